@@ -1,0 +1,1 @@
+"""Arguments, progress bars and the worker's event stream."""

@@ -1,0 +1,1 @@
+"""Volumes, cases and data sets on disk; geometry; label conventions."""

@@ -1,0 +1,76 @@
+"""From a case's files to an exam."""
+
+from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.imaging.cases import Case
+from MultiModalSegLib.imaging.exam import Exam
+from MultiModalSegLib.imaging.files import read_labels, read_volume
+from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.imaging.volume import Volume
+
+_FEWEST_SLICES = 4
+_MOST_LABELS = 16
+
+
+def read_exam(case: Case, task: Task) -> Exam:
+    if case.problem:
+        raise InputError(case.problem)
+    names = [name for name in task.input_names if name in case.scans]
+    if not task.paired and len(names) > 1:
+        files = " and ".join(str(case.scans[name]) for name in names)
+        raise InputError(f"The {task.name} task takes one scan at a time, but got {files}. Give one.")
+    with ThreadPoolExecutor() as pool:
+        stored = dict(zip(names, pool.map(_read_scan, [case.scans[name] for name in names]), strict=True))
+    scans = {name: volume.upright() for name, volume in stored.items()}
+    first = names[0]
+    for name in names[1:]:
+        require_same_grid(scans[name], case.scans[name], scans[first], case.scans[first])
+    for one, other in combinations(names, 2):
+        if _same_voxels(scans[one].voxels_zyx, scans[other].voxels_zyx):
+            raise InputError(
+                f"{case.scans[one]} and {case.scans[other]} hold the same scan, given as both {one} and "
+                f"{other}. Leave out the sequence that you do not have."
+            )
+    return Exam(scans, stored[first].grid, {name: str(case.scans[name]) for name in names})
+
+
+def read_masked_exam(case: Case, task: Task) -> Exam:
+    """As `read_exam`, with each scan that has a mask set to 0 outside it."""
+    exam = read_exam(case, task)
+    scans = dict(exam.scans)
+    for name in case.masks.keys() & scans.keys():
+        mask = read_labels(case.masks[name])[0].upright()
+        require_same_grid(mask, case.masks[name], scans[name], case.scans[name])
+        scans[name] = Volume(scans[name].voxels_zyx * (mask.voxels_zyx > 0), scans[name].grid)
+    return Exam(scans, exam.grid, exam.sources)
+
+
+def require_same_grid(one: Volume, one_path: Path | str, other: Volume, other_path: Path | str) -> None:
+    if not one.grid.matches(other.grid):
+        raise InputError(
+            f"{one_path} ({one.grid.describe()}) and {other_path} ({other.grid.describe()}) lie on "
+            "different grids. Register and resample them to one grid first."
+        )
+
+
+def _same_voxels(one: np.ndarray, other: np.ndarray) -> bool:
+    return all(np.array_equal(a, b) for a, b in zip(one, other, strict=True))  # stops at the first difference
+
+
+def _read_scan(path: Path) -> Volume:
+    volume = read_volume(path)
+    voxels = volume.voxels_zyx
+    if min(voxels.shape) < _FEWEST_SLICES:
+        raise InputError(f"{path} is only {min(voxels.shape)} slice(s) thick. Give the whole 3D scan.")
+    if voxels.dtype.kind == "f":
+        np.nan_to_num(voxels, copy=False, posinf=0, neginf=0)
+    if voxels.min() == voxels.max():
+        raise InputError(f"{path} is blank: all its voxels are equal. Export the scan again.")
+    if len(np.unique(voxels[::8, ::4, ::4])) <= _MOST_LABELS and len(np.unique(voxels)) <= _MOST_LABELS:
+        raise InputError(f"{path} holds only a few values, like a label map. Give the scan itself.")
+    return volume

@@ -1,0 +1,1 @@
+"""The model folder format, the catalogue, importers and the bundled weights."""

@@ -1,0 +1,16 @@
+"""A model's card as Markdown."""
+
+from MultiModalSegLib.models.spec import ModelSpec
+
+
+def card_text(spec: ModelSpec) -> str:
+    card = spec.card
+    lines = [f"# {spec.task.title}: model card", "", card.summary, "", f"**{card.terms}**"]
+    lines += ["", "## Not validated on", "", card.not_validated_on]
+    if card.scores:
+        lines += ["", "## Scores", "", "| Cases | Number | Structure | Mean Dice |", "|---|---|---|---|"]
+        lines += [f"| {s.cases_from} | {s.cases} | {s.structure} | {s.dice:.3f} |" for s in card.scores]
+    if card.training or card.data:
+        lines += ["", "## Training", "", card.training, ""]
+        lines += [f"- {data.name}. {data.credit}. Terms: {data.terms}." for data in card.data]
+    return "\n".join(lines).rstrip() + "\n"

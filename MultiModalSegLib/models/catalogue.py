@@ -1,0 +1,51 @@
+"""The models that can be asked for by name: the bundled ones and those that the user added."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.models.folder import SPEC_FILE, Model, open_model
+
+BUNDLED = Path(__file__).with_name("bundled")
+
+
+def user_models_folder() -> Path:
+    # The same on every system and Python, since Slicer and its worker may run in different ones.
+    return Path(os.environ.get("MULTIMODALSEG_HOME") or Path.home() / ".multimodalseg") / "models"
+
+
+def model_folders() -> dict[str, Path]:
+    """Every model's folder by its name, damaged ones too; the bundled ones come first and keep their names."""
+    folders: dict[str, Path] = {}
+    for root in (BUNDLED, user_models_folder()):
+        for folder in sorted(path.parent for path in root.glob(f"[!.]*/{SPEC_FILE}")):
+            folders.setdefault(folder.name, folder)
+    return folders
+
+
+def list_models() -> list[Model]:
+    """The models that open. A damaged one must not hide the rest; asking for it by name tells what is wrong."""
+    models = []
+    for folder in model_folders().values():
+        with suppress(InputError):
+            models.append(open_model(folder))
+    return models
+
+
+def find_model(name_or_folder: str | os.PathLike[str]) -> Model:
+    """Text is a name in the catalogue if there is one, so that a data folder called brain hides nothing."""
+    by_name = {name.casefold(): folder for name, folder in model_folders().items()}
+    if isinstance(name_or_folder, str) and name_or_folder.casefold() in by_name:
+        return open_model(by_name[name_or_folder.casefold()])
+    path = Path(name_or_folder).expanduser()
+    if not path.exists():
+        raise InputError(f"There is no model {name_or_folder}. Give a folder or one of: {', '.join(by_name)}.")
+    return open_model(path.parent if path.name == SPEC_FILE else path)
+
+
+def default_model(task_name: str) -> Model:
+    """The bundled model that bears the task's name."""
+    if not (BUNDLED / task_name / SPEC_FILE).is_file():
+        raise InputError(f"No model is bundled for the {task_name} task. Name one with --model.")
+    return open_model(BUNDLED / task_name)

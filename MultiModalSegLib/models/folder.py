@@ -1,0 +1,45 @@
+"""A model on disk: model.json and one weights file for each member."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.models.card import card_text
+from MultiModalSegLib.models.spec import FORMAT_VERSION, ModelSpec
+from MultiModalSegLib.schema import parse
+from MultiModalSegLib.storage import read_json, write_json
+
+SPEC_FILE = "model.json"
+CARD_FILE = "README.md"
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    folder: Path
+    spec: ModelSpec
+
+    @property
+    def weights_files(self) -> list[Path]:
+        return [self.folder / member for member in self.spec.members]
+
+
+def open_model(folder: Path) -> Model:
+    path = folder / SPEC_FILE
+    if not path.is_file():
+        raise InputError(f"{folder} is not a model folder: it has no {SPEC_FILE}. Check the path.")
+    content = read_json(path)
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"{folder} was made by a newer MultiModalSeg (format {version}). Upgrade to use it.")
+    model = Model(folder.resolve().name, folder, parse(ModelSpec, content, path))
+    for weights in model.weights_files:
+        if not weights.is_file():
+            raise InputError(f"The model {folder} lacks {weights.name}. Copy the whole folder again.")
+    return model
+
+
+def write_description(folder: Path, spec: ModelSpec) -> None:
+    """Write model.json, and the card for people to read."""
+    write_json(folder / SPEC_FILE, asdict(spec))
+    (folder / CARD_FILE).write_text(card_text(spec), encoding="utf-8")

@@ -1,0 +1,120 @@
+"""The content of model.json: all that is needed to run a model and to judge it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Task
+from MultiModalSegLib.schema import require
+
+FORMAT_VERSION = 1
+RESEARCH_ONLY = "For research use only. Not a medical device."
+
+
+@dataclass(frozen=True)
+class NetworkSpec:
+    name: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Normalisation:
+    """How one input's intensities are scaled; inference/normalisation.py defines the methods."""
+
+    method: Literal["zscore", "window", "percentiles"] = "zscore"
+    limits: tuple[float, float] | None = None  # intensities for "window", percentiles for "percentiles"
+    scale_to: tuple[float, float] = (0.0, 1.0)
+
+    def __post_init__(self) -> None:
+        if self.method in ("window", "percentiles"):
+            require(self.limits and self.limits[0] < self.limits[1], f"{self.method} needs two rising limits.")
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    spacing_mm: tuple[float, float, float] | None = None  # z, y, x; None keeps the scan's own
+    crop_to_foreground: bool = False
+    skull_stripped: bool = False  # the model has seen only brains, so whole heads are refused
+    normalisation: dict[str, Normalisation] = field(default_factory=dict)  # by input, or "all"
+
+    def __post_init__(self) -> None:
+        require(not self.spacing_mm or min(self.spacing_mm) > 0, "spacing_mm must be above 0.")
+
+    def normalisation_of(self, input_name: str) -> Normalisation:
+        return self.normalisation.get(input_name) or self.normalisation.get("all") or Normalisation()
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The network's channels: classes under a softmax, or nested regions, widest first, under a sigmoid."""
+
+    activation: Literal["softmax", "sigmoid"] = "softmax"
+    channels: tuple[str, ...] = ()  # empty for the background followed by the task's structures
+
+    def names(self, task: Task) -> tuple[str, ...]:
+        return self.channels or (BACKGROUND, *task.structure_names)
+
+    def check(self, task: Task) -> None:
+        if self.activation == "softmax":
+            require(
+                set(self.names(task)) - {HEALTHY} == {BACKGROUND, *task.structure_names},
+                "softmax channels must be the background and each of the task's structures.",
+            )
+        else:
+            require(
+                self.channels and set(self.channels) <= set(task.scored_names),
+                f"sigmoid channels must be among {', '.join(task.scored_names)}.",
+            )
+
+
+@dataclass(frozen=True)
+class Postprocessing:
+    one_piece_each: bool = False  # the structures form one organ, and each is a single piece
+    smallest_ml: float = 0.0  # separate findings under this volume are dropped
+    least_confidence: float = 0.0  # and those in which no voxel is this probable
+
+
+@dataclass(frozen=True)
+class DataCredit:
+    name: str
+    terms: str
+    credit: str
+
+
+@dataclass(frozen=True)
+class Score:
+    cases_from: str  # such as "held-out MR cases"
+    structure: str
+    dice: float
+    cases: int
+
+
+@dataclass(frozen=True)
+class Card:
+    summary: str = ""
+    not_validated_on: str = "Any scans unlike those that it was trained on."
+    terms: str = RESEARCH_ONLY
+    data: tuple[DataCredit, ...] = ()
+    training: str = ""
+    scores: tuple[Score, ...] = ()
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    format_version: int
+    task: Task
+    network: NetworkSpec
+    members: tuple[str, ...]  # one weights file for each member of the ensemble
+    preprocessing: Preprocessing = Preprocessing()
+    outputs: Outputs = Outputs()
+    postprocessing: Postprocessing = Postprocessing()
+    trained_inputs: tuple[str, ...] = ()  # empty for all of the task's
+    inputs_optional: bool = False  # any subset of a paired task's inputs will do
+    card: Card = Card()
+    training_fingerprints: tuple[str, ...] = ()  # see Volume.fingerprint
+
+    def __post_init__(self) -> None:
+        self.outputs.check(self.task)
+        require(self.members, "members is empty.")
+        for member in self.members:
+            plain = member.endswith(".safetensors") and not {"/", "\\", ":"} & set(member)
+            require(plain, f"member {member!r} must be a .safetensors file in the model's own folder.")

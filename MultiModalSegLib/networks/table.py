@@ -1,0 +1,14 @@
+"""The networks by name. Each loads only when asked for, since some bring slow imports."""
+
+from importlib import import_module
+
+from MultiModalSegLib.networks.base import Network
+
+NETWORKS = {
+    "compact": "compact.CompactUNet",
+}
+
+
+def network_class(name: str) -> type[Network]:
+    module, _, class_name = NETWORKS[name].partition(".")
+    return getattr(import_module(f"{__package__}.{module}"), class_name)

@@ -1,0 +1,1 @@
+"""Recipes, sampling, augmentation, losses and the loop."""
