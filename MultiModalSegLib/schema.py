@@ -42,7 +42,7 @@ def require(condition: object, message: str) -> None:
 
 def _convert(kind: Any, value: Any, key: str) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
-    if kind is Any:
+    if kind is Any or (dataclasses.is_dataclass(value) and type(value) is kind):
         return value
     if origin in (Union, UnionType):  # only `X | None` is used
         (inner,) = (argument for argument in arguments if argument is not NoneType)

@@ -46,6 +46,14 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is not valid JSON ({error}). Mend it, or get a fresh copy.") from error
 
 
-def refuse_to_replace(output: Path, inputs: Iterable[Path]) -> None:
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"The output {output} would replace an input. Choose another name.")
+def refuse_to_replace(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Files are compared by identity, so links and other spellings of a path are caught too."""
+
+    def identity(path: Path) -> tuple[int, int]:
+        status = path.stat()
+        return status.st_dev, status.st_ino
+
+    taken = {identity(path) for path in inputs if path.exists()}
+    for output in outputs:
+        if output.exists() and identity(output) in taken:
+            raise InputError(f"The output {output} would replace an input. Choose another name.")

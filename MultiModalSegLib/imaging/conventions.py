@@ -108,5 +108,7 @@ def _described_labels(path: Path) -> dict[str, str]:
     labels = content.get("labels") if isinstance(content, dict) else None
     if not isinstance(labels, dict):
         return {}
-    pairs = ((key, value) if key.isdigit() else (value, key) for key, value in labels.items())  # nnU-Net's way
+    pairs = (
+        (key, value) if key.isdigit() else (value, key) for key, value in labels.items()
+    )  # nnU-Net's way
     return {str(value): str(name).lower() for value, name in pairs if str(value) != "0"}

@@ -61,4 +61,6 @@ def _terminology_entry(term: Term) -> str:
     def text(code: Code | None) -> str:
         return f"{code.scheme}^{code.value}^{code.meaning}" if code else "^^"
 
-    return "~".join([TERMINOLOGY, text(term.category), text(term.type), "^^", _ANATOMY, text(term.region), "^^"])
+    return "~".join(
+        [TERMINOLOGY, text(term.category), text(term.type), "^^", _ANATOMY, text(term.region), "^^"]
+    )

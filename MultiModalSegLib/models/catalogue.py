@@ -40,7 +40,9 @@ def find_model(name_or_folder: str | os.PathLike[str]) -> Model:
         return open_model(by_name[name_or_folder.casefold()])
     path = Path(name_or_folder).expanduser()
     if not path.exists():
-        raise InputError(f"There is no model {name_or_folder}. Give a folder or one of: {', '.join(by_name)}.")
+        raise InputError(
+            f"There is no model {name_or_folder}. Give a folder or one of: {', '.join(by_name)}."
+        )
     return open_model(path.parent if path.name == SPEC_FILE else path)
 
 

@@ -26,7 +26,9 @@ class Normalisation:
 
     def __post_init__(self) -> None:
         if self.method in ("window", "percentiles"):
-            require(self.limits and self.limits[0] < self.limits[1], f"{self.method} needs two rising limits.")
+            require(
+                self.limits and self.limits[0] < self.limits[1], f"{self.method} needs two rising limits."
+            )
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ class CompactUNet(UNet):
         sharing: str = "all",
     ) -> None:
         if len(growth) != len(depths) or len(depths) < 2 or width < 1:
-            raise ValueError("width must be positive, and growth and depths must list two or more levels alike")
+            raise ValueError(
+                "width must be positive, and growth and depths must list two or more levels alike"
+            )
         widths = [round(width * factor) for factor in growth]
         levels = range(len(widths) - 1)
         super().__init__(
@@ -51,7 +53,9 @@ class _Layer(nn.Module):
 
 class _Residuals(nn.ModuleList):
     def __init__(self, width: int, depth: int, streams: int) -> None:
-        super().__init__(_Layer(nn.Conv3d(width, width, 3, padding=1, bias=False), streams) for _ in range(depth))
+        super().__init__(
+            _Layer(nn.Conv3d(width, width, 3, padding=1, bias=False), streams) for _ in range(depth)
+        )
 
     def forward(self, features: Tensor, stream: int) -> Tensor:
         for layer in self:

@@ -1,0 +1,7 @@
+"""`python -m MultiModalSegLib` is the `multimodalseg` command."""
+
+import sys
+
+from MultiModalSegLib.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,49 @@
+"""List, add and remove models."""
+
+from argparse import ArgumentParser, Namespace
+
+from MultiModalSegLib.cli.outcome import Outcome, table
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.models.card import card_text
+from MultiModalSegLib.models.catalogue import find_model, model_folders
+from MultiModalSegLib.models.folder import open_model
+from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.workflows.models import add_model, remove_model
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(metavar="ACTION")
+    add = actions.add_parser("add", help="copy a model into your catalogue")
+    add.add_argument("source", metavar="SOURCE", help="a model folder")
+    add.add_argument("--name", help="default: the folder's name")
+    add.set_defaults(run=_add)
+    card = actions.add_parser("card", help="show what a model is for, its data, terms and scores")
+    card.add_argument("model", metavar="MODEL")
+    card.set_defaults(run=_card)
+    remove = actions.add_parser("remove", help="delete a model from your catalogue")
+    remove.add_argument("model", metavar="MODEL")
+    remove.set_defaults(run=_remove)
+
+
+def run(arguments: Namespace, reporter: Reporter) -> Outcome:
+    rows = [("Model", "Task", "Summary")]
+    for name, folder in model_folders().items():
+        try:
+            spec = open_model(folder).spec
+            rows.append((name, spec.task.name, spec.card.summary))
+        except InputError as error:
+            rows.append((name, "-", f"Cannot be used: {error}"))
+    return Outcome(table(rows), [name for name, *_ in rows[1:]])
+
+
+def _add(arguments: Namespace, reporter: Reporter) -> Outcome:
+    model = add_model(arguments.source, arguments.name)
+    return Outcome(f"Added {model.name} in {model.folder}", {"model": model.name})
+
+
+def _card(arguments: Namespace, reporter: Reporter) -> Outcome:
+    return Outcome(card_text(find_model(arguments.model).spec).rstrip())
+
+
+def _remove(arguments: Namespace, reporter: Reporter) -> Outcome:
+    return Outcome(f"Removed {remove_model(arguments.model)}")

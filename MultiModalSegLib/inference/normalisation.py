@@ -1,0 +1,46 @@
+"""Intensity scaling. A method looks at the whole scan once and returns a function for any slab of it."""
+
+from collections.abc import Callable
+
+import numpy as np
+from torch import Tensor
+
+from MultiModalSegLib.models.spec import Normalisation
+
+Scaler = Callable[[Tensor], Tensor]
+
+_MOST_SAMPLES = 2**23
+
+
+def fit_scaler(voxels_zyx: np.ndarray, background: float, settings: Normalisation) -> Scaler:
+    stride = int(np.ceil((voxels_zyx.size / _MOST_SAMPLES) ** (1 / 3)))
+    sample = voxels_zyx[::stride, ::stride, ::stride]
+    return _METHODS[settings.method](sample, background, settings)
+
+
+def _zscore(sample: np.ndarray, background: float, settings: Normalisation) -> Scaler:
+    """Mean 0 and variance 1 over the foreground; the background becomes 0."""
+    tissue = sample[sample != sample.dtype.type(background)].astype(np.float32)
+    mean, deviation = float(tissue.mean(dtype=np.float64)), float(tissue.std(dtype=np.float64)) or 1.0
+    return lambda slab: ((slab - mean) / deviation).mul_(slab != background)
+
+
+def _window(sample: np.ndarray, background: float, settings: Normalisation) -> Scaler:
+    """Fixed intensities, as for CT, are mapped to `scale_to`; what lies beyond them is clipped."""
+    assert settings.limits
+    return _linear(*settings.limits, settings.scale_to)
+
+
+def _percentiles(sample: np.ndarray, background: float, settings: Normalisation) -> Scaler:
+    """As a window, between two percentiles of the scan."""
+    assert settings.limits
+    low, high = np.percentile(sample, settings.limits)
+    return _linear(float(low), float(high), settings.scale_to)
+
+
+def _linear(low: float, high: float, scale_to: tuple[float, float]) -> Scaler:
+    gain = (scale_to[1] - scale_to[0]) / ((high - low) or 1.0)
+    return lambda slab: slab.clamp(low, high).sub_(low).mul_(gain).add_(scale_to[0])
+
+
+_METHODS = {"zscore": _zscore, "window": _window, "percentiles": _percentiles}

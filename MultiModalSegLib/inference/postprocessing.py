@@ -1,0 +1,64 @@
+"""Removing stray findings. It works on probabilities, so the next most likely class takes their place."""
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from MultiModalSegLib.imaging.volume import bounding_box
+from MultiModalSegLib.inference.probabilities import Probabilities
+from MultiModalSegLib.models.spec import Postprocessing
+
+_TOUCHING = np.ones((3, 3, 3), bool)
+
+
+def remove_strays(belief: Probabilities, settings: Postprocessing, scan_voxel_ml: float) -> list[float]:
+    """Change `belief` in place; return the volume in ml of each small or doubtful finding dropped."""
+    if settings.one_piece_each:
+        keep_one_piece_each(belief)
+    if not settings.smallest_ml and not settings.least_confidence:
+        return []
+    found = belief.labels() > 0
+    box = bounding_box(found)
+    if box is None:
+        return []
+    pieces, count = ndimage.label(found[box], _TOUCHING)
+    voxel_ml = scan_voxel_ml * np.prod([axis.step for axis in belief.frame])
+    volumes_ml = np.bincount(pieces.ravel()) * voxel_ml
+    confident = np.zeros(count + 1, bool)
+    confident[pieces[belief.any_structure().numpy()[box] >= settings.least_confidence]] = True
+    dropped = ~confident | (volumes_ml < settings.smallest_ml)
+    dropped[0] = False
+    _clear(belief.values[:, *box], dropped[pieces], belief)
+    return volumes_ml[dropped].tolist()
+
+
+def keep_one_piece_each(belief: Probabilities) -> None:
+    """Keep the piece that is most like the whole organ, then the largest piece of each structure in it."""
+    labels = belief.labels()
+    box = bounding_box(labels)
+    if box is None:
+        return
+    labels, values = labels[box], belief.values[:, *box]
+    pieces, count = ndimage.label(labels > 0, _TOUCHING)
+    # A liver taken for one chamber can be larger than the heart, but it does not hold all the structures.
+    voxels = np.stack(
+        [np.bincount(pieces[labels == s.value], minlength=count + 1) for s in belief.task.structures]
+    )
+    organ = np.sqrt(voxels).sum(axis=0).argmax()
+    _clear(values, (pieces != organ) & (pieces > 0), belief)
+    if belief.outputs.activation != "softmax":
+        return
+    for _ in range(2):  # what replaces one island can be an island itself
+        labels = Probabilities(values, belief.frame, belief.task, belief.outputs).labels()
+        for channel, structure in enumerate(belief.task.structures, start=1):
+            pieces, count = ndimage.label(labels == structure.value)
+            if count > 1:
+                largest = np.bincount(pieces[pieces > 0]).argmax()
+                values[channel][torch.from_numpy((pieces != largest) & (pieces > 0))] = 0
+
+
+def _clear(values: torch.Tensor, where: np.ndarray, belief: Probabilities) -> None:
+    mask = torch.from_numpy(where)
+    values.masked_fill_(mask, 0)
+    if belief.outputs.activation == "softmax":
+        values[0].masked_fill_(mask, 1)

@@ -1,0 +1,48 @@
+"""A model with its weights loaded."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+
+from MultiModalSegLib.imaging.exam import Exam
+from MultiModalSegLib.inference.preprocessing import preprocess
+from MultiModalSegLib.inference.probabilities import Probabilities
+from MultiModalSegLib.inference.windows import run_network
+from MultiModalSegLib.models.folder import SPEC_FILE, Model, open_model
+from MultiModalSegLib.models.weights import load_member
+from MultiModalSegLib.reporting import Reporter
+
+
+class Predictor:
+    def __init__(self, model: Model) -> None:
+        self.spec = model.spec
+        self.members = [load_member(model.spec, path) for path in model.weights_files]
+
+    def predict(
+        self, exam: Exam, device: torch.device, reporter: Reporter
+    ) -> tuple[Probabilities, torch.device]:
+        """The members' mean probabilities, and the device that the last of them ran on."""
+        spec = self.spec
+        prepared = preprocess(exam, spec.task, spec.preprocessing)
+        total = None
+        for index, network in enumerate(self.members):
+            reporter.progress("Segmenting", index / len(self.members))
+            logits, device = run_network(network, prepared.images, prepared.stream, device, reporter)
+            belief = Probabilities.from_logits(logits, prepared.frame, spec.task, spec.outputs)
+            total = belief.values if total is None else total + belief.values
+        assert total is not None
+        return replace(belief, values=total / len(self.members)), device
+
+
+def predictor_for(model: Model) -> Predictor:
+    """Loaded once in a process, unless the model's files change."""
+    files = [model.folder / SPEC_FILE, *model.weights_files]
+    return _load(model.folder.resolve(), model.spec.members, tuple(path.stat().st_mtime_ns for path in files))
+
+
+@lru_cache(maxsize=4)
+def _load(folder: Path, members: tuple[str, ...], changed_ns: tuple[int, ...]) -> Predictor:
+    model = open_model(folder)
+    return Predictor(replace(model, spec=replace(model.spec, members=members)))

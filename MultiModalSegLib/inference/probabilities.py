@@ -1,0 +1,93 @@
+"""What a model believes about each voxel, and how beliefs are averaged and turned into labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Task, Undivided
+from MultiModalSegLib.imaging.volume import Shape, bounding_box
+from MultiModalSegLib.inference.frames import Frame, covering_box, frame_of, resample, within
+from MultiModalSegLib.models.spec import Outputs
+
+_SLAB_VOXELS = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Probabilities:
+    values: Tensor  # (channels, z, y, x)
+    frame: Frame
+    task: Task
+    outputs: Outputs
+
+    @staticmethod
+    def from_logits(logits: Tensor, frame: Frame, task: Task, outputs: Outputs) -> "Probabilities":
+        if outputs.activation == "sigmoid":
+            return Probabilities(logits.sigmoid(), frame, task, outputs)
+        return Probabilities(logits.softmax(0), frame, task, outputs).as_outputs(Outputs())
+
+    def as_outputs(self, outputs: Outputs) -> "Probabilities":
+        """The same belief in other channels: classes add up to regions, and healthy tissue is background."""
+        own, wanted = self.outputs.names(self.task), outputs.names(self.task)
+        if own == wanted:
+            return self
+        exclusive = self.outputs.activation == "softmax"
+        channels = []
+        for name in wanted:
+            parts = (BACKGROUND, HEALTHY) if name == BACKGROUND else self.task.parts(name)
+            indices = [i for i, channel in enumerate(own) if channel in (parts if exclusive else (name,))]
+            if not indices:
+                raise InputError("These models predict different regions, so they cannot form an ensemble.")
+            channels.append(self.values[indices].sum(0))
+        return replace(self, values=torch.stack(channels), outputs=outputs)
+
+    def any_structure(self) -> Tensor:
+        return self.values.amax(0) if self.outputs.activation == "sigmoid" else 1 - self.values[0]
+
+    def labels(self, undivided: Undivided | None = None) -> np.ndarray:
+        names = self.outputs.names(self.task)
+        dtype = np.min_scalar_type(max(structure.value for structure in self.task.written_structures))
+        if undivided:
+            region = self.as_outputs(Outputs("sigmoid", (undivided.region,))).values[0]
+            return (region > 0.5).numpy().astype(dtype) * dtype.type(undivided.structure.value)
+        if self.outputs.activation == "softmax":
+            values = np.array([0, *(structure.value for structure in self.task.structures)], dtype)
+            return values[self.values.max(0).indices.numpy()]
+        labels = np.zeros(self.values.shape[1:], dtype)
+        for index, name in enumerate(names):  # each region paints the part that no later one covers
+            later = {part for inner in names[index + 1 :] for part in self.task.parts(inner)}
+            own = next(part for part in self.task.parts(name) if part not in later)
+            labels[(self.values[index] > 0.5).numpy()] = self.task.values(own)[0]
+        return labels
+
+    def labels_on_scan(self, shape_zyx: Shape, undivided: Undivided | None) -> np.ndarray:
+        """Labels on the scan's upright grid. Probabilities are interpolated, so edges are not staircases."""
+        coarse = self.labels(undivided)
+        labels = np.zeros(shape_zyx, coarse.dtype)
+        box = bounding_box(coarse, margin=2)
+        if box is None:
+            return labels
+        source = within(self.frame, box)
+        depth, *plane = target = covering_box(source)
+        if frame_of(target) == source:
+            labels[target] = coarse[box]
+            return labels
+        values = self.values[:, *box].contiguous()
+        slices = max(_SLAB_VOXELS // labels[0, *plane].size, 1)
+        for start in range(depth.start, depth.stop, slices):
+            slab = (slice(start, min(start + slices, depth.stop)), *plane)
+            labels[slab] = replace(self, values=resample(values, source, frame_of(slab))).labels(undivided)
+        return labels
+
+
+def mean(beliefs: Sequence[Probabilities]) -> Probabilities:
+    """The average over models, on the finest of their frames; in regions if any model predicts regions."""
+    if len(beliefs) == 1:
+        return beliefs[0]
+    outputs = next((b.outputs for b in beliefs if b.outputs.activation == "sigmoid"), Outputs())
+    finest = min(beliefs, key=lambda belief: np.prod([axis.step for axis in belief.frame]))
+    total = sum(resample(b.as_outputs(outputs).values, b.frame, finest.frame) for b in beliefs)
+    return replace(finest, values=torch.as_tensor(total) / len(beliefs), outputs=outputs)

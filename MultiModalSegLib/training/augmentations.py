@@ -1,0 +1,157 @@
+"""Changes to a patch's intensities. A recipe lists them by name, each with a `probability` and its settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.inference.frames import Axis, resample, rescaled
+from MultiModalSegLib.schema import parse, require
+from MultiModalSegLib.training.patches import Patch
+from MultiModalSegLib.training.preparation import merge_classes
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    probability: float = 1.0
+
+    def apply(self, patch: Patch, task: Task, rng: np.random.Generator) -> Patch:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class IntensityChange(Augmentation):
+    each_input: bool = True  # draw afresh for each input, or change them all alike
+    keep_background: bool = False  # voxels that were 0 stay 0, as around a stripped brain
+
+    def apply(self, patch: Patch, task: Task, rng: np.random.Generator) -> Patch:
+        groups = patch.images.split(1) if self.each_input else (patch.images,)
+        images = torch.cat([self.change(group, rng) for group in groups])
+        if self.keep_background:
+            images *= patch.images.sign().abs_()
+        return replace(patch, images=images)
+
+    def change(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Noise(IntensityChange):
+    sigma: Range = (0.0, 0.1)
+
+    def change(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        return images.add(gaussian_noise(images, rng), alpha=rng.uniform(*self.sigma))
+
+
+@dataclass(frozen=True)
+class GainAndShift(IntensityChange):
+    gain: Range = (1.0, 1.0)
+    shift: Range = (0.0, 0.0)
+
+    def change(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        return (images * rng.uniform(*self.gain)).add_(rng.uniform(*self.shift))
+
+
+@dataclass(frozen=True)
+class Gamma(IntensityChange):
+    """For intensities from 0 up."""
+
+    gamma: Range = (0.7, 1.4)
+
+    def change(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        return images.clamp(min=0).pow_(rng.uniform(*self.gamma))
+
+
+@dataclass(frozen=True)
+class Blur(IntensityChange):
+    sigma_voxels: Range = (0.5, 0.9)
+
+    def change(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        return blurred(images, rng.uniform(*self.sigma_voxels))
+
+
+@dataclass(frozen=True)
+class Shading(IntensityChange):
+    """A smooth gain across the patch, as from a surface coil."""
+
+    strength: float = 0.2
+
+    def change(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        return images * smooth_field(images, 3, self.strength, rng).exp_()
+
+
+@dataclass(frozen=True)
+class ThickSlices(IntensityChange):
+    """Average slices together and interpolate back, mostly along z."""
+
+    voxels: Range = (2.0, 6.0)
+    share: float = 0.6  # of the inputs
+
+    def change(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        if rng.random() >= self.share:
+            return images
+        steps = np.ones(3)
+        steps[rng.choice(3, p=(0.7, 0.15, 0.15))] = rng.uniform(*self.voxels)
+        fine = tuple(Axis(0, 1, size) for size in images.shape[1:])
+        thick = rescaled(fine, steps)
+        return resample(resample(images, fine, thick), thick, fine)
+
+
+@dataclass(frozen=True)
+class DropInputs(Augmentation):
+    """Blank some of the inputs, so that the model can run on any subset."""
+
+    def apply(self, patch: Patch, task: Task, rng: np.random.Generator) -> Patch:
+        if len(patch.inputs) < 2:
+            return patch
+        subset = rng.integers(1, 2 ** len(patch.inputs) - 1)
+        inputs = tuple(name for bit, name in enumerate(patch.inputs) if subset >> bit & 1)
+        kept = torch.tensor([name in inputs for name in task.input_names]).to(patch.images)
+        undivided = task.undivided_given(inputs)
+        allowed = merge_classes(patch.allowed, task, undivided.region) if undivided else patch.allowed
+        return Patch(patch.images * kept.view(-1, 1, 1, 1), patch.codes, allowed, inputs)
+
+
+AUGMENTATIONS: dict[str, type[Augmentation]] = {
+    "noise": Noise,
+    "gain_and_shift": GainAndShift,
+    "gamma": Gamma,
+    "blur": Blur,
+    "shading": Shading,
+    "thick_slices": ThickSlices,
+    "drop_inputs": DropInputs,
+}
+
+
+def build_augmentations(listed: Mapping[str, Mapping[str, Any]]) -> list[Augmentation]:
+    for name in listed:
+        require(name in AUGMENTATIONS, f"There is no augmentation {name!r}. Use: {', '.join(AUGMENTATIONS)}.")
+    return [parse(AUGMENTATIONS[name], settings, f"Augmentation {name}") for name, settings in listed.items()]
+
+
+def gaussian_noise(like: Tensor, rng: np.random.Generator) -> Tensor:
+    generator = torch.Generator(like.device).manual_seed(int(rng.integers(2**62)))
+    return torch.randn(like.shape, generator=generator, device=like.device)
+
+
+def smooth_field(like: Tensor, knots: int, sigma: float, rng: np.random.Generator) -> Tensor:
+    """Random values at `knots` points along each axis, interpolated to the size of `like`."""
+    coarse = tuple(Axis(-size / (2 * knots - 2), size / (knots - 1), knots) for size in like.shape[-3:])
+    fine = tuple(Axis(0, 1, size) for size in like.shape[-3:])
+    return resample(torch.from_numpy(rng.normal(0, sigma, (knots,) * 3)).to(like), coarse, fine)
+
+
+def blurred(images: Tensor, sigma_voxels: float) -> Tensor:
+    for dim in (-3, -2, -1):
+        index = torch.arange(images.shape[dim], device=images.device)
+        squared = ((index[:, None] - index) / max(sigma_voxels, 1e-3)) ** 2
+        weights = functional.normalize(torch.exp(-squared.clamp(max=25) / 2) * (squared < 25), p=1)
+        images = (images.movedim(dim, -1) @ weights.T).movedim(-1, dim)
+    return images.contiguous()

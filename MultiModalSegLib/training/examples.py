@@ -1,0 +1,72 @@
+"""A training case as arrays, cached on disk and memory-mapped.
+
+Labels may be partial. Each voxel holds a code, and the case's `allowed` table says which classes a voxel of
+that code may be: one where the label is exact, several where the data set leaves structures unlabelled.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Task
+from MultiModalSegLib.storage import read_json, whole_or_nothing, write_json
+
+_POINTS_PER_CODE = 500
+
+
+def class_names(task: Task) -> tuple[str, ...]:
+    """The columns of an `allowed` table."""
+    return (BACKGROUND, *task.structure_names, HEALTHY)
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    images: np.ndarray  # (inputs, z, y, x)
+    codes: np.ndarray  # (z, y, x)
+    allowed: np.ndarray  # (codes, classes); code 0 is what surrounds the scan
+    points: dict[int, np.ndarray]  # some voxels of each code that can be a structure, to place patches on
+    inputs: tuple[str, ...]
+    stream: int
+    fingerprints: tuple[str, ...]
+    is_negative: bool = False  # given as a scan with none of the structures
+
+
+def structure_points(codes: np.ndarray, allowed: np.ndarray) -> dict[int, np.ndarray]:
+    rng = np.random.default_rng(0)
+    points = {}
+    for code in np.flatnonzero(allowed[1:, 1:-1].any(axis=1)) + 1:
+        voxels = np.argwhere(codes == code)
+        if len(voxels):
+            points[int(code)] = voxels[rng.integers(len(voxels), size=_POINTS_PER_CODE)]
+    return points
+
+
+def save_example(example: Example, folder: Path) -> None:
+    with whole_or_nothing(folder) as draft:
+        draft.mkdir()
+        np.save(draft / "images.npy", example.images.astype(np.float16))
+        np.save(draft / "codes.npy", example.codes)
+        details = {
+            "allowed": example.allowed.tolist(),
+            "points": {code: points.tolist() for code, points in example.points.items()},
+            "inputs": example.inputs,
+            "stream": example.stream,
+            "fingerprints": example.fingerprints,
+            "is_negative": example.is_negative,
+        }
+        write_json(draft / "example.json", details)
+
+
+def load_example(folder: Path) -> Example:
+    details = read_json(folder / "example.json")
+    return Example(
+        np.load(folder / "images.npy", mmap_mode="r"),
+        np.load(folder / "codes.npy", mmap_mode="r"),
+        np.array(details["allowed"]),
+        {int(code): np.array(points) for code, points in details["points"].items()},
+        tuple(details["inputs"]),
+        details["stream"],
+        tuple(details["fingerprints"]),
+        details["is_negative"],
+    )

@@ -1,0 +1,125 @@
+"""Losses that take partial labels: a voxel teaches a channel only where its label settles that channel."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from MultiModalSegLib.imaging.tasks import BACKGROUND
+from MultiModalSegLib.schema import require
+from MultiModalSegLib.training.batches import Batch
+from MultiModalSegLib.training.examples import Example, class_names
+from MultiModalSegLib.training.recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """One batch's prediction beside its labels. Voxels are flattened, and tables have a row for each code."""
+
+    logits: Tensor  # (channels, voxels)
+    codes: Tensor  # (voxels,)
+    possible: Tensor  # (codes, channels): a voxel of this code may belong to the channel
+    certain: Tensor  # (codes, channels): it must
+    exclusive: bool
+
+    @cached_property
+    def probabilities(self) -> Tensor:
+        return self.logits.softmax(0) if self.exclusive else self.logits.sigmoid()
+
+    @cached_property
+    def known(self) -> Tensor:
+        return 1 - self.possible + self.certain
+
+    def per_voxel(self, table: Tensor) -> Tensor:
+        return table.T.gather(1, self.codes.expand(table.shape[1], -1))
+
+    def dice(self, epsilon: float) -> Tensor:
+        """The soft Dice of each channel, over the whole batch."""
+        channels = len(self.logits)
+        sums = self.logits.new_zeros(channels, len(self.certain))
+        sums = sums.scatter_add(1, self.codes.expand(channels, -1), self.probabilities).T
+        counts = torch.bincount(self.codes, minlength=len(self.certain))[:, None]
+        overlap = (sums * self.certain).sum(0)
+        sizes = (sums * self.known + counts * self.certain).sum(0)
+        return (2 * overlap + epsilon) / (sizes + epsilon)
+
+
+class Loss:
+    """The weighted sum of the terms that a recipe names."""
+
+    def __init__(self, recipe: Recipe, examples: Sequence[Example], device: torch.device) -> None:
+        task, names = recipe.task, recipe.outputs.names(recipe.task)
+        for term in recipe.loss:
+            require(term in TERMS, f"There is no loss {term!r}. Use any of: {', '.join(TERMS)}.")
+        self._weights = {term: weight for term, weight in recipe.loss.items() if weight}
+        require(self._weights, "The recipe's loss has no term with a weight.")
+        self._exclusive = recipe.outputs.activation == "softmax"
+        membership = [[name in task.parts(channel) for channel in names] for name in class_names(task)]
+        self.membership = torch.tensor(membership, dtype=torch.float32, device=device)  # (classes, channels)
+        self.foreground = torch.tensor([name != BACKGROUND for name in names], device=device)
+        self.examples = examples
+
+    def __call__(self, logits: Tensor, batch: Batch) -> Tensor:
+        possible, certain = self.tables(batch.allowed)
+        flat = _ChannelsFirst.apply(logits)
+        targets = Targets(flat, batch.codes.flatten().long(), possible, certain, self._exclusive)
+        return torch.stack([w * TERMS[term](self, targets, batch) for term, w in self._weights.items()]).sum()
+
+    def tables(self, allowed: Tensor) -> tuple[Tensor, Tensor]:
+        """For each code and channel, whether the voxel may belong to it, and whether it must."""
+        allowed = allowed.to(self.membership)
+        return (allowed @ self.membership > 0).float(), (allowed @ (1 - self.membership) == 0).float()
+
+    @cached_property
+    def class_weights(self) -> Tensor:
+        """One minus each channel's share of the training voxels (the thesis' equation 32)."""
+        voxels = torch.zeros_like(self.membership[0])
+        for example in self.examples:
+            counts = np.bincount(example.codes.ravel(), minlength=len(example.allowed))
+            voxels += torch.from_numpy(counts).to(voxels) @ self.tables(torch.from_numpy(example.allowed))[1]
+        return 1 - voxels / sum(example.codes.size for example in self.examples)
+
+
+class _ChannelsFirst(torch.autograd.Function):
+    """(N, C, Z, Y, X) to float32 (C, voxels), with the gradient given back in the layout of the input.
+
+    A gradient in another layout than the network's makes its backward pass half as fast on a CPU.
+    """
+
+    @staticmethod
+    def forward(context: torch.autograd.function.FunctionCtx, logits: Tensor) -> Tensor:
+        context.save_for_backward(logits)
+        return logits.transpose(0, 1).to(torch.float32, memory_format=torch.contiguous_format).flatten(1)
+
+    @staticmethod
+    def backward(context: torch.autograd.function.FunctionCtx, gradient: Tensor) -> Tensor:
+        (logits,) = context.saved_tensors  # type: ignore[attr-defined]
+        return torch.empty_like(logits).copy_(gradient.view(logits.transpose(0, 1).shape).transpose(0, 1))
+
+
+def _dice(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
+    """One minus the mean soft Dice of the channels other than the background."""
+    return 1 - targets.dice(epsilon=1.0)[loss.foreground].mean()
+
+
+def _weighted_dice(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
+    """The thesis' equations 30 and 31."""
+    return (loss.class_weights * (1 - targets.dice(epsilon=1e-7))).sum() / loss.class_weights.sum()
+
+
+def _cross_entropy(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
+    if targets.exclusive:  # of being any one of the allowed classes
+        return -((targets.probabilities * targets.per_voxel(targets.possible)).sum(0) + 1e-12).log().mean()
+    truth, known = targets.per_voxel(targets.certain), targets.per_voxel(targets.known)
+    return functional.binary_cross_entropy_with_logits(targets.logits, truth, known)
+
+
+TERMS: dict[str, Callable[[Loss, Targets, Batch], Tensor]] = {
+    "dice": _dice,
+    "weighted_dice": _weighted_dice,
+    "cross_entropy": _cross_entropy,
+}

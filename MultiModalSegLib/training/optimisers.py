@@ -1,0 +1,71 @@
+"""Optimisers and learning-rate schedules."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from MultiModalSegLib.inference.devices import fast_dtype
+from MultiModalSegLib.training.recipe import Optimiser
+
+_WARM_UP = 0.03
+_DECAY_FROM = 0.4
+_NARROWEST_MUON_KERNEL = 16  # input and output layers are narrower, and do better under AdamW
+
+
+def build_optimisers(network: nn.Module, settings: Optimiser) -> list[torch.optim.Optimizer]:
+    parameters = list(network.parameters())
+    rate, decay = settings.learning_rate, settings.weight_decay
+    if settings.name == "adam":
+        return [torch.optim.Adam(parameters, rate, weight_decay=decay)]
+    if settings.name == "adamw":
+        return [torch.optim.AdamW(parameters, rate, weight_decay=decay)]
+    hidden = [p for p in parameters if p.dim() > 1 and min(p.shape[:2]) >= _NARROWEST_MUON_KERNEL]
+    rest = [p for p in parameters if all(p is not kernel for kernel in hidden)]
+    adam = torch.optim.AdamW(rest, rate, betas=(0.9, 0.99), weight_decay=0)
+    return [adam, Muon(hidden, rate, decay)] if hidden else [adam]
+
+
+def learning_rate(settings: Optimiser, done: float) -> float:
+    """The rate when a share `done` of the run has passed."""
+    if settings.schedule == "constant":
+        return settings.learning_rate
+    return settings.learning_rate * min(0.05 + done / _WARM_UP, 1, (1 - done) / (1 - _DECAY_FROM))
+
+
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum, orthogonalised and scaled to the size of AdamW's steps.
+
+    torch's own Muon takes only matrices; this one flattens convolution kernels to them.
+    """
+
+    def __init__(self, kernels: Iterable[Tensor], rate: float, weight_decay: float) -> None:
+        super().__init__(kernels, {"lr": rate, "weight_decay": weight_decay, "momentum": 0.9})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for kernel in group["params"]:
+                if kernel.grad is None:  # another stream's
+                    continue
+                momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
+                momentum.lerp_(kernel.grad, 1 - group["momentum"])
+                direction = kernel.grad.lerp(momentum, group["momentum"]).movedim(1, -1)
+                update = _orthogonalised(direction.reshape(len(kernel), -1))
+                kernel.mul_(1 - group["lr"] * group["weight_decay"])
+                size = 0.2 * max(update.shape) ** 0.5
+                kernel.movedim(1, -1).sub_(update.reshape(direction.shape), alpha=group["lr"] * size)
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring all singular values near 1."""
+    tall = matrix.shape[0] > matrix.shape[1]
+    matrix = matrix.T if tall else matrix
+    dtype = torch.bfloat16 if fast_dtype(matrix.device) == torch.bfloat16 else torch.float32
+    matrix = (matrix / (matrix.norm() + 1e-12)).to(dtype)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(
+            matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
+        )
+    return (matrix.T if tall else matrix).float()

@@ -1,0 +1,146 @@
+"""A recipe names a network and says how to train it."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
+from MultiModalSegLib.models.spec import Card, NetworkSpec, Outputs, Postprocessing, Preprocessing
+from MultiModalSegLib.schema import parse, read_toml, require
+
+RECIPES = Path(__file__).with_name("recipes")
+
+_SHORT_KEYS = {
+    "width": "network.arguments.width",
+    "sharing": "network.arguments.sharing",
+    "spacing": "preprocessing.spacing_mm",
+    "patch": "sampling.patch",
+    "batch": "sampling.batch",
+    "steps": "optimiser.steps",
+    "learning_rate": "optimiser.learning_rate",
+    "lr": "optimiser.learning_rate",
+}
+_PER_AXIS = {"preprocessing.spacing_mm", "sampling.patch"}
+
+
+@dataclass(frozen=True)
+class Sampling:
+    patch: tuple[int, int, int] = (80, 80, 80)  # z, y, x of the network's output
+    batch: int = 2
+    on_structure: float = 0.7  # the share of patches placed on a structure, each structure as often
+    jitter: float = 0.3  # how far off centre that point may lie, as a share of the patch
+    skip_background: bool = False  # redraw patches that hold no structure
+    rotation_degrees: tuple[float, float, float] = (0, 0, 0)  # at most, about z, y and x
+    rotation_probability: float = 0.5  # for each axis
+    scale: tuple[float, float] = (1, 1)
+    scale_probability: float = 0.5
+    flip_axes: tuple[Literal["z", "y", "x"], ...] = ()
+    negatives: float = 0.05  # the share of patches from scans with none of the structures, if any are given
+
+    def __post_init__(self) -> None:
+        require(min(*self.patch, self.batch) > 0, "patch and batch must be above 0.")
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    name: Literal["muon", "adam", "adamw"] = "muon"
+    steps: int = 2000
+    learning_rate: float = 4e-3
+    weight_decay: float = 0.0
+    schedule: Literal["linear", "constant"] = "linear"
+    clip_norm: float | None = None
+    freeze_norm_from: float = 1.0  # from this share of the run on, batch norm uses its stored statistics
+
+    def __post_init__(self) -> None:
+        require(self.steps > 0 and self.learning_rate > 0, "steps and learning_rate must be above 0.")
+
+
+@dataclass(frozen=True)
+class Split:
+    folds: int = 1
+    test_share: float = 0.2  # held out for the card's scores, given one fold and no validation list
+    tuning_share: float = 0.0  # taken from the training cases to pick the best weights; 0 keeps the last
+    checks: int = 20  # how often in the run the tuning cases are scored
+    patience: int | None = None  # stop after this many checks without a better score
+
+    def __post_init__(self) -> None:
+        require(self.folds > 0 and self.checks > 0, "folds and checks must be above 0.")
+        require(0 <= self.test_share < 1 and 0 <= self.tuning_share < 1, "shares must lie from 0 to below 1.")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    task: Task
+    network: NetworkSpec
+    preprocessing: Preprocessing = Preprocessing()
+    outputs: Outputs = Outputs()
+    postprocessing: Postprocessing = Postprocessing()
+    sampling: Sampling = Sampling()
+    augmentations: dict[str, dict[str, Any]] = field(default_factory=dict)  # applied in this order
+    loss: dict[str, float] = field(default_factory=lambda: {"dice": 1.0, "cross_entropy": 1.0})
+    optimiser: Optimiser = Optimiser()
+    split: Split = Split()
+    self_training_at: tuple[float, ...] = ()  # shares of the run at which the network fills in missing labels
+    seed: int = 0
+    card: Card = Card()
+
+    def __post_init__(self) -> None:
+        self.outputs.check(self.task)
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in RECIPES.glob("*.toml"))
+
+
+def load_recipe(name_or_file: str | os.PathLike[str], settings: Mapping[str, Any] | None = None) -> Recipe:
+    """`settings` override the file, by dotted key or by a short one such as `width`."""
+    table = _read_with_bases(name_or_file, Path())
+    if isinstance(table.get("task"), str):
+        require(table["task"] in builtin_tasks(), f"{name_or_file}: there is no task {table['task']!r}.")
+        table["task"] = builtin_tasks()[table["task"]]
+    for key, value in (settings or {}).items():
+        key = _SHORT_KEYS.get(key, key)
+        if key in _PER_AXIS and isinstance(value, int | float):
+            value = [value] * 3
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        table = _merged(table, value)
+    return parse(Recipe, table, f"Recipe {name_or_file}")
+
+
+def parse_setting(text: str) -> tuple[str, Any]:
+    """KEY=VALUE, with the value as in TOML; quotes and a list's brackets may be left out."""
+    key, equals, value = text.partition("=")
+    require(equals, f"--set takes KEY=VALUE, not {text!r}.")
+    for spelling in (value, f"[{value}]"):
+        try:
+            return key.strip(), tomllib.loads(f"value = {spelling}")["value"]
+        except tomllib.TOMLDecodeError:
+            continue
+    return key.strip(), value
+
+
+def _read_with_bases(name_or_file: str | os.PathLike[str], beside: Path, depth: int = 0) -> dict[str, Any]:
+    """A recipe may start from another, named by its `base` key."""
+    name = str(name_or_file).lower()
+    path = RECIPES / f"{name}.toml" if name in recipe_names() else beside / name_or_file
+    if not path.is_file():
+        raise InputError(
+            f"There is no recipe {name_or_file}. Give a file or one of: {', '.join(recipe_names())}."
+        )
+    require(depth < 10, f"The bases of recipe {path} form a circle.")
+    table = read_toml(path)
+    base = table.pop("base", None)
+    return _merged(_read_with_bases(str(base), path.parent, depth + 1), table) if base else table
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merged(base[key], value) if both_tables else value
+    return merged

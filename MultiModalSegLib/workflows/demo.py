@@ -1,0 +1,47 @@
+"""Segment a synthetic head, to show that an installation works."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from MultiModalSegLib.evaluation.overlap import dice
+from MultiModalSegLib.imaging.files import write_volume
+from MultiModalSegLib.imaging.label_files import write_labels
+from MultiModalSegLib.imaging.overlay import overlay_figure
+from MultiModalSegLib.imaging.phantom import synthetic_head
+from MultiModalSegLib.imaging.tasks import builtin_tasks
+from MultiModalSegLib.imaging.volume import Volume
+from MultiModalSegLib.reporting import SILENT, Reporter
+from MultiModalSegLib.storage import whole_or_nothing
+from MultiModalSegLib.workflows.segment import SegmentedCase, segment
+
+
+@dataclass(frozen=True)
+class Demo:
+    case: SegmentedCase
+    dice: dict[str, float]  # against the tumour that was drawn
+    overlay: Path
+
+
+def demo(output: str | os.PathLike[str], device: str = "auto", reporter: Reporter = SILENT) -> Demo:
+    folder, task = Path(output), builtin_tasks()["brain"]
+    reporter.progress("Making a synthetic head", 0)
+    scans, truth = synthetic_head()
+    files = {name: folder / "scans" / f"synthetic_{name}.nii.gz" for name in scans}
+    for name, path in files.items():
+        write_volume(scans[name], path)
+    write_labels(truth, folder / "scans" / "synthetic_seg.nii.gz", task, task.structures, "Synthetic")
+    result = segment(files, folder / "synthetic.nii.gz", device=device, reporter=reporter.part(0.4, 0.9))
+    scores = {
+        name: dice(np.isin(result.labels, task.values(name)), np.isin(truth.voxels_zyx, task.values(name)))
+        for name in task.scored_names
+    }
+    reporter.progress("Drawing", 0.9)
+    title = "Synthetic head, not a patient: the bundled model's result on T1 with contrast"
+    figure = overlay_figure(scans["t1ce"], Volume(result.labels, truth.grid), task.structures, title)
+    overlay = folder / "synthetic_overlay.png"
+    with whole_or_nothing(overlay) as draft:
+        figure.savefig(draft)
+    return Demo(result.cases[0], scores, overlay)
