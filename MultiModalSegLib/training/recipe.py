@@ -39,6 +39,7 @@ class Sampling:
     scale: tuple[float, float] = (1, 1)
     scale_probability: float = 0.5
     flip_axes: tuple[Literal["z", "y", "x"], ...] = ()
+    out_of_place: float = 0.0  # the share of patches joined to other anatomy, which must stay background
     negatives: float = 0.05  # the share of patches from scans with none of the structures, if any are given
 
     def __post_init__(self) -> None:
@@ -73,6 +74,16 @@ class Split:
 
 
 @dataclass(frozen=True)
+class Synthesis:
+    """Teach the stream of input `target` with look-alikes painted from the labelled scans of `source`."""
+
+    source: str
+    target: str
+    share: float  # of the target stream's patches
+    brightness: dict[str, tuple[float, float]]  # each structure's range, relative to the brightest tissue
+
+
+@dataclass(frozen=True)
 class Recipe:
     task: Task
     network: NetworkSpec
@@ -85,6 +96,7 @@ class Recipe:
     optimiser: Optimiser = Optimiser()
     split: Split = Split()
     self_training_at: tuple[float, ...] = ()  # shares of the run at which the network fills in missing labels
+    synthesis: Synthesis | None = None
     seed: int = 0
     card: Card = Card()
 
