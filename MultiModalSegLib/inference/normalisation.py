@@ -3,9 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from MultiModalSegLib.inference.histograms import landmarks_of, standardised
 from MultiModalSegLib.models.spec import Normalisation
+from MultiModalSegLib.schema import require
 
 Scaler = Callable[[Tensor], Tensor]
 
@@ -20,9 +23,18 @@ def fit_scaler(voxels_zyx: np.ndarray, background: float, settings: Normalisatio
 
 def _zscore(sample: np.ndarray, background: float, settings: Normalisation) -> Scaler:
     """Mean 0 and variance 1 over the foreground; the background becomes 0."""
-    tissue = sample[sample != sample.dtype.type(background)].astype(np.float32)
-    mean, deviation = float(tissue.mean(dtype=np.float64)), float(tissue.std(dtype=np.float64)) or 1.0
+    mean, deviation = _moments(_tissue(sample, background))
     return lambda slab: ((slab - mean) / deviation).mul_(slab != background)
+
+
+def _nyul(sample: np.ndarray, background: float, settings: Normalisation) -> Scaler:
+    """As a z-score, after bending the foreground's histogram onto the model's landmarks."""
+    require(settings.landmarks, "The model lacks its histogram landmarks. Copy it again, or train it again.")
+    tissue = _tissue(sample, background)
+    own = landmarks_of(tissue)
+    mean, deviation = _moments(standardised(torch.from_numpy(tissue), own, settings.landmarks).numpy())
+    whitened = [(landmark - mean) / deviation for landmark in settings.landmarks]
+    return lambda slab: standardised(slab, own, whitened).mul_(slab != background)
 
 
 def _window(sample: np.ndarray, background: float, settings: Normalisation) -> Scaler:
@@ -38,9 +50,17 @@ def _percentiles(sample: np.ndarray, background: float, settings: Normalisation)
     return _linear(float(low), float(high), settings.scale_to)
 
 
+def _tissue(sample: np.ndarray, background: float) -> np.ndarray:
+    return sample[sample != sample.dtype.type(background)].astype(np.float32)
+
+
+def _moments(values: np.ndarray) -> tuple[float, float]:
+    return float(values.mean(dtype=np.float64)), float(values.std(dtype=np.float64)) or 1.0
+
+
 def _linear(low: float, high: float, scale_to: tuple[float, float]) -> Scaler:
     gain = (scale_to[1] - scale_to[0]) / ((high - low) or 1.0)
     return lambda slab: slab.clamp(low, high).sub_(low).mul_(gain).add_(scale_to[0])
 
 
-_METHODS = {"zscore": _zscore, "window": _window, "percentiles": _percentiles}
+_METHODS = {"zscore": _zscore, "window": _window, "percentiles": _percentiles, "nyul": _nyul}

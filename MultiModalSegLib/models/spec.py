@@ -8,6 +8,7 @@ from MultiModalSegLib.schema import require
 
 FORMAT_VERSION = 1
 RESEARCH_ONLY = "For research use only. Not a medical device."
+NYUL_PERCENTILES = (1, *range(10, 100, 10), 99)
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,16 @@ class NetworkSpec:
 class Normalisation:
     """How one input's intensities are scaled; inference/normalisation.py defines the methods."""
 
-    method: Literal["zscore", "window", "percentiles"] = "zscore"
+    method: Literal["zscore", "window", "percentiles", "nyul"] = "zscore"
     limits: tuple[float, float] | None = None  # intensities for "window", percentiles for "percentiles"
     scale_to: tuple[float, float] = (0.0, 1.0)
+    landmarks: tuple[float, ...] = ()  # for "nyul": the standard scale, which training fits
 
     def __post_init__(self) -> None:
+        require(
+            len(self.landmarks) in (0, len(NYUL_PERCENTILES)) and sorted(self.landmarks) == [*self.landmarks],
+            f"landmarks must list {len(NYUL_PERCENTILES)} rising values.",
+        )
         if self.method in ("window", "percentiles"):
             require(
                 self.limits and self.limits[0] < self.limits[1], f"{self.method} needs two rising limits."

@@ -6,6 +6,9 @@ from MultiModalSegLib.networks.base import Network
 
 NETWORKS = {
     "compact": "compact.CompactUNet",
+    "highres3dnet": "highres.HighRes3DNet",
+    "scalenet": "scalenet.ScaleNet",
+    "classic-cnn": "scalenet.ClassicCNN",
 }
 
 

@@ -49,7 +49,7 @@ def labelled_cases(
             last = case.labels
         except InputError as error:
             problems.append(str(error))
-    _raise_all(problems)
+    raise_all(problems)
     convention = (
         named_convention(convention_name) if convention_name else identify(last, values, header, task)
     )
@@ -66,7 +66,7 @@ def labelled_cases(
 def negative_cases(dataset: Path, task: Task, modality: str | None) -> list[LabelledCase]:
     """Scans that hold none of the structures. Each stands alone, so a case's scans need not be aligned."""
     cases = find_cases(dataset, task, modality)
-    _raise_all([case.problem for case in cases if case.problem])
+    raise_all([case.problem for case in cases if case.problem])
     return [
         LabelledCase(replace(case, scans={name: path}, labels=None), own_convention(task), dataset)
         for case in cases
@@ -87,7 +87,7 @@ def cached_examples(
             examples.append(load_example(folder))
         except InputError as error:
             problems.append(str(error))
-    _raise_all(problems)
+    raise_all(problems)
     return examples
 
 
@@ -110,6 +110,6 @@ def _cache_key(item: LabelledCase, recipe: Recipe) -> str:
     return hashlib.sha256(ascii((list(item.case.scans), files, settings)).encode()).hexdigest()[:20]
 
 
-def _raise_all(problems: Sequence[str]) -> None:
+def raise_all(problems: Sequence[str]) -> None:
     if problems:
         raise InputError("\n".join(problems))

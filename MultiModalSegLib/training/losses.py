@@ -37,14 +37,18 @@ class Targets:
     def per_voxel(self, table: Tensor) -> Tensor:
         return table.T.gather(1, self.codes.expand(table.shape[1], -1))
 
-    def dice(self, epsilon: float) -> Tensor:
+    def per_code(self, values: Tensor) -> Tensor:
+        """The sums of (rows, voxels) over the voxels of each code, as (codes, rows)."""
+        sums = values.new_zeros(len(values), len(self.certain))
+        return sums.scatter_add(1, self.codes.expand(len(values), -1), values).T
+
+    def dice(self, epsilon: float, squared: bool = False) -> Tensor:
         """The soft Dice of each channel, over the whole batch."""
-        channels = len(self.logits)
-        sums = self.logits.new_zeros(channels, len(self.certain))
-        sums = sums.scatter_add(1, self.codes.expand(channels, -1), self.probabilities).T
+        sums = self.per_code(self.probabilities)
+        predicted = self.per_code(self.probabilities.square()) if squared else sums
         counts = torch.bincount(self.codes, minlength=len(self.certain))[:, None]
         overlap = (sums * self.certain).sum(0)
-        sizes = (sums * self.known + counts * self.certain).sum(0)
+        sizes = (predicted * self.known + counts * self.certain).sum(0)
         return (2 * overlap + epsilon) / (sizes + epsilon)
 
 
@@ -106,6 +110,11 @@ def _dice(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
     return 1 - targets.dice(epsilon=1.0)[loss.foreground].mean()
 
 
+def _squared_dice(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
+    """Milletari's soft Dice, with squares in the denominator, as a mean over all the channels."""
+    return 1 - targets.dice(epsilon=1e-5, squared=True).mean()
+
+
 def _weighted_dice(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
     """The thesis' equations 30 and 31."""
     return (loss.class_weights * (1 - targets.dice(epsilon=1e-7))).sum() / loss.class_weights.sum()
@@ -120,6 +129,7 @@ def _cross_entropy(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
 
 TERMS: dict[str, Callable[[Loss, Targets, Batch], Tensor]] = {
     "dice": _dice,
+    "squared_dice": _squared_dice,
     "weighted_dice": _weighted_dice,
     "cross_entropy": _cross_entropy,
 }

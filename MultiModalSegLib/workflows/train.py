@@ -25,6 +25,7 @@ from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import whole_or_nothing
 from MultiModalSegLib.training.datasets import LabelledCase, cached_examples, labelled_cases, negative_cases
 from MultiModalSegLib.training.examples import Example
+from MultiModalSegLib.training.landmarks import with_landmarks
 from MultiModalSegLib.training.loop import Fold, Trainer
 from MultiModalSegLib.training.recipe import Recipe, load_recipe
 from MultiModalSegLib.training.run_folder import locked_run_folder, start_or_resume
@@ -77,8 +78,10 @@ def train(
     patients = split_patients([item for item in usable if item.case.labels], split, plan.seed)
 
     with locked_run_folder(target) as run:
+        trained_on = [item for item in cases if any(item.patient in fold.training for fold in patients)]
+        plan = with_landmarks(plan, trained_on, reporter.part(0, 0.01))
         start_or_resume(run, plan, patients)
-        examples = cached_examples(usable, plan, run / "cache", reporter.part(0, 0.02))
+        examples = cached_examples(usable, plan, run / "cache", reporter.part(0.01, 0.02))
         weights, steps, seen = [], 0, []
         for number, fold in enumerate(patients):
             pairs = list(zip(usable, examples, strict=True))

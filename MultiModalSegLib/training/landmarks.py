@@ -1,0 +1,34 @@
+"""Fitting the landmarks of histogram standardisation, which then travel in the model."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.imaging.exam import foreground
+from MultiModalSegLib.imaging.exam_files import read_masked_exam
+from MultiModalSegLib.inference.histograms import landmarks_of, standard_landmarks
+from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.training.datasets import LabelledCase, raise_all
+from MultiModalSegLib.training.recipe import Recipe
+
+
+def with_landmarks(recipe: Recipe, training: Sequence[LabelledCase], reporter: Reporter) -> Recipe:
+    """The recipe with landmarks from the `training` cases, for each input that needs them and has none."""
+    settings = {name: recipe.preprocessing.normalisation_of(name) for name in recipe.task.input_names}
+    unfitted = [name for name, own in settings.items() if own.method == "nyul" and not own.landmarks]
+    if not unfitted:
+        return recipe
+    found, problems = defaultdict(list), []
+    for index, item in enumerate(training):
+        reporter.progress(f"Measuring the histograms of {item.case.name}", index / len(training))
+        try:
+            for name, scan in read_masked_exam(item.case, recipe.task).scans.items():
+                if name in unfitted:
+                    found[name].append(landmarks_of(scan.voxels_zyx[foreground(scan.voxels_zyx)]))
+        except InputError as error:
+            problems.append(str(error))
+    raise_all(problems)
+    for name, scans in found.items():
+        settings[name] = replace(settings[name], landmarks=standard_landmarks(scans))
+    return replace(recipe, preprocessing=replace(recipe.preprocessing, normalisation=settings))
