@@ -1,0 +1,143 @@
+"""Imitations of the CTK and qMRML widgets that the panels use.
+
+Each property, signal and `INVOKABLE` name is one in the C++ header of the same name. The other public methods
+are there for the `.ui` loader, and the proxy hides them.
+"""
+
+from typing import Any
+
+import slicer
+from PyQt5 import QtCore, QtGui, QtWidgets
+
+
+def _stored(kind: Any, name: str, default: Any) -> Any:
+    return QtCore.pyqtProperty(
+        kind, lambda self: getattr(self, f"_{name}", default), lambda self, v: setattr(self, f"_{name}", v)
+    )
+
+
+def _row(owner: QtWidgets.QWidget, *children: QtWidgets.QWidget) -> None:
+    layout = QtWidgets.QHBoxLayout(owner)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for child in children:
+        layout.addWidget(child)
+
+
+class qMRMLNodeComboBox(QtWidgets.QWidget):
+    """Like the original, it moves to a neighbouring node when the current one leaves the scene."""
+
+    INVOKABLE = ("setMRMLScene", "currentNode", "setCurrentNode")
+    currentNodeChanged = QtCore.pyqtSignal(object)
+    nodeActivated = QtCore.pyqtSignal(object)
+    nodeTypes = _stored("QStringList", "node_types", [])
+    showChildNodeTypes = _stored(bool, "show_child_node_types", True)
+    noneEnabled = _stored(bool, "none_enabled", False)
+    addEnabled = _stored(bool, "add_enabled", True)
+    removeEnabled = _stored(bool, "remove_enabled", True)
+
+    def __init__(self, parent: QtWidgets.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._nodes: list[Any] = []
+        self.box = QtWidgets.QComboBox()
+        self.box.currentIndexChanged.connect(lambda: self.currentNodeChanged.emit(self.currentNode()))
+        self.box.activated.connect(lambda: self.nodeActivated.emit(self.currentNode()))
+        _row(self, self.box)
+
+    def setMRMLScene(self, scene: Any) -> None:
+        self._scene = scene
+        if self.noneEnabled:
+            self._nodes.append(None)
+            self.box.addItem("None")
+        self._follow_scene()
+        events = (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent)
+        tags = [scene.AddObserver(event, lambda *_: self._follow_scene()) for event in events]
+        self.destroyed.connect(lambda: [scene.RemoveObserver(tag) for tag in tags])
+
+    def currentNode(self) -> Any:
+        index = self.box.currentIndex()
+        return self._nodes[index] if 0 <= index < len(self._nodes) else None
+
+    def setCurrentNode(self, node: Any) -> None:
+        self.box.setCurrentIndex(self._nodes.index(node) if node in self._nodes else -1)
+
+    def _follow_scene(self) -> None:
+        listed = [
+            node
+            for kind in self.nodeTypes
+            for node in slicer.util.getNodesByClass(kind, self._scene)
+            if not node.GetHideFromEditors() and (self.showChildNodeTypes or node.GetClassName() == kind)
+        ]
+        for node in [node for node in self._nodes if node is not None and node not in listed]:
+            index = self._nodes.index(node)
+            del self._nodes[index]
+            self.box.removeItem(index)
+        for node in listed:
+            if node not in self._nodes:
+                self._nodes.append(node)
+                self.box.addItem(node.GetName())
+
+    def choose(self, node: Any) -> None:
+        """What a user does with the mouse."""
+        choose_index(self.box, self._nodes.index(node))
+
+
+def choose_index(box: QtWidgets.QComboBox, index: int) -> None:
+    assert box.isEnabled() and 0 <= index < box.count()
+    box.setCurrentIndex(index)
+    box.activated.emit(index)
+
+
+class qMRMLTableView(QtWidgets.QTableView):
+    INVOKABLE = ("setMRMLScene", "setMRMLTableNode")
+
+    def setMRMLScene(self, scene: Any) -> None:
+        self._scene = scene
+
+    def setMRMLTableNode(self, node: Any) -> None:
+        model = QtGui.QStandardItemModel(self)
+        if node is not None:
+            columns = range(node.GetNumberOfColumns())
+            model.setHorizontalHeaderLabels([node.GetColumnName(column) for column in columns])
+            for row in range(node.GetNumberOfRows()):
+                model.appendRow([QtGui.QStandardItem(node.GetCellText(row, column)) for column in columns])
+        self.setModel(model)
+
+
+class ctkCollapsibleButton(QtWidgets.QGroupBox):
+    def __init__(self, parent: QtWidgets.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._text, self._collapsed = "", False
+
+    def setText(self, text: str) -> None:
+        self._text = text
+        self._draw()
+
+    def setCollapsed(self, collapsed: bool) -> None:
+        self._collapsed = collapsed
+        self._draw()
+
+    def _draw(self) -> None:
+        self.setTitle(("\u25b8 " if self._collapsed else "\u25be ") + self._text)
+        self.setFlat(self._collapsed)
+        self.setMaximumHeight(self.fontMetrics().height() + 8 if self._collapsed else 100_000)
+
+    text = QtCore.pyqtProperty(str, lambda self: self._text, setText)
+    collapsed = QtCore.pyqtProperty(bool, lambda self: self._collapsed, setCollapsed)
+
+
+class ctkPathLineEdit(QtWidgets.QWidget):
+    currentPathChanged = QtCore.pyqtSignal(str)
+
+    def __init__(self, parent: QtWidgets.QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.edit = QtWidgets.QLineEdit()
+        self.edit.textChanged.connect(self.currentPathChanged)
+        _row(self, self.edit, QtWidgets.QToolButton(text="..."))
+
+    def setShowHistoryButton(self, shown: bool) -> None:
+        self._show_history_button = shown
+
+    showHistoryButton = _stored(bool, "show_history_button", True)
+    currentPath = QtCore.pyqtProperty(
+        str, lambda self: self.edit.text(), lambda self, path: self.edit.setText(path)
+    )
