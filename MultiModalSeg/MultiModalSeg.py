@@ -1,0 +1,112 @@
+"""The entry points that Slicer looks for. The work is done in MultiModalSegUI."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
+
+# Once installed, the library lies beside this file; in the source tree it lies one folder up.
+_HERE = Path(__file__).resolve().parent
+_ROOT = _HERE if (_HERE / "MultiModalSegLib").is_dir() else _HERE.parent
+if str(_ROOT) not in sys.path:
+    sys.path.insert(0, str(_ROOT))
+
+from MultiModalSegUI.panels.segment import SegmentPanel  # noqa: E402
+from MultiModalSegUI.runtime import packages  # noqa: E402
+from MultiModalSegUI.runtime.worker import Outcome, Worker  # noqa: E402
+from MultiModalSegUI.scene import results, sample  # noqa: E402
+from MultiModalSegUI.segmenter import Request, Segmenter  # noqa: E402
+
+from MultiModalSegLib.errors import InputError  # noqa: E402
+from MultiModalSegLib.models.catalogue import find_model  # noqa: E402
+
+
+class MultiModalSeg(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = "MultiModalSeg"
+        parent.categories = ["Segmentation"]
+        parent.dependencies = ["Segmentations", "Tables", "Terminologies"]
+        parent.contributors = ["The MultiModalSeg contributors"]
+        parent.helpText = (
+            "Segments a brain tumour from MR sequences, or the whole heart from CT or MR. Choose the task "
+            "and the scans, then click Segment. Everything runs on this computer. For research use only: "
+            "this is not a medical device."
+        )
+        parent.acknowledgementText = "Each model's card names its training data and their terms."
+        parent.icon = qt.QIcon(str(_ROOT / "Resources" / "Icons" / "MultiModalSeg.png"))
+        # A saved scene needs the terms even if this module is never opened.
+        slicer.app.connect("startupCompleted()", results.load_terminology)
+
+
+class MultiModalSegLogic(ScriptedLoadableModuleLogic):
+    def __init__(self) -> None:
+        super().__init__()
+        self.worker = Worker()
+        self.segmenter = Segmenter(self.worker)
+
+    def segment(self, inputs: Mapping[str, Any], models: Sequence[str], device: str = "auto") -> Any:
+        """Segment volume nodes, given by input name, and return the new segmentation node. For scripts."""
+        if isinstance(models, str) or not models:
+            raise InputError('Give the models as a list of names or folders, such as ["brain"].')
+        request = Request(inputs, [find_model(model) for model in models], device)
+        if self.worker.needs_packages():
+            packages.ensure_packages()
+        outcomes: list[Outcome] = []
+        self.segmenter.start(request, outcomes.append)
+        self.segmenter.wait()
+        (outcome,) = outcomes
+        if outcome.failed:
+            raise (InputError if outcome.exit_code == 2 else RuntimeError)(outcome.text)
+        return outcome.value
+
+    def stop(self) -> None:
+        self.segmenter.cancel()
+        self.worker.stop()
+
+
+class MultiModalSegWidget(ScriptedLoadableModuleWidget):
+    def setup(self) -> None:
+        super().setup()
+        self.logic = MultiModalSegLogic()
+        self.segment_panel = SegmentPanel(
+            self.logic.worker, self.logic.segmenter, self.logic.getParameterNode
+        )
+        self.layout.addWidget(self.segment_panel.widget)
+        self.enter()  # Slicer does not call it after Reload.
+
+    def enter(self) -> None:
+        self.segment_panel.enter()
+
+    def exit(self) -> None:
+        self.segment_panel.exit()
+
+    def cleanup(self) -> None:
+        self.exit()
+        self.logic.stop()
+
+
+class MultiModalSegTest(ScriptedLoadableModuleTest):
+    def runTest(self) -> None:
+        self.test_finds_the_synthetic_tumour()
+
+    def test_finds_the_synthetic_tumour(self) -> None:
+        """Adds its own nodes and clears nothing, so running it costs a user no work."""
+        self.delayDisplay("Segmenting a synthetic head")
+        logic = MultiModalSegLogic()
+        try:
+            volumes = sample.add_synthetic_head()
+            segmentation = logic.segment(volumes, [sample.TASK])
+        finally:
+            logic.stop()
+        self.assertGreater(sample.tumour_dice(segmentation, next(iter(volumes.values()))), 0.5)
+        self.delayDisplay("Test passed")

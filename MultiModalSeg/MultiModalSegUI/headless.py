@@ -1,0 +1,99 @@
+"""The command line's commands, run from Slicer without its window."""
+
+import sys
+from argparse import ArgumentError, ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+from contextlib import chdir, suppress
+from pathlib import Path
+from typing import Any
+
+import slicer
+
+from MultiModalSegLib.cli.arguments import run_command
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.reporting import SILENT
+
+from .runtime import interpreter, packages
+from .runtime.worker import Job, Outcome, Worker
+from .scene.bundle import save_results_as_scene
+from .scene.choices import Choices
+
+
+def run(arguments: Sequence[str], parameter_node: Callable[[], Any]) -> int:
+    """Returns the exit code that `multimodalseg` would give."""
+    try:
+        options, command = _parser().parse_known_args(arguments)
+        if command[:1] in ([], ["help"]):
+            _print_help(command[1:2])
+            return 0 if command else 2
+        # Slicer may have left the folder that it was started in.
+        with chdir(slicer.app.startupWorkingPath):
+            return _run_command(command, options, parameter_node)
+    except (InputError, ArgumentError) as error:
+        _say(f"Error: {error}")
+        return 2
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        usage="Slicer --no-splash --no-main-window --python-script headless.py COMMAND [ARGUMENTS]",
+        description="'help COMMAND' takes the place of --help, which Slicer keeps for itself.",
+        add_help=False,
+        allow_abbrev=False,
+        exit_on_error=False,
+    )
+    parser.add_argument("--save-scene", type=Path, metavar="FILE.mrb", help="after segment, save a scene")
+    parser.add_argument("--other-python", metavar="PYTHON", help="compute with this Python, not Slicer's")
+    parser.add_argument("--install-packages", action="store_true", help="install what Slicer's Python lacks")
+    return parser
+
+
+def _print_help(command: Sequence[str]) -> None:
+    with suppress(SystemExit):
+        run_command([*command, "--help"], SILENT)
+    print(f"\n{_parser().format_help()}")
+
+
+def _run_command(command: list[str], options: Namespace, parameter_node: Callable[[], Any]) -> int:
+    scene_file = options.save_scene
+    if scene_file and (command[0] != "segment" or scene_file.suffix != ".mrb"):
+        raise InputError("--save-scene goes with the segment command, and takes a name that ends in .mrb.")
+    worker = Worker(lambda: options.other_python or interpreter.other_python())
+    if worker.needs_packages():
+        if not options.install_packages:
+            names = ", ".join(map(str, packages.missing_requirements()))
+            raise InputError(f"Slicer's Python lacks {names}. Add --install-packages or --other-python.")
+        packages.ensure_packages(ask=False)
+    outcome = _run_job(worker, command)
+    if outcome.failed:
+        _say(f"Error: {outcome.text}")
+        return outcome.exit_code
+    print(outcome.text, flush=True)
+    if scene_file and outcome.value and outcome.value["cases"]:
+        save_results_as_scene(
+            scene_file.resolve(), command[1:], outcome.value["cases"], Choices(parameter_node())
+        )
+        print(f"Saved the scene in {scene_file}", flush=True)
+    return outcome.exit_code
+
+
+def _run_job(worker: Worker, command: list[str]) -> Outcome:
+    outcomes: list[Outcome] = []
+    last_percent = -1
+
+    def on_progress(stage: str, fraction: float) -> None:
+        nonlocal last_percent
+        if (percent := int(100 * fraction)) != last_percent:
+            last_percent = percent
+            _say(f"{percent:3}% {stage}")
+
+    try:
+        worker.submit(Job(command, outcomes.append, on_progress, _say, cwd=str(Path.cwd())))
+        worker.wait()
+    finally:
+        worker.stop()
+    return outcomes[0]
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""The panels and their parts. They show choices and results, and compute nothing."""

@@ -1,0 +1,1 @@
+"""The worker process, the Python that it runs on, and the packages that it needs."""

@@ -1,0 +1,174 @@
+"""Runs command-line jobs, one at a time, in a worker that stays up between them."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import qt
+import slicer
+
+from MultiModalSegLib.errors import InputError
+
+from .. import locations
+from . import interpreter, packages
+from .process import WorkerProcess
+
+CANCELLED = 130
+_POLL_MS = 40
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a job ended. `text` says what went wrong if it `failed`, and is otherwise the command's report."""
+
+    exit_code: int
+    text: str
+    value: Any = None
+    notices: tuple[str, ...] = ()
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    arguments: Sequence[str]
+    on_end: Callable[[Outcome], None]
+    on_progress: Callable[[str, float], None] | None = None
+    on_notice: Callable[[str], None] | None = None
+    cwd: str | None = None
+
+
+class Worker:
+    def __init__(self, other_python: Callable[[], str] = interpreter.other_python) -> None:
+        self._other_python = other_python
+        self._process: WorkerProcess | None = None
+        self._job: Job | None = None
+        self._number = 0
+        self._notices: list[str] = []
+        self._may_resend = False
+        self._timer = qt.QTimer()
+        self._timer.interval = _POLL_MS
+        self._timer.connect("timeout()", self._poll)
+        slicer.app.connect("aboutToQuit()", self.stop)
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    def needs_packages(self) -> bool:
+        return not self._other_python() and bool(packages.missing_requirements())
+
+    def warm_up(self) -> None:
+        """Start early, to hide the import of torch. Any trouble is reported when a job is submitted."""
+        if not self.busy and not self.needs_packages():
+            try:
+                self._start()
+            except InputError as error:
+                logging.debug("MultiModalSeg worker not started: %s", error)
+
+    def submit(self, job: Job) -> None:
+        if self.busy:
+            raise InputError("MultiModalSeg is still working. Wait for it to finish, or cancel it.")
+        earlier = self._process
+        self._send(job)
+        self._job, self._notices, self._may_resend = job, [], self._process is earlier
+        self._timer.start()
+
+    def wait(self) -> None:
+        """Return when the job has ended. For scripts; Slicer keeps drawing meanwhile."""
+        while self.busy:
+            slicer.app.processEvents()
+            time.sleep(0.02)
+
+    def stop(self) -> None:
+        """End the process, and with it any job."""
+        self._discard_process()
+        self._end(CANCELLED, "Cancelled.")
+
+    def _start(self) -> WorkerProcess:
+        python = interpreter.find_interpreter(self._other_python())
+        if self._process and (
+            self._process.exit_code() is not None or self._process.python != python.executable
+        ):
+            self._discard_process()
+        if self._process is None:
+            try:
+                self._process = WorkerProcess(python.executable, python.environment, locations.LIBRARY.parent)
+            except OSError as error:
+                raise InputError(f"Could not start {python.executable}: {error.strerror}.") from error
+        return self._process
+
+    def _send(self, job: Job) -> None:
+        self._number += 1
+        request = {"job": self._number, "arguments": list(job.arguments)}
+        self._start().send({**request, "cwd": job.cwd} if job.cwd else request)
+
+    def _discard_process(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process = None
+
+    def _poll(self) -> None:
+        process = self._process
+        if process is None:
+            return
+        # Asked before reading, so that the last words of a process that has just ended are not missed.
+        exit_code = process.exit_code()
+        number = self._number
+        for event in process.read_events():
+            if self._job and event.get("job") == self._number:
+                self._may_resend = False
+                self._handle(self._job, event)
+        if self._job and exit_code is not None and number == self._number:
+            self._handle_exit(self._job, process, exit_code)
+
+    def _handle(self, job: Job, event: dict[str, Any]) -> None:
+        kind = event["event"]
+        if kind == "progress" and job.on_progress:
+            job.on_progress(event["stage"], event["fraction"])
+        elif kind == "notice":
+            self._notices.append(event["message"])
+            if job.on_notice:
+                job.on_notice(event["message"])
+        elif kind == "result":
+            self._end(event["exit_code"], event["text"], event["value"], failed=False)
+        elif kind == "error":
+            self._end(event["exit_code"], event["message"])
+
+    def _handle_exit(self, job: Job, process: WorkerProcess, exit_code: int) -> None:
+        log = process.log_tail()
+        self._discard_process()
+        if exit_code == 0 and self._may_resend:
+            # The idle worker was already leaving when the job was sent.
+            self._may_resend = False
+            try:
+                self._send(job)
+            except InputError as error:
+                self._end(2, str(error))
+            return
+        logging.error("The MultiModalSeg worker ended with code %s.\n%s", exit_code, log)
+        self._end(1, _explain_exit(process.python, exit_code, log))
+
+    def _end(self, exit_code: int, text: str, value: Any = None, failed: bool = True) -> None:
+        job, self._job = self._job, None
+        self._timer.stop()
+        if job:
+            job.on_end(Outcome(exit_code, text, value, tuple(self._notices), failed))
+
+
+def _explain_exit(python: str, exit_code: int, log: str) -> str:
+    last_line = log.splitlines()[-1] if log else ""
+    if "ModuleNotFoundError" in last_line or "ImportError" in last_line:
+        return (
+            f"{python} lacks a package ({last_line}). It must be Python 3.11 or later. Install the packages "
+            f'with: "{python}" -m pip install -r "{locations.REQUIREMENTS}"'
+        )
+    return (
+        f"The computation stopped unexpectedly (exit code {exit_code}). The usual cause is too little "
+        f"memory: close other programs and try again. {last_line}"
+    ).strip()

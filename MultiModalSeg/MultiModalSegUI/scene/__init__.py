@@ -1,0 +1,1 @@
+"""The bridge between the MRML scene and the files that the worker reads and writes. No widgets."""

@@ -1,0 +1,141 @@
+"""Writes volume nodes to files as the user sees them: in world coordinates, transforms applied."""
+
+import re
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import vtk
+from numpy.typing import NDArray
+from vtk.util.numpy_support import vtk_to_numpy
+
+from MultiModalSegLib.errors import InputError
+
+from . import geometry
+from .geometry import Grid
+
+_VOXELS_PER_STEP = 1_000_000
+
+
+@dataclass(frozen=True)
+class Export:
+    """A volume as it was when the run began, and the file that it goes to."""
+
+    input_name: str
+    volume: Any
+    path: Path
+    grid: Grid
+    image: Any
+    image_time: int
+    resampling: Any = None
+
+    @property
+    def is_stale(self) -> bool:
+        image = self.volume.GetImageData()
+        return image is None or _voxel_time(image) != self.image_time
+
+
+def plan_exports(inputs: Mapping[str, Any], folder: Path) -> list[Export]:
+    """The first input sets the grid. Voxels are resampled only where a transform demands it."""
+    for volume in inputs.values():
+        _check(volume)
+    first = next(iter(inputs.values()))
+    first_grid = geometry.own_grid(first)
+    target = first_grid or geometry.enclosing_grid(first)
+    exports = []
+    for number, (name, volume) in enumerate(inputs.items(), start=1):
+        # A different transform is the user's own alignment of this scan with the first.
+        grid = geometry.own_grid(volume) if first_grid and _move_together(volume, first) else None
+        resampling = None if grid else geometry.grid_to_voxels(target, volume)
+        image = vtk.vtkImageData()
+        image.ShallowCopy(volume.GetImageData())
+        time = _voxel_time(volume.GetImageData())
+        path = folder / f"scan-{number}.nrrd"  # Names of nodes and inputs need not be valid file names.
+        exports.append(Export(name, volume, path, grid or target, image, time, resampling))
+    return exports
+
+
+def write_exports(exports: Sequence[Export]) -> Generator[float, None, None]:
+    """Yields the fraction done after each slab, so that the caller can let Slicer draw in between."""
+    for index, export in enumerate(exports):
+        columns, rows, slices = export.grid.size_ijk
+        step = max(1, _VOXELS_PER_STEP // (columns * rows))
+        with export.path.open("wb") as file:
+            for start in range(0, slices, step):
+                stop = min(start + step, slices)
+                slab = _slab(export, start, stop)
+                if start == 0:
+                    file.write(_nrrd_header(export.grid, slab.dtype))
+                file.write(slab.data)
+                yield (index + stop / slices) / len(exports)
+
+
+def caveats(exports: Sequence[Export]) -> list[str]:
+    """What the user should know about how the scans went in."""
+    resampled = [
+        f"'{e.volume.GetName()}' was resampled to apply a transform." for e in exports if e.resampling
+    ]
+    stale = [f"'{e.volume.GetName()}' changed during the run. Segment again." for e in exports if e.is_stale]
+    return resampled + stale
+
+
+def name_volumes(message: str, exports: Sequence[Export]) -> str:
+    """Put the volumes' names in place of the temporary files', which mean nothing to the user."""
+    names = {text: e.volume.GetName() for e in exports for text in (str(e.path), e.path.name)}
+    files = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(f"('?)({files})\\1", lambda match: f"'{names[match[2]]}'", message)
+
+
+def _check(volume: Any) -> None:
+    image = volume.GetImageData()
+    if image is None or image.GetPointData().GetScalars() is None or image.GetNumberOfPoints() == 0:
+        raise InputError(f"'{volume.GetName()}' holds no image. Choose a loaded scan.")
+    if volume.IsA("vtkMRMLLabelMapVolumeNode") or image.GetNumberOfScalarComponents() != 1:
+        raise InputError(f"'{volume.GetName()}' is a label map or a colour image. Choose a grey-scale scan.")
+
+
+def _voxel_time(image: Any) -> int:
+    return int(image.GetPointData().GetScalars().GetMTime())
+
+
+def _move_together(volume: Any, other: Any) -> bool:
+    matrix, other_matrix = geometry.local_to_world(volume), geometry.local_to_world(other)
+    return matrix is not None and other_matrix is not None and np.allclose(matrix, other_matrix, atol=1e-6)
+
+
+def _slab(export: Export, start: int, stop: int) -> NDArray[Any]:
+    columns, rows, _ = export.grid.size_ijk
+    if export.resampling is None:
+        voxels = vtk_to_numpy(export.image.GetPointData().GetScalars())
+        return np.asarray(voxels[start * rows * columns : stop * rows * columns])
+    reslice = vtk.vtkImageReslice()
+    reslice.SetInputData(export.image)
+    reslice.SetResliceTransform(export.resampling)
+    reslice.SetOutputOrigin(0, 0, 0)
+    reslice.SetOutputSpacing(1, 1, 1)
+    reslice.SetOutputExtent(0, columns - 1, 0, rows - 1, start, stop - 1)
+    reslice.SetOutputScalarType(vtk.VTK_FLOAT)
+    reslice.SetInterpolationModeToLinear()
+    reslice.SetBackgroundLevel(export.image.GetScalarRange()[0])  # Air, in CT as in MR.
+    reslice.Update()
+    return np.asarray(vtk_to_numpy(reslice.GetOutput().GetPointData().GetScalars()))
+
+
+def _nrrd_header(grid: Grid, dtype: np.dtype[Any]) -> bytes:
+    to_lps = np.diag([-1.0, -1.0, 1.0, 1.0]) @ grid.ijk_to_ras
+    *directions, origin = ("({!r},{!r},{!r})".format(*column) for column in to_lps[:3].T.tolist())
+    lines = [
+        "NRRD0004",
+        "type: " + {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name),
+        "dimension: 3",
+        "space: left-posterior-superior",
+        "sizes: " + " ".join(map(str, grid.size_ijk)),
+        "space directions: " + " ".join(directions),
+        "kinds: domain domain domain",
+        "endian: little",
+        "encoding: raw",
+        f"space origin: {origin}",
+    ]
+    return ("\n".join(lines) + "\n\n").encode("ascii")

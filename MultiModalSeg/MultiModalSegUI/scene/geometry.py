@@ -1,0 +1,92 @@
+"""Where a volume's voxels lie in the world, that is, with its transforms applied."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from numpy.typing import NDArray
+
+from MultiModalSegLib.errors import InputError
+
+Matrix = NDArray[np.float64]
+
+_MAX_GROWTH = 16
+
+
+@dataclass(frozen=True)
+class Grid:
+    ijk_to_ras: Matrix
+    size_ijk: tuple[int, ...]
+
+
+def ijk_to_local(volume: Any) -> Matrix:
+    matrix = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(matrix)
+    return np.array(slicer.util.arrayFromVTKMatrix(matrix))
+
+
+def local_to_world(volume: Any) -> Matrix | None:
+    """None under a non-linear transform."""
+    parent = volume.GetParentTransformNode()
+    if parent is None:
+        return np.eye(4)
+    if not parent.IsTransformToWorldLinear():
+        return None
+    matrix = vtk.vtkMatrix4x4()
+    parent.GetMatrixTransformToWorld(matrix)
+    return np.array(slicer.util.arrayFromVTKMatrix(matrix))
+
+
+def own_grid(volume: Any) -> Grid | None:
+    """The volume's voxel grid in the world; None if a transform bends or shears it, which no file can say."""
+    to_world = local_to_world(volume)
+    if to_world is None:
+        return None
+    matrix = to_world @ ijk_to_local(volume)
+    if not np.isfinite(matrix).all() or abs(np.linalg.det(matrix)) < 1e-12:
+        raise InputError(f"'{volume.GetName()}' has no extent in space. Check its spacing and its transform.")
+    axes = matrix[:3, :3] / np.linalg.norm(matrix[:3, :3], axis=0)
+    if volume.GetParentTransformNode() and not np.allclose(axes.T @ axes, np.eye(3), atol=1e-4):
+        return None
+    return Grid(matrix, volume.GetImageData().GetDimensions())
+
+
+def enclosing_grid(volume: Any) -> Grid:
+    """A rectangular grid around a bent or sheared volume, as like the volume's own as can be."""
+    size = np.array(volume.GetImageData().GetDimensions())
+    lattice = np.stack(np.meshgrid(*(np.linspace(0, n - 1, 9) for n in size)), axis=-1).reshape(-1, 3)
+    indices = np.column_stack([lattice, np.ones(len(lattice))])
+    to_world = vtk.vtkGeneralTransform()
+    volume.GetParentTransformNode().GetTransformToWorld(to_world)
+    points = np.array([to_world.TransformPoint(point[:3]) for point in indices @ ijk_to_local(volume).T])
+
+    steps = np.linalg.lstsq(indices, points, rcond=None)[0][:3].T
+    spacing_mm = np.linalg.norm(steps, axis=0)
+    # The order makes the in-plane axes keep their direction, and the slice axis give way.
+    axes, triangle = np.linalg.qr(steps)
+    axes *= np.where(np.diag(triangle) < 0, -1, 1)
+    along = points @ axes
+    new_size = np.ceil(np.ptp(along, axis=0) / np.maximum(spacing_mm, 1e-9) - 1e-3) + 1
+    if not new_size.prod() <= _MAX_GROWTH * size.prod():
+        raise InputError(f"The transform of '{volume.GetName()}' distorts it too much. Check or remove it.")
+    matrix = np.eye(4)
+    matrix[:3, :3] = axes * spacing_mm
+    matrix[:3, 3] = axes @ along.min(axis=0)
+    return Grid(matrix, tuple(int(n) for n in new_size))
+
+
+def grid_to_voxels(grid: Grid, volume: Any) -> Any:
+    """A VTK transform from the grid's indices to the volume's, unaffected by later changes to the scene."""
+    transform = vtk.vtkGeneralTransform()
+    transform.PostMultiply()
+    transform.Concatenate(slicer.util.vtkMatrixFromArray(grid.ijk_to_ras))
+    if parent := volume.GetParentTransformNode():
+        live, frozen = vtk.vtkGeneralTransform(), vtk.vtkGeneralTransform()
+        parent.GetTransformFromWorld(live)
+        slicer.vtkMRMLTransformNode.DeepCopyTransform(frozen, live)
+        transform.Concatenate(frozen)
+    transform.Concatenate(slicer.util.vtkMatrixFromArray(np.linalg.inv(ijk_to_local(volume))))
+    linear = vtk.vtkTransform()
+    return linear if slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(transform, linear) else transform

@@ -1,0 +1,43 @@
+"""Points the slice and 3D views at a result."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import slicer
+
+CLOSED_SURFACE = "Closed surface"
+
+
+def show_volume(volume: Any) -> None:
+    """Keeps the user's zoom if the volume is already on show."""
+    composites = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+    if any(node.GetBackgroundVolumeID() != volume.GetID() for node in composites):
+        slicer.util.setSliceViewerLayers(background=volume)
+        slicer.app.applicationLogic().FitSliceToAll()
+
+
+def centre_slices(point_ras: Sequence[float]) -> None:
+    slice_node = slicer.vtkMRMLSliceNode
+    slice_node.JumpAllSlices(slicer.mrmlScene, *point_ras, slice_node.CenteredJumpSlice)
+
+
+def is_shown_in_3d(segmentation: Any) -> bool:
+    has_surface = segmentation.GetSegmentation().ContainsRepresentation(CLOSED_SURFACE)
+    return bool(has_surface and segmentation.GetDisplayNode().GetVisibility3D())
+
+
+def show_in_3d(segmentation: Any, shown: bool) -> None:
+    """Surfaces are built on request only, as they take longer than the rest of loading a result."""
+    segmentation.GetDisplayNode().SetVisibility3D(shown)
+    if not shown:
+        return
+    segmentation.CreateClosedSurfaceRepresentation()
+    bounds = [0.0] * 6
+    segmentation.GetRASBounds(bounds)
+    if bounds[0] <= bounds[1]:
+        centre = np.reshape(bounds, (3, 2)).mean(axis=1)
+        for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+            camera.SetPosition(*(centre + camera.GetPosition() - camera.GetFocalPoint()))
+            camera.SetFocalPoint(*centre)
+            camera.ResetClippingRange()
