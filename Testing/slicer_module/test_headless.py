@@ -1,0 +1,123 @@
+"""The script for `Slicer --python-script`, and that every way in gives the same voxels."""
+
+import os
+import runpy
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import slicer
+from MultiModalSegUI import headless, locations
+
+import MultiModalSegLib
+from MultiModalSegLib.imaging.files import write_volume
+from MultiModalSegLib.imaging.phantom import synthetic_head
+from MultiModalSegLib.imaging.tasks import builtin_tasks
+from slicer_module.driver import MODULE_FILE, ROOT
+from slicer_module.scenes import labels_on, load_scans
+
+SCRIPT = MODULE_FILE.parent / "Scripts" / "headless.py"
+BRAIN = builtin_tasks()["brain"]
+
+
+def run_in_new_slicer(folder, *arguments):
+    return subprocess.run(
+        [sys.executable, "-m", "slicer_standin", SCRIPT, *arguments],
+        cwd=folder,
+        env={**os.environ, "PYTHONPATH": str(ROOT / "Testing")},
+        capture_output=True,
+        text=True,
+    )
+
+
+@pytest.fixture
+def run_here(monkeypatch):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", [str(SCRIPT), *map(str, arguments)])
+        monkeypatch.setattr(sys, "path", list(sys.path))
+        with pytest.raises(SystemExit) as ended:
+            runpy.run_path(str(SCRIPT), run_name="__main__")
+        return ended.value.code
+
+    return run
+
+
+def test_click_script_and_python_call_give_the_same_voxels(shared_data, panel, tmp_path):
+    case = shared_data / "originals" / "brain" / "BraTS2021_00495"
+    expected = MultiModalSegLib.segment(case, device="cpu").labels
+    assert expected.any()
+
+    load_scans(case)
+    panel.select("deviceBox", "CPU")
+    assert list(panel.inputs()) == list(BRAIN.input_names)
+    assert np.array_equal(labels_on(panel.segment(), panel.inputs()["t1ce"], BRAIN), expected)
+
+    done = run_in_new_slicer(tmp_path, "segment", case, "-o", "out.nii.gz", "--device", "cpu")
+    assert done.returncode == 0, done.stderr
+    assert np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "out.nii.gz")), expected)
+
+
+def test_a_cohort_with_a_bad_case_exits_2_and_still_saves_its_scene(panel, tmp_path):
+    for name, scan in synthetic_head()[0].items():
+        write_volume(scan, tmp_path / "cohort" / f"good_{name}.nrrd")
+    (tmp_path / "cohort" / "bad_t1.nrrd").write_text("not an image")
+    done = run_in_new_slicer(tmp_path, "segment", "cohort", "--save-scene", "scene.mrb", "-o", "out")
+    assert done.returncode == 2, done.stderr
+    assert "bad_t1.nrrd" in done.stdout
+
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"))
+    (segmentation,) = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    written = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "out" / "good.nii.gz"))
+    assert written.any()
+    assert np.array_equal(labels_on(segmentation, panel.inputs()["t1ce"], BRAIN), written)
+    assert segmentation.GetSegmentation().GetSegment("ED").GetName() in panel.table()
+
+
+def test_a_scene_from_files_with_any_names_reopens_with_their_roles(run_here, panel, tmp_path):
+    write_volume(synthetic_head()[0]["flair"], tmp_path / "series 6.nrrd")
+    files = ["--flair", tmp_path / "series 6.nrrd", "-o", tmp_path / "out.seg.nrrd"]
+    assert (
+        run_here("segment", *files, "--save-scene", tmp_path / "s.mrb", "--other-python", sys.executable) == 0
+    )
+    slicer.mrmlScene.Clear()
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "s.mrb"))
+    assert {slot: volume.GetName() for slot, volume in panel.inputs().items()} == {"flair": "series 6"}
+    assert BRAIN.undivided.structure.title in panel.table()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (["help", "segment"], 0, "--flair"),
+        ([], 2, "--save-scene"),
+        (["segment", "--save-scene"], 2, "expected one argument"),
+        (["models", "--save-scene", "x.mrb"], 2, "goes with the segment command"),
+        (["models", "--other-python", "absent-python"], 2, "is not a program"),
+        (["segment", "--flair", "absent.nii.gz", "-o", "x.nii.gz"], 2, "absent.nii.gz"),
+    ],
+)
+def test_exit_codes(arguments, code, message, run_here, capsys):
+    assert run_here(*arguments) == code
+    printed = "".join(capsys.readouterr())
+    assert message in printed and "Traceback" not in printed
+
+
+def test_packages_are_not_installed_unasked(run_here, capsys, tmp_path, monkeypatch, session):
+    monkeypatch.setattr(locations, "REQUIREMENTS", tmp_path / "requirements.txt")
+    locations.REQUIREMENTS.write_text("absent-package")
+    assert run_here("models") == 2
+    assert "--install-packages" in capsys.readouterr().err
+    assert run_here("models", "--install-packages") == 2
+    assert "Still not installed: absent-package" in capsys.readouterr().err
+    assert session.questions == []
+
+
+def test_a_fault_still_ends_slicer(run_here, monkeypatch):
+    monkeypatch.setattr(headless, "run", lambda *_: 1 / 0)
+    assert run_here("models") == 1
+
+
+def test_the_script_is_ascii():
+    assert SCRIPT.read_bytes().isascii()
