@@ -105,6 +105,21 @@ def test_the_result_stays_on_its_scan_through_transforms(panel, head):
     assert centre_ras(labels_on(warped, in_world, BRAIN), in_world) == pytest.approx(expected_centre, abs=4)
 
 
+def test_a_scan_stored_in_mirrored_order_gets_its_result_on_the_same_side(panel, head):
+    plain = labels_on(panel.segment(), head["t1ce"], BRAIN)
+    flip = np.diag([-1.0, 1, 1, 1])
+    flip[0, 3] = plain.shape[2] - 1
+    mirrored = {
+        name: add_scan(
+            f"m_{name}", slicer.util.arrayFromVolume(v)[..., ::-1], geometry.ijk_to_local(v) @ flip
+        )
+        for name, v in head.items()
+    }
+    panel.pick("t1ce", mirrored["t1ce"])
+    assert panel.inputs() == mirrored
+    assert np.array_equal(labels_on(panel.segment(), mirrored["t1ce"], BRAIN), plain[..., ::-1])
+
+
 def test_hardening_a_transform_during_the_run_does_not_misplace_the_result(panel, head, shared_logic):
     plain = labels_on(panel.segment(), head["t1ce"], BRAIN)
     put_under(rigid(8, (60, -40, 25)), *head.values())

@@ -87,7 +87,7 @@ def volumes_table(segmentation: Any) -> Any:
 def _add_table(name: str, rows: Sequence[Mapping[str, Any]]) -> Any:
     titles, volumes_ml = vtk.vtkStringArray(), vtk.vtkDoubleArray()
     titles.SetName("Structure")
-    volumes_ml.SetName("Volume before edits (ml)")
+    volumes_ml.SetName("ml, before edits")
     for row in rows:
         if row["ml"] is not None:
             titles.InsertNextValue(row["title"])
