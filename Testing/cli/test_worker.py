@@ -1,0 +1,75 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from MultiModalSegLib.cli.main import main
+
+
+@pytest.fixture
+def worker():
+    command = [sys.executable, "-m", "MultiModalSegLib.cli.worker"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert json.loads(process.stdout.readline())["pid"] == process.pid
+        yield process
+
+
+def send(worker, job, *arguments):
+    worker.stdin.write(json.dumps({"job": job, "arguments": list(map(str, arguments))}).encode() + b"\n")
+    worker.stdin.flush()
+
+
+def events_of(worker, job, *arguments):
+    send(worker, job, *arguments)
+    events = []
+    while not events or events[-1]["event"] not in ("result", "error"):
+        events.append(json.loads(worker.stdout.readline().decode("ascii")))
+    assert {event["job"] for event in events} == {job}
+    return events
+
+
+def test_the_worker_outlives_errors_and_reports_progress(worker, synthetic_files, tmp_path):
+    error = events_of(worker, 1, "segment", "--t1", "Zoë.nii", "-o", tmp_path / "a.nii")[-1]
+    assert (error["event"], error["exit_code"]) == ("error", 2)
+    assert "Zoë.nii" in error["message"]
+    assert "usage" in events_of(worker, 2, "--help")[-1]["text"]
+    *progress, result = events_of(
+        worker, 3, "segment", "--t2", synthetic_files["t2"], "-o", tmp_path / "a.nii"
+    )
+    fractions = [event["fraction"] for event in progress]
+    assert fractions == sorted(fractions)
+    assert fractions[-1] == 1
+    assert result["value"]["cases"][0]["output"] == str(tmp_path / "a.nii")
+
+
+def test_the_worker_leaves_mid_job_when_its_parent_does(worker, tmp_path):
+    send(worker, 1, "demo", "-o", tmp_path)
+    assert json.loads(worker.stdout.readline())["event"] == "progress"
+    worker.stdin.close()
+    assert worker.wait(60) == 0
+    assert not (tmp_path / "synthetic_overlay.png").exists()
+
+
+def test_bad_input_exits_2_with_one_message(capsys):
+    assert main(["segment", "-o", "out.nii.gz"]) == 2
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_help_does_not_load_torch():
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "MultiModalSegLib", "--help"],
+        capture_output=True,
+        text=True,
+    )
+    assert "segment" in result.stdout
+    assert "torch" not in result.stderr
+
+
+def test_demo(tmp_path, capsys):
+    assert main(["demo", "-o", str(tmp_path)]) == 0
+    printed = capsys.readouterr().out
+    assert "not a patient" in printed
+    assert float(next(line for line in printed.splitlines() if line.startswith("WT")).split()[-1]) > 0.85
+    assert (tmp_path / "synthetic_overlay.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "synthetic.nii.gz").exists()

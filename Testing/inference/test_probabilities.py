@@ -1,0 +1,65 @@
+import numpy as np
+import torch
+from geometry import seeds
+from hypothesis import given
+from torch.nn import functional
+
+from MultiModalSegLib.imaging.tasks import builtin_tasks
+from MultiModalSegLib.inference.frames import Axis
+from MultiModalSegLib.inference.postprocessing import remove_strays
+from MultiModalSegLib.inference.probabilities import Probabilities, mean
+from MultiModalSegLib.models.spec import Outputs, Postprocessing
+
+BRAIN, HEART = builtin_tasks()["brain"], builtin_tasks()["heart"]
+REGIONS = Outputs("sigmoid", ("WT", "TC", "ET"))
+
+
+def certain(labels, task=BRAIN, step=1):
+    values = functional.one_hot(torch.from_numpy(labels).long(), len(task.structures) + 1).movedim(-1, 0)
+    return Probabilities(values.float(), tuple(Axis(0, step, n) for n in labels.shape), task, Outputs())
+
+
+@given(seeds)
+def test_classes_and_regions_decode_to_the_same_labels(seed):
+    labels = np.random.default_rng(seed).integers(0, 4, (3, 4, 5))
+    assert np.array_equal(certain(labels).labels(), labels)
+    assert np.array_equal(certain(labels).as_outputs(REGIONS).labels(), labels)
+    assert np.array_equal(certain(labels).labels(BRAIN.undivided), (labels > 0) * 5)
+
+
+def test_an_ensemble_averages_across_spacings_and_kinds_of_output():
+    fine, coarse = np.full((4, 4, 4), 3), np.full((2, 2, 2), 2)
+    average = mean([certain(coarse, step=2), certain(fine).as_outputs(REGIONS), certain(fine)])
+    assert average.values.shape == (3, 4, 4, 4)
+    assert torch.allclose(average.values[:, 0, 0, 0], torch.tensor([1, 2 / 3, 2 / 3]))
+
+
+def test_a_coarse_crop_returns_to_its_place():
+    coarse = np.zeros((6, 6, 6), int)
+    coarse[2:4] = 2
+    belief = Probabilities(certain(coarse).values, (Axis(3, 2, 6),) * 3, BRAIN, Outputs())
+    expected = np.zeros((20, 20, 20))
+    expected[7:11, 3:15, 3:15] = 2
+    assert np.array_equal(belief.labels_on_scan((20, 20, 20), None), expected)
+
+
+def test_small_confident_foci_stay_and_the_dropped_are_reported():
+    values = torch.zeros(3, 30, 10, 10)
+    values[0, 0:4, :4, :4] = 0.99
+    values[0, 10:13, :3, :3] = 0.99
+    values[0, 20:25, :5, :5] = 0.6
+    belief = Probabilities(values, tuple(Axis(0, 1, n) for n in (30, 10, 10)), BRAIN, REGIONS)
+    dropped = remove_strays(belief, Postprocessing(smallest_ml=0.05, least_confidence=0.9), 0.001)
+    assert np.allclose(dropped, [0.027, 0.125])
+    assert np.count_nonzero(belief.labels()) == 64
+
+
+def test_the_heart_is_kept_over_a_larger_lump_of_one_structure():
+    heart = np.zeros((40, 6, 6), int)
+    heart[:14] = np.arange(1, 8).repeat(2)[:, None, None]
+    labels = heart.copy()
+    labels[18:] = 4
+    belief = certain(labels, HEART)
+    belief.values[:, 2, 2, 2] = torch.tensor([0, 0, 0.4, 0, 0, 0, 0, 0.6])  # an island of PA in the LA
+    remove_strays(belief, Postprocessing(one_piece_each=True), 0.001)
+    assert np.array_equal(belief.labels(), heart)

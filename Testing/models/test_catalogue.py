@@ -1,0 +1,77 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from MultiModalSegLib import InputError
+from MultiModalSegLib.models.catalogue import BUNDLED, find_model, list_models, user_models_folder
+from MultiModalSegLib.workflows.models import add_model, remove_model
+
+
+@pytest.fixture
+def copy(tmp_path, monkeypatch):
+    monkeypatch.setenv("MULTIMODALSEG_HOME", str(tmp_path / "home"))
+    return shutil.copytree(BUNDLED / "brain", tmp_path / "mine")
+
+
+def edit(folder, **changes):
+    path = folder / "model.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_add_and_remove(copy):
+    (copy / "patient_list.txt").touch()
+    added = add_model(copy)
+    assert find_model("MINE").spec == find_model("brain").spec
+    assert not (added.folder / "patient_list.txt").exists()
+    with pytest.raises(InputError, match="already"):
+        add_model(copy)
+    remove_model("mine")
+    assert "mine" not in [model.name for model in list_models()]
+    assert (copy / "model.json").exists()
+    with pytest.raises(InputError, match="bundled"):
+        remove_model("brain")
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda folder: edit(folder, format_version=99), "newer"),
+        (lambda folder: edit(folder, members=["../other.safetensors"]), "own folder"),
+        (lambda folder: edit(folder, preprocessing={"spacing_mm": "fine"}), "preprocessing.spacing_mm"),
+        (lambda folder: (folder / "model.json").write_text("{"), "not valid JSON"),
+        (lambda folder: (folder / "fold0.safetensors").unlink(), "lacks"),
+        (lambda folder: (folder / "fold0.safetensors").write_bytes(b"0" * 99), "damaged"),
+    ],
+)
+def test_a_damaged_model_is_named(copy, damage, cause):
+    damage(copy)
+    with pytest.raises(InputError, match=cause):
+        add_model(copy)
+
+
+def test_a_damaged_model_hides_no_other(copy):
+    edit(shutil.copytree(copy, user_models_folder() / "broken"), members=3)
+    names = [model.name for model in list_models()]
+    assert "brain" in names
+    assert "broken" not in names
+
+
+def test_bundled_cards_are_complete():
+    for folder in BUNDLED.iterdir():
+        card = find_model(folder).spec.card
+        assert card.summary and card.data and card.scores
+        assert "non-commercial" in card.terms
+        assert "Not a medical device" in (folder / "README.md").read_text()
+
+
+def test_the_catalogue_and_recipes_need_only_the_standard_library():
+    code = (
+        "from MultiModalSegLib.models.catalogue import list_models\n"
+        "from MultiModalSegLib.training.recipe import load_recipe\n"
+        "print(list_models()[0].name, load_recipe('heart').task.name)"
+    )
+    result = subprocess.run([sys.executable, "-S", "-c", code], cwd=BUNDLED.parents[2], capture_output=True)
+    assert result.stdout.split() == [b"brain", b"heart"], result.stderr

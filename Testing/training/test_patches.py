@@ -1,0 +1,63 @@
+import numpy as np
+import torch
+from geometry import seeds
+from hypothesis import given
+
+from MultiModalSegLib.imaging.conventions import conventions
+from MultiModalSegLib.imaging.exam import Exam
+from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.inference.devices import CPU
+from MultiModalSegLib.training.batches import BatchSource
+from MultiModalSegLib.training.examples import Example, class_names, structure_points
+from MultiModalSegLib.training.losses import Loss
+from MultiModalSegLib.training.patches import cut_patch
+from MultiModalSegLib.training.preparation import prepare_example
+from MultiModalSegLib.training.recipe import Sampling, load_recipe
+
+
+@given(seeds)
+def test_labels_move_with_the_image(seed):
+    codes = np.zeros((30, 40, 50), np.uint8)
+    codes[5:20, 10:30, 25:45] = 1
+    allowed = np.eye(2, 3, dtype=bool)
+    example = Example(
+        codes[None].astype(np.float16), codes, allowed, structure_points(codes, allowed), ("a",), 0, ()
+    )
+    settings = Sampling(
+        (16, 24, 32), on_structure=1, rotation_degrees=(30,) * 3, scale=(0.7, 1.4), flip_axes=("z", "x")
+    )
+    patch = cut_patch(example, settings, 2, np.array([2.0, 1, 1]), np.random.default_rng(seed), CPU)
+    assert patch.codes.shape == patch.images.shape[1:] == (20, 28, 36)
+    assert patch.codes.any()
+    assert torch.all(patch.images[0][patch.codes == 1] >= 0.125 - 1e-4)
+    assert torch.all(patch.images[0][patch.codes == 0] <= 0.875 + 1e-4)
+
+
+def child_example(recipe):
+    labels = np.arange(16).repeat(256).reshape(16, 16, 16) // 2
+    scan = Volume(labels * 10.0, Grid.upright(labels.shape, (1.5,) * 3))
+    return prepare_example(Exam({"mr": scan}, scan.grid, {}), labels, conventions()["hvsmr"], recipe)
+
+
+def test_partial_labels_leave_the_right_classes_open():
+    recipe = load_recipe("heart")
+    example = child_example(recipe)
+    names = np.array(class_names(recipe.task))
+    open_classes = [set(names[example.allowed[example.codes[2 * value, 0, 0]]]) for value in (0, 1, 5, 7)]
+    assert open_classes == [{"background", "MYO"}, {"LV"}, {"background", "AA"}, {"background"}]
+
+
+def test_an_open_class_costs_nothing_but_a_wrong_one_does():
+    steady = {"sampling.rotation_probability": 0, "sampling.scale_probability": 0, "sampling.out_of_place": 0}
+    recipe = load_recipe("heart", {"patch": 16, "loss": {"dice": 0}, **steady})
+    example = child_example(recipe)
+    batch = BatchSource([example], recipe, 0, CPU, 0).batch(0)
+    loss = Loss(recipe, [example], CPU)
+    columns = batch.allowed[:, :8].long() * torch.arange(1, 9)
+
+    def cost(choice):
+        return loss(torch.eye(8)[choice[batch.codes.long()]].movedim(-1, 1) * 30, batch)
+
+    assert cost(batch.allowed.long().argmax(1)) < 1e-4
+    assert cost(columns.argmax(1)) < 1e-4
+    assert cost(columns.argmin(1)) > 1
