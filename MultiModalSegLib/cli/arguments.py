@@ -10,7 +10,7 @@ from MultiModalSegLib.cli.outcome import Outcome
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.reporting import Reporter
 
-COMMANDS = ("segment", "train", "models", "demo")
+COMMANDS = ("segment", "evaluate", "train", "models", "demo")
 
 
 class _Parser(ArgumentParser):

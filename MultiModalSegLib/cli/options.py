@@ -1,6 +1,12 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from typing import Any
+
+from MultiModalSegLib.imaging.conventions import PLAIN, conventions
+from MultiModalSegLib.imaging.tasks import builtin_tasks
+from MultiModalSegLib.schema import require
 
 
 def add_device(parser: ArgumentParser) -> None:
@@ -15,3 +21,72 @@ def add_modality(parser: ArgumentParser) -> None:
 
 def add_convention(parser: ArgumentParser) -> None:
     parser.add_argument("--convention", help="the label convention, where the files do not settle it")
+
+
+def add_matching(parser: ArgumentParser, source: str) -> None:
+    """`source` is what to write before a colon to speak of a prediction, not of the reference."""
+    parser.add_argument(
+        "--convention",
+        action="append",
+        metavar="NAME",
+        help=f"the reference's labels, where its files do not settle them: {', '.join(conventions())}, or "
+        f"{PLAIN} for bare numbers; {source}:NAME is about a prediction",
+    )
+    parser.add_argument(
+        "--match",
+        action="append",
+        metavar="SEGMENT=STRUCTURE",
+        help=f"what a segment or value of the reference is, or none; {source}:SEGMENT is about a prediction",
+    )
+    parser.add_argument(
+        "--absent",
+        action="append",
+        default=[],
+        metavar="STRUCTURE",
+        help="score a structure that the reference has no segment for, as the patient has none",
+    )
+    parser.add_argument("--cases", metavar="LIST", help="only these cases: a text file, or names with commas")
+
+
+def matching(arguments: Namespace) -> dict[str, Any]:
+    """The keyword arguments that the options of `add_matching` stand for."""
+    match = {}
+    for text in arguments.match or ():
+        segment, _, structure = text.rpartition("=")
+        require(segment, f"--match takes SEGMENT=STRUCTURE, not {text!r}.")
+        match[segment] = structure
+    return {"match": match, **{key: getattr(arguments, key) for key in ("convention", "absent", "cases")}}
+
+
+def add_inputs(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", metavar="FOLDER", help="one case's files, or a cohort")
+    for task in builtin_tasks().values():
+        for item in task.inputs:
+            parser.add_argument(
+                f"--{item.name}",
+                dest="input",
+                action="append",
+                type=f"{item.name}={{}}".format,
+                metavar="FILE",
+                help=f"{task.title}: {item.title}",
+            )
+    parser.add_argument("--input", action="append", metavar="NAME=FILE", help="an input of your own task")
+
+
+def inputs(arguments: Namespace, required: bool = True) -> str | dict[str, str]:
+    """The folder, or else the files by input name, that the options of `add_inputs` give."""
+    files = named_files(arguments.input, "input")
+    given = bool(files) + bool(arguments.folder)
+    require(required <= given <= 1, "Give either a folder, or files with options such as --flair.")
+    return arguments.folder or files
+
+
+def named_files(texts: Sequence[str] | None, option: str) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for text in texts or ():
+        at = text.find("=", 1)
+        name, path = text[:at], text[at + 1 :]
+        require(at > 0 and path, f"--{option} takes NAME=FILE, not {text!r}.")
+        require(name not in files, f"The {option} {name} is given twice. Give it once.")
+        files[name] = path
+    return files

@@ -1,7 +1,7 @@
 """Which structure each value of a label map marks, and how to tell that from a file."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -12,6 +12,11 @@ from MultiModalSegLib.schema import parse, read_toml
 from MultiModalSegLib.storage import read_json
 
 OWN_MARK = "MultiModalSeg labels: "  # followed by the task's name, in the header of every result
+PLAIN = "plain"  # in place of a convention's name: the values are compared as they are
+
+
+class UnsettledConvention(InputError):
+    """The values fit several conventions. Other cases of the same data set may still tell which."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class Convention:
     values: dict[str, str]
     wider: tuple[int, ...] = ()
     file_names: str | None = None
+    sure_names: bool = False
     described: dict[str, str] = field(default_factory=dict)
     least: int = 0
 
@@ -32,6 +38,10 @@ class Convention:
 
     def covers(self, values: Collection[int]) -> bool:
         return all(str(value) in self.values for value in values if value)
+
+    def is_described_by(self, labels: Mapping[str, tuple[int, ...]]) -> bool:
+        own = {name: (int(value),) for value, name in self.described.items()}
+        return bool(own) and own == {name.lower(): values for name, values in labels.items()}
 
     def unlabelled(self, task: Task) -> tuple[str, ...]:
         """The structures that lie unmarked in this convention's background."""
@@ -63,52 +73,87 @@ def named_convention(name: str) -> Convention:
     return conventions()[name.lower()]
 
 
+def marked_task(header: Mapping[str, str]) -> str | None:
+    """The name of the task that one of our own results was written for."""
+    return next((text.removeprefix(OWN_MARK) for text in header.values() if text.startswith(OWN_MARK)), None)
+
+
 def identify(
-    path: Path, values: Collection[int], header: Mapping[str, str], task: Task | None = None
+    path: Path,
+    values: Collection[int],
+    header: Mapping[str, str],
+    task: Task | None = None,
+    settled: Collection[Convention] = (),
 ) -> Convention | None:
-    """The convention of a label file that holds `values`, or None if it fits none. Never guesses."""
+    """The convention of a label file that holds `values`, or None if it fits none. Never guesses.
+
+    `settled` are the conventions that other files of the same data set were found to have.
+    """
     if task and task.name not in builtin_tasks():
         return own_convention(task) if own_convention(task).covers(values) else None
-    present = sorted(value for value in values if value)
-    fitting = [c for c in conventions().values() if c.covers(present) and (not task or c.task == task.name)]
-    if declared := declared_convention(path, header, fitting):
-        return declared
-    fitting = [convention for convention in fitting if len(present) >= convention.least]
-    meanings = {
-        (c.task, c.unlabelled(builtin_tasks()[c.task]), *(c.structure_of(value) for value in present))
-        for c in fitting
-    }
-    if len(meanings) > 1:
-        raise InputError(
-            f"The values in {path} ({', '.join(map(str, present)) or 'only 0'}) fit more than one label "
-            f"convention: {', '.join(c.name for c in fitting)}. Name the right one with --convention."
-        )
-    return fitting[0] if fitting else None
+    if declared := declared_convention(path, values, header):
+        return declared if not task or declared.task == task.name else None
+    return only_convention(path, values, fitting_conventions(values, task), settled)
 
 
-def declared_convention(
-    path: Path, header: Mapping[str, str], candidates: Collection[Convention]
+def fitting_conventions(values: Collection[int], task: Task | None) -> list[Convention]:
+    covering = [convention for convention in conventions().values() if convention.covers(values)]
+    if task:
+        return [convention for convention in covering if convention.task == task.name]
+    return [convention for convention in covering if len(set(values) - {0}) >= convention.least]
+
+
+def only_convention(
+    path: Path, values: Collection[int], fitting: Sequence[Convention], settled: Collection[Convention] = ()
 ) -> Convention | None:
-    """The candidate that the file's header, its data set's dataset.json or its name points to."""
-    described = _described_labels(path)
-    for evidence in (
-        lambda c: OWN_MARK + c.name in header.values(),
-        lambda c: c.described and c.described == described,
-        lambda c: not described and c.file_names and re.search(c.file_names, path.name, re.IGNORECASE),
-    ):
-        if found := next(filter(evidence, candidates), None):
-            return found
+    """The first of `fitting`, provided that they all mean the same by `values`."""
+    present = sorted(set(values) - {0})
+
+    def meaning(convention: Convention) -> tuple[object, ...]:
+        scorable = convention.scorable(builtin_tasks()[convention.task])
+        return scorable, *(convention.structure_of(value) for value in present)
+
+    for candidates in (fitting, [convention for convention in fitting if convention in settled]):
+        if len(set(map(meaning, candidates))) == 1:
+            return candidates[0]
+    if not fitting:
+        return None
+    raise UnsettledConvention(
+        f"The values in {path} ({', '.join(map(str, present)) or 'only 0'}) fit more than one label "
+        f"convention: {', '.join(c.name for c in fitting)}. Name the right one with --convention."
+    )
+
+
+def declared_convention(path: Path, values: Collection[int], header: Mapping[str, str]) -> Convention | None:
+    """The convention that the file's header, its data set's dataset.json or its name points to."""
+    covering = [convention for convention in conventions().values() if convention.covers(values)]
+    if marked := next((c for c in covering if c.name == marked_task(header)), None):
+        return marked
+    if described := described_labels(path):
+        return next((c for c in covering if c.is_described_by(described)), None)
+    named = [c for c in conventions().values() if c.file_names and re.search(c.file_names, path.name, re.I)]
+    for convention in named:
+        if convention in covering:
+            return convention
+        if convention.sure_names:
+            raise InputError(
+                f"{path} is named like {convention.title} labels, but holds other values "
+                f"({', '.join(map(str, sorted(values)))}). Say what they mean with --convention or --match."
+            )
     return None
 
 
-def _described_labels(path: Path) -> dict[str, str]:
-    """The foreground labels in the dataset.json beside a label file's folder, as value: name."""
-    description = path.absolute().parent.parent / "dataset.json"
-    content = read_json(description) if description.is_file() else None
+def described_labels(path: Path, look_above: bool = True) -> dict[str, tuple[int, ...]]:
+    """The values of each foreground label in the dataset.json beside a label file, or beside its folder."""
+    folders = path.absolute().parents[: 1 + look_above]
+    description = next((file for folder in folders if (file := folder / "dataset.json").is_file()), None)
+    content = read_json(description) if description else None
     labels = content.get("labels") if isinstance(content, dict) else None
-    if not isinstance(labels, dict):
-        return {}
-    pairs = (
-        (key, value) if key.isdigit() else (value, key) for key, value in labels.items()
-    )  # nnU-Net's way
-    return {str(value): str(name).lower() for value, name in pairs if str(value) != "0"}
+    described: dict[str, tuple[int, ...]] = {}
+    for key, entry in labels.items() if isinstance(labels, dict) else ():
+        # The Decathlon maps a value to its name; nnU-Net maps a name to one value or several.
+        name, listed = (str(entry), key) if key.isdecimal() and isinstance(entry, str) else (key, entry)
+        texts = map(str, listed if isinstance(listed, list) else [listed])
+        if values := tuple(int(text) for text in texts if text.isdecimal() and int(text)):
+            described[name] = described.get(name, ()) + values
+    return described

@@ -1,0 +1,41 @@
+"""Score a segmentation against a reference, or a folder of them against a folder."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from MultiModalSegLib.cli import options, scores
+from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome
+from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
+from MultiModalSegLib.reporting import Reporter
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("prediction", metavar="PREDICTION", help="a label map or segmentation, or a folder")
+    parser.add_argument("reference", metavar="REFERENCE", help="likewise")
+    parser.add_argument("--json", metavar="FILE", help="write a row for each case and structure")
+    parser.add_argument("--csv", metavar="FILE", help="write the same rows as a table")
+    options.add_matching(parser, "prediction")
+
+
+def run(arguments: Namespace, reporter: Reporter) -> Outcome:
+    from MultiModalSegLib.workflows.evaluate import evaluate
+
+    result = evaluate(
+        arguments.prediction,
+        arguments.reference,
+        json=arguments.json,
+        csv=arguments.csv,
+        **options.matching(arguments),
+        reporter=reporter,
+    )
+    paragraphs = [
+        scores.readings_text(result.readings),
+        scores.case_table(result.rows, "structure")
+        if len(result.readings) == 1
+        else scores.summary_table(result.summary, "structure"),
+        HD95_DEFINITION,
+    ]
+    if result.failures:
+        listed = (f"  {failure.case}: {failure.message}" for failure in result.failures)
+        paragraphs.append("\n".join([f"{len(result.failures)} case(s) could not be scored:", *listed]))
+    return Outcome("\n\n".join(paragraphs), asdict(result), BAD_INPUT if result.failures else 0)

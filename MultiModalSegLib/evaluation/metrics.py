@@ -1,0 +1,45 @@
+"""The metrics by name. This file imports nothing heavy, so that interfaces can label their columns."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Row = dict[str, Any]  # one structure of one case: its names, then a number or None for each metric
+
+
+@dataclass(frozen=True)
+class Metric:
+    key: str
+    title: str
+    best: Literal["high", "low", "zero"] | None  # None for what describes, and does not judge
+    decimals: int
+
+    def text(self, value: float | None) -> str:
+        return "-" if value is None else f"{value:.{self.decimals}f}"
+
+    def badness(self, value: float) -> float:
+        return {"high": -value, "zero": abs(value)}.get(self.best or "", value)
+
+
+WHOLE_METRICS = (
+    Metric("dice", "Dice", "high", 3),
+    Metric("hd_mm", "HD (mm)", "low", 1),
+    Metric("hd95_mm", "HD95 (mm)", "low", 1),
+    Metric("msd_mm", "Mean surface distance (mm)", "low", 2),
+    Metric("surface_dice", "Surface Dice", "high", 3),
+    Metric("sensitivity", "Sensitivity", "high", 3),
+    Metric("precision", "Precision", "high", 3),
+    Metric("predicted_ml", "Predicted (ml)", None, 2),
+    Metric("reference_ml", "Reference (ml)", None, 2),
+    Metric("difference_ml", "Difference (ml)", "zero", 2),
+)
+LESION_METRICS = (
+    Metric("lesion_dice", "Lesion-wise Dice", "high", 3),
+    Metric("lesion_hd95_mm", "Lesion-wise HD95 (mm)", "low", 1),
+    Metric("lesion_recall", "Lesion recall", "high", 3),
+    Metric("lesions", "Lesions", None, 1),
+    Metric("lesions_missed", "Missed lesions", "low", 1),
+    Metric("lesions_false", "False lesions", "low", 1),
+)
+METRICS = {metric.key: metric for metric in WHOLE_METRICS + LESION_METRICS}
+
+HD95_DEFINITION = "HD95 is the larger of the two directed 95th percentiles over surface voxels, as in MONAI."

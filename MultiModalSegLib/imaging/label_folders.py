@@ -1,0 +1,73 @@
+"""Finding each case's label file in a folder of predictions or references."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.imaging.case_lists import case_key
+from MultiModalSegLib.imaging.cases import image_files
+from MultiModalSegLib.imaging.naming import parse_name, stem_of
+from MultiModalSegLib.imaging.tasks import builtin_tasks
+
+_ROLE = re.compile(r"(^|[\W_]+)(pred|prediction|predicted|ref|reference)$", re.IGNORECASE)
+_SCAN_WORD = re.compile(r"(^|[\W_])(image|img|ct|mr|mri)$", re.IGNORECASE)
+
+
+class Likeness(IntEnum):
+    """How much a file's name and place say that it holds labels."""
+
+    SCAN = 0  # some programs give a result the name of its scan
+    MASK = 1
+    BARE = 2
+    LABELS = 3
+
+
+@dataclass(frozen=True)
+class LabelFiles:
+    case: str
+    likeness: Likeness
+    paths: tuple[Path, ...]
+
+    def only(self) -> Path:
+        if len(self.paths) > 1:
+            raise InputError(f"{' and '.join(map(str, self.paths))} are all named for {self.case}. Keep one.")
+        return self.paths[0]
+
+
+def label_file(path: Path) -> LabelFiles:
+    return LabelFiles(*_judge(path, Path(path.name)), (path,))
+
+
+def find_label_files(folder: Path, leave_out: Collection[Path] = ()) -> dict[str, LabelFiles]:
+    """The likeliest label files of each case, by `case_key`, apart from the files and folders left out."""
+    unwanted = {path.resolve() for path in leave_out} - {folder.resolve(), *folder.resolve().parents}
+    found = defaultdict(list)
+    for path in image_files(folder):
+        place = path.relative_to(folder)
+        if unwanted.isdisjoint((whole := folder.resolve() / place, *whole.parents, path.resolve())):
+            case, likeness = _judge(path, place)
+            found[case_key(case)].append(LabelFiles(case, likeness, (path,)))
+    chosen = {}
+    for key, files in found.items():
+        likeness = max(file.likeness for file in files)
+        best = [file for file in files if file.likeness == likeness]
+        chosen[key] = LabelFiles(best[0].case, likeness, tuple(file.paths[0] for file in best))
+    return chosen
+
+
+def _judge(path: Path, place: Path) -> tuple[str, Likeness]:
+    parsed, stem = parse_name(path.name, builtin_tasks()["brain"]), stem_of(path.name)
+    folders = [part.lower() for part in place.parts[:-1]]
+    likeness = Likeness.BARE
+    if parsed.kind == "labels" or _ROLE.search(stem) or any(part.startswith("label") for part in folders):
+        likeness = Likeness.LABELS
+    elif parsed.kind == "mask":
+        likeness = Likeness.MASK
+    elif parsed.input or _SCAN_WORD.search(stem) or any(part.startswith("image") for part in folders):
+        likeness = Likeness.SCAN
+    case = _SCAN_WORD.sub("", _ROLE.sub("", parsed.case))
+    return case or path.resolve().parent.name, likeness

@@ -1,0 +1,146 @@
+"""Score predictions against references, from files to rows. Nothing here needs torch."""
+
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from MultiModalSegLib.evaluation.choices import REFERENCE, Choices
+from MultiModalSegLib.evaluation.labelling import Reading
+from MultiModalSegLib.evaluation.matching import match_prediction, match_reference
+from MultiModalSegLib.evaluation.metrics import Row
+from MultiModalSegLib.evaluation.scoring import score
+from MultiModalSegLib.evaluation.summaries import summarise
+from MultiModalSegLib.evaluation.tables import write_csv
+from MultiModalSegLib.imaging.conventions import Convention
+from MultiModalSegLib.imaging.label_folders import LabelFiles, Likeness, find_label_files, label_file
+from MultiModalSegLib.imaging.segment_files import read_segments
+from MultiModalSegLib.reporting import SILENT, Reporter
+from MultiModalSegLib.schema import require
+from MultiModalSegLib.storage import refuse_to_replace, write_json
+from MultiModalSegLib.workflows.cohorts import CaseList, Failure, PathLike, list_file, score_cohort, selected
+
+PREDICTION = "prediction"
+
+_MOST_THREADS = 4  # each holds one case in memory
+
+_Pair = tuple[LabelFiles | None, LabelFiles | None]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    rows: list[Row]  # one for each case and structure
+    summary: list[Row]  # one for each structure
+    readings: dict[str, tuple[Reading, ...]]  # by case: the conventions and matches that were used
+    failures: list[Failure]  # of a cohort, which goes on past a bad case; a single case raises
+
+
+@dataclass(frozen=True)
+class _Scored:
+    rows: list[Row]
+    readings: tuple[Reading, ...]
+    convention: Convention | None
+    used_matches: set[str]
+
+
+def evaluate(
+    prediction: PathLike,
+    reference: PathLike,
+    *,
+    json: PathLike | None = None,
+    csv: PathLike | None = None,
+    convention: str | Sequence[str] | None = None,
+    match: Mapping[str, str] | None = None,
+    absent: Sequence[str] = (),
+    cases: CaseList | None = None,
+    reporter: Reporter = SILENT,
+) -> Evaluation:
+    """Score two files, or the cases of two folders, and write the rows to `json` and `csv` if given.
+
+    `convention` and the keys of `match` are about the reference, unless they start with "prediction:".
+    `absent` names structures that the reference has no segment for because the patient has none.
+    """
+    choices = Choices.parse(convention, match, absent, [PREDICTION])
+    pairs = _pairs(Path(prediction), Path(reference))
+    names = selected(pairs, cases, reporter)
+    outputs = [Path(path) for path in (json, csv) if path]
+    require(len({path.resolve() for path in outputs}) == len(outputs), "Give --json and --csv two files.")
+    inputs = [path for pair in pairs.values() for files in pair if files for path in files.paths]
+    descriptions = {folder / "dataset.json" for path in inputs for folder in path.absolute().parents[:2]}
+    refuse_to_replace(outputs, [*inputs, *descriptions, *list_file(cases)])
+    started = count()
+
+    def work(name: str, settled: Collection[Convention]) -> _Scored:
+        predicted, wanted = pairs[name]
+        require(predicted, f"{prediction} holds no prediction for this case. Add it, or give --cases.")
+        require(wanted, f"{reference} holds no reference for this case. Add it, or give --cases.")
+        assert predicted and wanted
+        return _score_case(name, predicted.only(), wanted.only(), choices, settled)
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+
+        def in_parallel(attempt: Callable[[str], Any], waiting: Sequence[str]) -> Iterator[Any]:
+            for name, outcome in zip(waiting, pool.map(attempt, waiting), strict=True):
+                reporter.progress(f"Scoring {name}", min(next(started) / len(names), 1))
+                yield outcome
+
+        try:
+            done, failures = score_cohort(names, work, lambda scored: scored.convention, in_parallel)
+        finally:
+            pool.shutdown(cancel_futures=True)  # so that an interruption does not wait for the whole cohort
+    choices.require_used({key for scored in done.values() for key in scored.used_matches})
+    rows = [row for scored in done.values() for row in scored.rows]
+    if json:
+        write_json(Path(json), rows)
+    if csv:
+        write_csv(Path(csv), rows)
+    readings = {name: scored.readings for name, scored in done.items()}
+    return Evaluation(rows, summarise(rows, "structure"), readings, failures)
+
+
+def _pairs(prediction: Path, reference: Path) -> dict[str, _Pair]:
+    for path in (prediction, reference):
+        require(path.exists(), f"There is no {path}. Check the path.")
+    require(
+        prediction.is_dir() == reference.is_dir(),
+        f"One of {prediction} and {reference} is a folder and the other a file. Give two of a kind.",
+    )
+    if not reference.is_dir():
+        wanted = label_file(reference)
+        return {wanted.case: (label_file(prediction), wanted)}
+    references = find_label_files(reference, leave_out=[prediction])
+    references = {key: files for key, files in references.items() if files.likeness > Likeness.SCAN}
+    require(references, f"{reference} holds no label files. Check the path.")
+    taken = [reference, *(path for files in references.values() for path in files.paths)]
+    predictions = find_label_files(
+        prediction, leave_out=taken if prediction.resolve() != reference.resolve() else ()
+    )
+    require(predictions, f"{prediction} holds no label files. Check the path.")
+    # A file that is less like labels than the rest of its folder, and has no partner, is a stray.
+    names = {
+        key: files.case
+        for side, other in ((predictions, references), (references, predictions))
+        for usual in [max(files.likeness for files in side.values())]
+        for key, files in side.items()
+        if key in other or files.likeness == usual
+    }
+    require(
+        predictions.keys() & references.keys(),
+        f"No file in {prediction} is named for a case in {reference}, such as "
+        f"{next(iter(references.values())).case}. Name each prediction after its case.",
+    )
+    return {names[key]: (predictions.get(key), references.get(key)) for key in sorted(names)}
+
+
+def _score_case(
+    name: str, prediction: Path, reference: Path, choices: Choices, settled: Collection[Convention]
+) -> _Scored:
+    found, wanted = read_segments(prediction, is_reference=False), read_segments(reference)
+    truth = match_reference(wanted, choices, predictions=[found], settled=settled)
+    predicted = match_prediction(found, PREDICTION, choices, truth.task, truth)
+    rows = [{"case": name, **row, "convention": truth.reading.convention} for row in score(predicted, truth)]
+    used = choices.used_by({REFERENCE: wanted, PREDICTION: found})
+    return _Scored(rows, (truth.reading, predicted.reading), truth.convention, used)
