@@ -22,3 +22,17 @@ def shared_data():
     if not folder or not Path(folder, "originals").is_dir():
         pytest.skip("MULTIMODALSEG_TEST_DATA does not name the folder of real scans")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def synthetic_files(tmp_path_factory):
+    """The synthetic head's four sequences by input name, alone in a folder."""
+    from MultiModalSegLib.imaging.files import write_volume
+    from MultiModalSegLib.imaging.phantom import synthetic_head
+
+    folder = tmp_path_factory.mktemp("head")
+    files = {}
+    for name, scan in synthetic_head()[0].items():
+        files[name] = folder / f"synthetic_{name}.nii"
+        write_volume(scan, files[name])
+    return files

@@ -1,9 +1,9 @@
 """The process that Slicer's panels and the headless script send their jobs to.
 
-Each line on standard input is a job: {"job": 1, "arguments": [...], "cwd": optional}, with the arguments of the
-command line. Each line on standard output is an event, in ASCII: "ready" once, then for each job any number of
-"progress" and "notice", and one "result" or "error". The worker leaves when idle, and at once when its input
-closes, so it cannot outlive its parent.
+Each line on standard input is a job: {"job": 1, "arguments": [...], "cwd": optional}, with the arguments of
+the command line. Each line on standard output is an event, in ASCII: "ready" once, then for each job any
+number of "progress" and "notice", and one "result" or "error". The worker leaves when idle, and at once when
+its input closes, so it cannot outlive its parent.
 """
 
 import io

@@ -1,7 +1,11 @@
 """Reading and writing NIfTI, NRRD and MetaImage."""
 
+import gzip
 import math
+import os
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +36,8 @@ def read_image(path: Path) -> sitk.Image:
         voxels = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
         if voxels > MAX_VOXELS:
             raise InputError(f"{path} has {voxels:,} voxels; the limit is {MAX_VOXELS:,}. Crop it first.")
+        if ending in (".nii", ".nii.gz"):
+            _require_whole_nifti(path, reader, voxels)
         image = reader.Execute()
     except RuntimeError as error:
         cause = str(error).strip().splitlines()[-1].split("): ")[-1].rstrip(".")
@@ -94,6 +100,22 @@ def write_volume(volume: Volume, path: Path, header: Mapping[str, str] | None = 
         except RuntimeError as error:
             raise OSError(str(error).strip().splitlines()[-1]) from error
         plain.rename(draft)
+
+
+def _require_whole_nifti(path: Path, header: sitk.ImageFileReader, voxels: int) -> None:
+    """ITK fills what a NIfTI file lacks with zeros, and says nothing."""
+    needed = int(float(header.GetMetaData("vox_offset"))) + voxels * int(header.GetMetaData("bitpix")) // 8
+    if ending_of(path.name) == ".nii":
+        whole = path.stat().st_size >= needed
+    else:
+        with path.open("rb") as file:
+            file.seek(-4, os.SEEK_END)  # a whole gzip stream ends with its unpacked size
+            whole = int.from_bytes(file.read(), "little") == needed % 2**32
+        if not whole:  # it may still be whole, with bytes to spare or in several streams
+            with suppress(EOFError, OSError, zlib.error), gzip.open(path) as stream:
+                whole = stream.seek(needed) == needed
+    if not whole:
+        raise InputError(f"{path} is cut short. Copy or export it again.")
 
 
 def _to_volume(image: sitk.Image, path: Path) -> Volume:

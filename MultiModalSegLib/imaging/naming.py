@@ -49,7 +49,7 @@ def recognise_input(name: str, task: Task) -> str | None:
 
 
 def parse_name(name: str, task: Task) -> ParsedName:
-    stem = stem_of(name)
+    stem = stem_of(name).replace("*", " star")
     spans = list(re.finditer(r"[^\W_]+", stem))
     words = [span.group().lower() for span in spans]
     input_name, used = _find_input(words, task)

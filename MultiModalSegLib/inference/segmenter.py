@@ -62,7 +62,7 @@ def segment_exam(
         notes.append(f"Without {missing}, {parts} cannot be told apart; they are given as one segment.")
     if dropped_ml:
         notes.append(
-            f"{len(dropped_ml)} tiny or doubtful spot(s) were left out, the largest of {max(dropped_ml):.3f} ml."
+            f"Left out {len(dropped_ml)} tiny or doubtful spot(s), the largest of {max(dropped_ml):.3f} ml."
         )
     structures = (undivided.structure,) if undivided else task.structures
     return Segmentation(from_upright(labels, exam.grid), structures, str(device), tuple(notes))
@@ -79,12 +79,12 @@ def _check_suitable(exam: Exam, models: Sequence[Model]) -> None:
             )
         if not spec.inputs_optional and (missing := [name for name in trained if name not in exam.scans]):
             raise InputError(
-                f"The model {model.name} also needs {', '.join(missing)}. Add that, or change model."
+                f"The model {model.name} also needs {', '.join(missing)}. Add it, or use another."
             )
     if any(model.spec.preprocessing.skull_stripped for model in models):
         for name, scan in exam.scans.items():
             if has_skull(scan):
                 raise InputError(
-                    f"{exam.sources[name]} shows a whole head, but the model knows only the brain. Remove the "
-                    "skull and scalp first, for example with HD-BET or SynthStrip."
+                    f"{exam.sources[name]} shows more than a brain, but the model needs the skull, scalp and "
+                    "background set to 0. Strip the scan first, for example with HD-BET or SynthStrip."
                 )

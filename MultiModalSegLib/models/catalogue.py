@@ -16,7 +16,7 @@ def user_models_folder() -> Path:
 
 
 def model_folders() -> dict[str, Path]:
-    """Every model's folder by its name, damaged ones too; the bundled ones come first and keep their names."""
+    """Every model's folder by name, damaged ones too; the bundled ones come first and keep their names."""
     folders: dict[str, Path] = {}
     for root in (BUNDLED, user_models_folder()):
         for folder in sorted(path.parent for path in root.glob(f"[!.]*/{SPEC_FILE}")):
@@ -25,7 +25,7 @@ def model_folders() -> dict[str, Path]:
 
 
 def list_models() -> list[Model]:
-    """The models that open. A damaged one must not hide the rest; asking for it by name tells what is wrong."""
+    """The models that open. A damaged one must not hide the rest; asked for by name, it tells its fault."""
     models = []
     for folder in model_folders().values():
         with suppress(InputError):

@@ -49,7 +49,7 @@ def test_partial_labels_leave_the_right_classes_open():
 
 def test_an_open_class_costs_nothing_but_a_wrong_one_does():
     steady = {"sampling.rotation_probability": 0, "sampling.scale_probability": 0, "sampling.out_of_place": 0}
-    recipe = load_recipe("heart", {"patch": 16, "loss": {"dice": 0}, **steady})
+    recipe = load_recipe("heart", {"patch": 16, "loss": {"cross_entropy": 1}, **steady})
     example = child_example(recipe)
     batch = BatchSource([example], recipe, 0, CPU, 0).batch(0)
     loss = Loss(recipe, [example], CPU)
