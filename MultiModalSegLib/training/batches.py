@@ -1,17 +1,20 @@
-"""Drawing each step's batch. A step's randomness depends only on the seed and its number, so runs resume exactly."""
+"""Drawing each step's batch. It depends only on the seed and the step's number, so runs resume exactly."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from MultiModalSegLib.inference.devices import fast_dtype, memory_format
+from MultiModalSegLib.schema import require
 from MultiModalSegLib.training.augmentations import build_augmentations
 from MultiModalSegLib.training.examples import Example
 from MultiModalSegLib.training.patches import Patch, cut_patch
-from MultiModalSegLib.training.recipe import Recipe
+from MultiModalSegLib.training.recipe import Recipe, Sampling
+from MultiModalSegLib.training.synthesis import synthesise
 
 _MOST_REDRAWS = 20
 
@@ -32,7 +35,17 @@ class BatchSource:
     ) -> None:
         self._recipe, self._context, self._device, self._fold = recipe, context, device, fold
         self._augmentations = build_augmentations(recipe.augmentations)
-        self._examples = examples
+        self.examples = list(examples)
+        # Each way of labelling is drawn as often, so that a small data set is not drowned by a large one.
+        self._kinds: dict[tuple[int, bool], dict[bytes, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for index, example in enumerate(examples):
+            self._kinds[example.stream, example.is_negative][example.allowed[0].tobytes()].append(index)
+        if synthesis := recipe.synthesis:
+            require(
+                not recipe.task.paired
+                and {synthesis.source, synthesis.target} <= set(recipe.task.input_names),
+                "synthesis needs two inputs of a task whose inputs are not paired.",
+            )
         self._streams = sorted({example.stream for example in examples if not example.is_negative})
 
     def batch(self, step: int) -> Batch:
@@ -49,21 +62,57 @@ class BatchSource:
         return Batch(images, codes, allowed.to(self._device), stream)
 
     def _draw(self, stream: int, rng: np.random.Generator) -> Patch:
-        sampling = self._recipe.sampling
-        own = [example for example in self._examples if example.stream == stream]
-        negative = rng.random() < sampling.negatives and any(example.is_negative for example in own)
-        return self._cut([example for example in own if example.is_negative == negative], rng)
+        task, sampling, synthesis = self._recipe.task, self._recipe.sampling, self._recipe.synthesis
+        negative = rng.random() < sampling.negatives and (stream, True) in self._kinds
+        if (
+            synthesis
+            and task.streams[stream] == (synthesis.target,)
+            and (source := task.stream_of([synthesis.source])) in self._streams
+            and rng.random() < synthesis.share
+        ):
+            patch = synthesise(self._cut(self._pick(source, False, rng), sampling, rng), synthesis, task, rng)
+        else:
+            patch = self._cut(self._pick(stream, negative, rng), sampling, rng)
+        return self._joined(patch, rng) if rng.random() < sampling.out_of_place else patch
 
-    def _cut(self, examples: Sequence[Example], rng: np.random.Generator) -> Patch:
-        sampling = self._recipe.sampling
+    def _pick(self, stream: int, negative: bool, rng: np.random.Generator) -> Example:
+        kinds = list(self._kinds[stream, negative].values())
+        return self.examples[rng.choice(kinds[rng.integers(len(kinds))])]
+
+    def _cut(self, example: Example, sampling: Sampling, rng: np.random.Generator) -> Patch:
         spacing_mm = np.array(self._recipe.preprocessing.spacing_mm or (1, 1, 1))
-        example = examples[rng.integers(len(examples))]
         for _ in range(_MOST_REDRAWS):
             patch = cut_patch(example, sampling, self._context, spacing_mm, rng, self._device)
-            structures = torch.tensor(list(example.points), device=self._device)
-            if not sampling.skip_background or torch.isin(self._inner(patch.codes), structures).any():
+            if (
+                not (sampling.skip_background and example.points)
+                or self._inner(_may_be_structure(patch)).any()
+            ):
                 break
         return patch
+
+    def _joined(self, patch: Patch, rng: np.random.Generator) -> Patch:
+        """Replace one end of the patch by background from any scan, as if the field of view went on."""
+        donors = [example for example in self.examples if example.allowed[0].sum() == 1]
+        if not donors:
+            return patch
+        sizes = np.array([example.codes.size for example in donors])  # wide scans hold most other anatomy
+        anywhere = replace(
+            self._recipe.sampling,
+            on_structure=0,
+            rotation_probability=0,
+            skip_background=False,
+            flip_axes=("z", "y", "x"),
+        )
+        donor = self._cut(donors[rng.choice(len(donors), p=sizes / sizes.sum())], anywhere, rng)
+        other = donor.images * ~_may_be_structure(donor) * rng.uniform(0.4, 1.2)
+        axis = rng.choice(3, p=(0.6, 0.2, 0.2))
+        side = patch.codes.shape[axis]
+        length = round(side * rng.uniform(0.15, 0.7))
+        start = 0 if rng.random() < 0.5 else side - length
+        images, codes = patch.images.clone(), patch.codes.clone()
+        images.narrow(axis + 1, start, length).copy_(other.narrow(axis + 1, (side - length) // 2, length))
+        codes.narrow(axis, start, length).fill_(len(patch.allowed))
+        return Patch(images, codes, np.concatenate([patch.allowed, donor.allowed[:1]]), patch.inputs)
 
     def _augmented(self, patch: Patch, rng: np.random.Generator) -> Patch:
         for augmentation in self._augmentations:
@@ -73,3 +122,8 @@ class BatchSource:
 
     def _inner(self, codes: Tensor) -> Tensor:
         return codes[tuple(slice(self._context, size - self._context) for size in codes.shape)]
+
+
+def _may_be_structure(patch: Patch) -> Tensor:
+    rows = torch.from_numpy(patch.allowed[:, 1:-1].any(axis=1)).to(patch.codes.device)
+    return rows[patch.codes.long()]

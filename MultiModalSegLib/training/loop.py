@@ -16,10 +16,11 @@ from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.training.batches import BatchSource
 from MultiModalSegLib.training.checkpoints import Standing, load_checkpoint, save_checkpoint
-from MultiModalSegLib.training.examples import Example
+from MultiModalSegLib.training.examples import Example, load_example, save_example
 from MultiModalSegLib.training.losses import Loss
 from MultiModalSegLib.training.optimisers import build_optimisers, learning_rate
 from MultiModalSegLib.training.recipe import Recipe
+from MultiModalSegLib.training.self_training import completed, is_partly_labelled
 from MultiModalSegLib.training.tuning import mean_dice
 
 _CHECKPOINT_SECONDS = 30
@@ -46,6 +47,10 @@ class Trainer:
             all(side % multiple == 0 for side in recipe.sampling.patch),
             f"Each side of the patch must be a multiple of {multiple} for network {recipe.network.name}.",
         )
+        require(
+            not recipe.self_training_at or recipe.outputs.activation == "softmax",
+            "self_training_at needs softmax outputs.",
+        )
         self.network.to(device, memory_format=devices.memory_format(device))  # type: ignore[call-overload]
         self.optimisers = build_optimisers(self.network, recipe.optimiser)
         self.scaler = torch.amp.GradScaler(device.type, enabled=devices.fast_dtype(device) == torch.float16)
@@ -56,6 +61,8 @@ class Trainer:
         if self.checkpoint.exists():
             self.standing, self.best = load_checkpoint(self.checkpoint, self.network, self.optimisers)
         self.source = BatchSource(fold.training, recipe, self.network.context, device, fold.number)
+        if self.standing.self_trainings:
+            self._complete_labels()
 
     def run(self, reporter: Reporter) -> dict[str, Tensor]:
         """The finished weights: the best on the tuning cases if there are any, else the last."""
@@ -68,6 +75,10 @@ class Trainer:
             standing.done = min(max(standing.step / self.recipe.optimiser.steps, by_time), 1)
             if self.fold.tuning and int(standing.done * self.recipe.split.checks) > standing.checks:
                 self._check()
+            if standing.self_trainings < sum(at <= standing.done < 1 for at in self.recipe.self_training_at):
+                reporter.progress("Filling in missing labels", standing.done)
+                standing.self_trainings += 1
+                self._complete_labels()
             reporter.progress(f"Step {standing.step}, loss {losses[-1]:.3f}", standing.done)
             if standing.done == 1 or standing.seconds - saved_seconds >= _CHECKPOINT_SECONDS:
                 save_checkpoint(self.checkpoint, standing, self.network, self.optimisers, self.best)
@@ -114,6 +125,15 @@ class Trainer:
             self.best = {name: value.clone() for name, value in self.network.state_dict().items()}
         elif split.patience and standing.checks - standing.best_check >= split.patience:
             standing.done = 1
+
+    def _complete_labels(self) -> None:
+        """Made afresh from the given labels in each round, and kept on disk for a resumed run."""
+        for index, example in enumerate(self.fold.training):
+            if is_partly_labelled(example):
+                folder = self.fold.folder / f"model-labelled{self.standing.self_trainings}" / str(index)
+                if not folder.exists():
+                    save_example(completed(self.network, example, self.recipe, self.device), folder)
+                self.source.examples[index] = load_example(folder)
 
     def _log(self, **figures: float) -> None:
         self.fold.folder.mkdir(parents=True, exist_ok=True)
