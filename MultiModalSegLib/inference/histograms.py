@@ -1,4 +1,4 @@
-"""Histogram standardisation (Nyul et al. 2000): bend a scan's intensities onto a standard set of landmarks."""
+"""Histogram standardisation (Nyul et al. 2000): bend a scan's intensities onto standard landmarks."""
 
 from collections.abc import Sequence
 

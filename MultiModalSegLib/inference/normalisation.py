@@ -12,7 +12,7 @@ from MultiModalSegLib.schema import require
 
 Scaler = Callable[[Tensor], Tensor]
 
-_MOST_SAMPLES = 2**23
+_MOST_SAMPLES = 9_000_000  # a BraTS scan is measured whole
 
 
 def fit_scaler(voxels_zyx: np.ndarray, background: float, settings: Normalisation) -> Scaler:
@@ -25,6 +25,12 @@ def _zscore(sample: np.ndarray, background: float, settings: Normalisation) -> S
     """Mean 0 and variance 1 over the foreground; the background becomes 0."""
     mean, deviation = _moments(_tissue(sample, background))
     return lambda slab: ((slab - mean) / deviation).mul_(slab != background)
+
+
+def _zscore_all(sample: np.ndarray, background: float, settings: Normalisation) -> Scaler:
+    """Mean 0 and variance 1 over the whole scan, background included."""
+    mean, deviation = _moments(sample)
+    return lambda slab: (slab - mean) / deviation
 
 
 def _nyul(sample: np.ndarray, background: float, settings: Normalisation) -> Scaler:
@@ -63,4 +69,10 @@ def _linear(low: float, high: float, scale_to: tuple[float, float]) -> Scaler:
     return lambda slab: slab.clamp(low, high).sub_(low).mul_(gain).add_(scale_to[0])
 
 
-_METHODS = {"zscore": _zscore, "window": _window, "percentiles": _percentiles, "nyul": _nyul}
+_METHODS = {
+    "zscore": _zscore,
+    "zscore_all": _zscore_all,
+    "window": _window,
+    "percentiles": _percentiles,
+    "nyul": _nyul,
+}

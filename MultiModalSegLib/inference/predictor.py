@@ -29,7 +29,9 @@ class Predictor:
         total = None
         for index, network in enumerate(self.members):
             reporter.progress("Segmenting", index / len(self.members))
-            logits, device = run_network(network, prepared.images, prepared.stream, device, reporter)
+            logits, device = run_network(
+                network, prepared.images, prepared.stream, device, reporter, spec.window
+            )
             belief = Probabilities.from_logits(logits, prepared.frame, spec.task, spec.outputs)
             total = belief.values if total is None else total + belief.values
         assert total is not None

@@ -1,6 +1,8 @@
 """Running a network over a volume: all at once where memory allows, in sliding windows where not."""
 
 import math
+from collections.abc import Callable
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -8,6 +10,7 @@ from torch.nn import functional
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.inference import devices
+from MultiModalSegLib.models.spec import Window
 from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.reporting import Reporter
 
@@ -17,20 +20,28 @@ _SMALLEST_WINDOW_VOXELS = 64**3
 
 
 def run_network(
-    network: Network, images: Tensor, stream: int, device: torch.device, reporter: Reporter
+    network: Network,
+    images: Tensor,
+    stream: int,
+    device: torch.device,
+    reporter: Reporter,
+    fixed: Window | None = None,
 ) -> tuple[Tensor, torch.device]:
-    """Logits on the CPU for `images` (C, Z, Y, X), and the device that gave them."""
+    """Logits on the CPU for `images` (C, Z, Y, X), and the device that gave them.
+
+    A `fixed` window is used whatever the size of the scan and of the memory.
+    """
     most_voxels = _affordable_voxels(network, device)
     while True:
-        window = _window(images.shape[1:], most_voxels, network.size_multiple)
+        window = fixed or _window(images.shape[1:], most_voxels, network.size_multiple)
         try:
             return _run(network, images, stream, device, window), device
         except RuntimeError as error:
             if not devices.is_out_of_memory(error):
                 raise
         where = "computer" if device == devices.CPU else "GPU"
-        most_voxels = min(math.prod(window), most_voxels) // 2
-        if most_voxels >= _SMALLEST_WINDOW_VOXELS:
+        most_voxels = min(math.prod(window.size_zyx), most_voxels) // 2
+        if most_voxels >= _SMALLEST_WINDOW_VOXELS and not fixed:
             reporter.notice(f"The {where} ran out of memory, so smaller windows are used.")
         elif device != devices.CPU:
             reporter.notice("The GPU ran out of memory, so the CPU is used.")
@@ -48,33 +59,50 @@ def _affordable_voxels(network: Network, device: torch.device) -> int:
     return max(int(budget / bytes_per_voxel), _SMALLEST_WINDOW_VOXELS)
 
 
-def _window(shape: torch.Size, most_voxels: int, multiple: int) -> list[int]:
+def _window(shape: torch.Size, most_voxels: int, multiple: int) -> Window:
     window = [-(-size // multiple) * multiple for size in shape]
     while math.prod(window) > most_voxels and max(window) > multiple:
         window[window.index(max(window))] -= multiple
-    return window
+    depth, height, width = map(min, window, shape)
+    return Window((depth, height, width), 0.25, "gaussian")
 
 
 @torch.inference_mode()
-def _run(network: Network, images: Tensor, stream: int, device: torch.device, window: list[int]) -> Tensor:
+def _run(network: Network, images: Tensor, stream: int, device: torch.device, window: Window) -> Tensor:
     layout = devices.memory_format(device)
     with torch.inference_mode(False):  # weights moved in inference mode could not be trained further
         network.to(device, memory_format=layout)  # type: ignore[call-overload]
 
     def run_window(batch: Tensor) -> Tensor:
         """Pad evenly to a size that the network takes, and cut the result back."""
-        sizes = batch.shape[2:]
+        sizes = [side - 2 * network.context for side in batch.shape[2:]]
         extra = [-size % network.size_multiple for size in sizes]
-        padding = [side + network.context for n in reversed(extra) for side in (n // 2, n - n // 2)]
+        padding = [side for n in reversed(extra) for side in (n // 2, n - n // 2)]
         batch = functional.pad(batch.to(device, devices.fast_dtype(device)), padding)
         with devices.mixed_precision(device):
             logits = network(batch.contiguous(memory_format=layout), stream)
         kept = [slice(n // 2, n // 2 + size) for n, size in zip(extra, sizes, strict=True)]
         return logits[:, :, *kept].to(devices.CPU, torch.float32, memory_format=torch.contiguous_format)
 
-    if all(side >= size for side, size in zip(window, images.shape[1:], strict=True)):
+    if network.context:
+        return _tiled(run_window, images, window, network.context)
+    if window.size_zyx == images.shape[1:]:
         return run_window(images[None])[0]
     from monai.inferers import sliding_window_inference  # costs seconds, and few scans need it
 
-    sides = [min(side, size) for side, size in zip(window, images.shape[1:], strict=True)]
-    return sliding_window_inference(images[None], sides, 1, run_window, overlap=0.25, mode="gaussian")[0]
+    return sliding_window_inference(
+        images[None], window.size_zyx, 1, run_window, overlap=window.overlap, mode=window.blending
+    )[0]
+
+
+def _tiled(run_window: Callable[[Tensor], Tensor], images: Tensor, window: Window, context: int) -> Tensor:
+    """An unpadded network sees each tile's real surroundings, so its tiles need no overlap."""
+    padded, shape = functional.pad(images, [context] * 6), images.shape[1:]
+    logits = None
+    for corner in product(*map(range, (0, 0, 0), shape, window.size_zyx)):
+        tile = [slice(start, start + side) for start, side in zip(corner, window.size_zyx, strict=True)]
+        part = run_window(padded[None, :, *(slice(s.start, s.stop + 2 * context) for s in tile)])[0]
+        logits = part.new_empty(len(part), *shape) if logits is None else logits
+        logits[:, *tile] = part
+    assert logits is not None
+    return logits

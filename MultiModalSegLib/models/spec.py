@@ -21,7 +21,7 @@ class NetworkSpec:
 class Normalisation:
     """How one input's intensities are scaled; inference/normalisation.py defines the methods."""
 
-    method: Literal["zscore", "window", "percentiles", "nyul"] = "zscore"
+    method: Literal["zscore", "zscore_all", "window", "percentiles", "nyul"] = "zscore"
     limits: tuple[float, float] | None = None  # intensities for "window", percentiles for "percentiles"
     scale_to: tuple[float, float] = (0.0, 1.0)
     landmarks: tuple[float, ...] = ()  # for "nyul": the standard scale, which training fits
@@ -82,6 +82,20 @@ class Postprocessing:
 
 
 @dataclass(frozen=True)
+class Window:
+    """For a network whose answer depends on how much it sees at once, as with group norm."""
+
+    size_zyx: tuple[int, int, int]
+    overlap: float = 0.25
+    blending: Literal["constant", "gaussian"] = "constant"
+
+    def __post_init__(self) -> None:
+        require(
+            min(self.size_zyx) > 0 and 0 <= self.overlap < 1, "a window needs a size, and overlap below 1."
+        )
+
+
+@dataclass(frozen=True)
 class DataCredit:
     name: str
     terms: str
@@ -119,6 +133,7 @@ class ModelSpec:
     inputs_optional: bool = False  # any subset of a paired task's inputs will do
     card: Card = Card()
     training_fingerprints: tuple[str, ...] = ()  # see Volume.fingerprint
+    window: Window | None = None  # None for as much of the scan as memory allows
 
     def __post_init__(self) -> None:
         self.outputs.check(self.task)

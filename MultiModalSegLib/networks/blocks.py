@@ -1,6 +1,7 @@
 """Pieces that more than one network is made of."""
 
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 class StreamNorm(nn.ModuleList):
@@ -11,3 +12,9 @@ class StreamNorm(nn.ModuleList):
 
     def forward(self, features: Tensor, stream: int) -> Tensor:
         return self[stream](features)
+
+
+def widened(shortcut: Tensor, width: int) -> Tensor:
+    """Zero-pad or cut the channels to `width`, keeping channels-last memory."""
+    missing = width - shortcut.shape[1]
+    return functional.pad(shortcut.movedim(1, -1), (0, missing)).movedim(-1, 1) if missing else shortcut

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from torch import Tensor, nn
-from torch.nn import functional
 
 from MultiModalSegLib.networks.base import Network, Ports
+from MultiModalSegLib.networks.blocks import widened
 from MultiModalSegLib.networks.grouped import BranchConv
 
 BLOCKS_PER_STAGE = 3
@@ -14,13 +14,7 @@ BLOCKS_PER_STAGE = 3
 class Residual(nn.Module):
     """For each kernel: batch norm, ReLU, convolution. `inputs` and `outputs` are those of one branch."""
 
-    def __init__(
-        self,
-        inputs: int,
-        outputs: int,
-        kernels: Sequence[int] = (3, 3),
-        branches: int = 1,
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, kernels: Sequence[int] = (3, 3), branches: int = 1) -> None:
         super().__init__()
         widths = [inputs, max(inputs, outputs), outputs]
         self.norms = nn.ModuleList(nn.BatchNorm3d(width * branches) for width in widths[:2])
@@ -33,9 +27,7 @@ class Residual(nn.Module):
         shortcut = self.projection(features) if self.projection else features
         for norm, convolution in zip(self.norms, self.convolutions, strict=True):
             features = convolution(norm(features).relu_())
-        if missing := features.shape[1] - shortcut.shape[1]:
-            shortcut = functional.pad(shortcut.movedim(1, -1), (0, missing)).movedim(-1, 1)
-        return features.add_(shortcut)
+        return features.add_(widened(shortcut, features.shape[1]))
 
 
 def plain_layer(inputs: int, outputs: int, kernel: int, branches: int = 1) -> nn.Module:

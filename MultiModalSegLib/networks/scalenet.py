@@ -12,7 +12,7 @@ MERGES = ("mean", "max", "concatenate")
 
 
 class ScalableLayer(nn.Module):
-    """A residual block across the features of each modality, then one across the modalities of each feature."""
+    """A residual block across each modality's features, then one across each feature's modalities."""
 
     def __init__(self, modalities: int, width: int, kernels: Sequence[int], across_modalities: bool) -> None:
         super().__init__()
@@ -73,7 +73,7 @@ class ScaleNet(HighResBase):
 
 
 class ClassicCNN(HighResBase):
-    """The paper's baseline: as wide as a two-layer ScaleNet, with the modalities concatenated at the input."""
+    """The paper's baseline: as wide as a two-layer ScaleNet, with the modalities joined at the input."""
 
     def __init__(self, ports: Ports, width: int = 16) -> None:
         joint = ports.inputs * width

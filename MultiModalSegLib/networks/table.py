@@ -6,9 +6,13 @@ from MultiModalSegLib.networks.base import Network
 
 NETWORKS = {
     "compact": "compact.CompactUNet",
+    "thesis-unet": "thesis.ThesisUNet",
+    "deepmedic": "deepmedic.DeepMedic",
     "highres3dnet": "highres.HighRes3DNet",
     "scalenet": "scalenet.ScaleNet",
     "classic-cnn": "scalenet.ClassicCNN",
+    "segresnet": "segresnet.SegResNet",
+    "nnunet": "nnunet.NnUNet",
 }
 
 

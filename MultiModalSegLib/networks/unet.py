@@ -1,13 +1,14 @@
 """The U shape, and which of its stages the streams of unpaired modalities share."""
 
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 from torch import Tensor, nn
 
 from MultiModalSegLib.networks.base import Network, Ports
 
 # The parts of which each stream has its own copy. The four dual-stream versions are the thesis' (3.3.2).
-SHARINGS = {
+SHARINGS: dict[str, set[str]] = {
     "all": set(),
     "dv1": {"first", "encoder"},
     "dv2": {"first"},
@@ -31,6 +32,8 @@ class Stage(nn.ModuleList):
 class UNet(Network):
     """Each encoder gives (skip, downsampled); each decoder, listed from the top, takes (below, skip)."""
 
+    sharings: ClassVar[dict[str, set[str]]] = SHARINGS
+
     def __init__(
         self,
         ports: Ports,
@@ -44,7 +47,7 @@ class UNet(Network):
             raise ValueError(f"sharing must be one of {', '.join(SHARINGS)}, not {sharing!r}")
 
         def stage(make: StageMaker, part: str) -> Stage:
-            return Stage(make, ports.streams if part in SHARINGS[sharing] else 1)
+            return Stage(make, ports.streams if part in self.sharings[sharing] else 1)
 
         self.encoders = nn.ModuleList(
             stage(make, "encoder" if level else "first") for level, make in enumerate(encoders)

@@ -1,7 +1,8 @@
-"""Changes to a patch's intensities. A recipe lists them by name, each with a `probability` and its settings."""
+"""Changes to a patch's intensities. A recipe lists them by name, each with a `probability` and settings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -119,6 +120,44 @@ class DropInputs(Augmentation):
         return Patch(patch.images * kept.view(-1, 1, 1, 1), patch.codes, allowed, inputs)
 
 
+@dataclass(frozen=True)
+class Renormalised(Augmentation):
+    """For z-scored scans: scale two percentiles to 0 and 1, make the `changes`, and z-score the scan again.
+
+    Only a patch is at hand, and its own z-score would be far from the scan's. So the scan's mean of 0 and
+    variance of 1 are taken to move by as much as the patch's do.
+    """
+
+    percentiles: Range = (0.5, 99.5)
+    changes: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require(self._changes, "it needs some changes.")
+        require(0 <= self.percentiles[0] < self.percentiles[1] <= 100, "percentiles must rise, up to 100.")
+
+    @cached_property
+    def _changes(self) -> list[Augmentation]:
+        return build_augmentations(self.changes)
+
+    def apply(self, patch: Patch, task: Task, rng: np.random.Generator) -> Patch:
+        chosen = [change for change in self._changes if rng.random() < change.probability]
+        if not chosen:
+            return patch
+        before = patch.images
+        shares = torch.tensor(self.percentiles).to(before) / 100
+        low, high = before[:, ::3, ::3, ::3].flatten(1).quantile(shares, dim=1).view(2, -1, 1, 1, 1)
+        span = (high - low).clamp(min=1e-6)
+        patch = replace(patch, images=(before - low) / span)
+        for change in chosen:
+            patch = change.apply(patch, task, rng)
+        after = patch.images * span + low
+        (old_variance, old_mean), (variance, mean) = (
+            torch.var_mean(images, (1, 2, 3), keepdim=True) for images in (before, after)
+        )
+        deviation = (1 + variance - old_variance).clamp(min=0.25).sqrt()
+        return replace(patch, images=(after - (mean - old_mean)) / deviation)
+
+
 AUGMENTATIONS: dict[str, type[Augmentation]] = {
     "noise": Noise,
     "gain_and_shift": GainAndShift,
@@ -127,6 +166,7 @@ AUGMENTATIONS: dict[str, type[Augmentation]] = {
     "shading": Shading,
     "thick_slices": ThickSlices,
     "drop_inputs": DropInputs,
+    "renormalised": Renormalised,
 }
 
 

@@ -12,8 +12,11 @@ from torch.nn import functional
 from MultiModalSegLib.imaging.tasks import BACKGROUND
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.training.batches import Batch
+from MultiModalSegLib.training.boundaries import nearness_to_surface
 from MultiModalSegLib.training.examples import Example, class_names
 from MultiModalSegLib.training.recipe import Recipe
+
+_THESIS_EPSILON = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +120,21 @@ def _squared_dice(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
 
 def _weighted_dice(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
     """The thesis' equations 30 and 31."""
-    return (loss.class_weights * (1 - targets.dice(epsilon=1e-7))).sum() / loss.class_weights.sum()
+    return _class_weighted(loss, targets.dice(_THESIS_EPSILON))
+
+
+def _boundary_dice(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
+    """As the weighted Dice, with each voxel counting inversely to its distance from the true surface."""
+    truth = targets.per_voxel(targets.certain)
+    weights = nearness_to_surface(truth.bool().view(-1, *batch.codes.shape)).flatten(1)
+    weights *= targets.per_voxel(targets.known)
+    predicted = weights * targets.probabilities
+    overlap, sizes = (predicted * truth).sum(1), predicted.sum(1) + (weights * truth).sum(1)
+    return _class_weighted(loss, (2 * overlap + _THESIS_EPSILON) / (sizes + _THESIS_EPSILON))
+
+
+def _class_weighted(loss: Loss, dice: Tensor) -> Tensor:
+    return (loss.class_weights * (1 - dice)).sum() / loss.class_weights.sum()
 
 
 def _cross_entropy(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
@@ -131,5 +148,6 @@ TERMS: dict[str, Callable[[Loss, Targets, Batch], Tensor]] = {
     "dice": _dice,
     "squared_dice": _squared_dice,
     "weighted_dice": _weighted_dice,
+    "boundary_dice": _boundary_dice,
     "cross_entropy": _cross_entropy,
 }

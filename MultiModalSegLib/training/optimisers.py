@@ -14,8 +14,25 @@ _NARROWEST_MUON_KERNEL = 16  # input and output layers are narrower, and do bett
 
 
 def build_optimisers(network: nn.Module, settings: Optimiser) -> list[torch.optim.Optimizer]:
-    parameters = list(network.parameters())
+    optimisers = _optimisers(list(network.parameters()), settings)
+    if settings.l1 or settings.l2:
+        for optimiser in optimisers:
+            optimiser.register_step_pre_hook(lambda stepping, *_: _add_penalties(stepping, settings))
+    return optimisers
+
+
+@torch.no_grad()
+def _add_penalties(optimiser: torch.optim.Optimizer, settings: Optimiser) -> None:
+    for group in optimiser.param_groups:
+        for kernel in group["params"]:
+            if kernel.dim() > 1 and kernel.grad is not None:
+                kernel.grad.add_(kernel.sign(), alpha=settings.l1).add_(kernel, alpha=2 * settings.l2)
+
+
+def _optimisers(parameters: list[nn.Parameter], settings: Optimiser) -> list[torch.optim.Optimizer]:
     rate, decay = settings.learning_rate, settings.weight_decay
+    if settings.name == "rmsprop":
+        return [torch.optim.RMSprop(parameters, rate, 0.9, 1e-4, decay, settings.momentum)]
     if settings.name == "adam":
         return [torch.optim.Adam(parameters, rate, weight_decay=decay)]
     if settings.name == "adamw":
@@ -28,9 +45,10 @@ def build_optimisers(network: nn.Module, settings: Optimiser) -> list[torch.opti
 
 def learning_rate(settings: Optimiser, done: float) -> float:
     """The rate when a share `done` of the run has passed."""
+    rate = settings.learning_rate / 2 ** sum(done >= share for share in settings.halve_at)
     if settings.schedule == "constant":
-        return settings.learning_rate
-    return settings.learning_rate * min(0.05 + done / _WARM_UP, 1, (1 - done) / (1 - _DECAY_FROM))
+        return rate
+    return rate * min(0.05 + done / _WARM_UP, 1, (1 - done) / (1 - _DECAY_FROM))
 
 
 class Muon(torch.optim.Optimizer):

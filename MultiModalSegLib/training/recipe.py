@@ -48,16 +48,24 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Optimiser:
-    name: Literal["muon", "adam", "adamw"] = "muon"
+    name: Literal["muon", "adam", "adamw", "rmsprop"] = "muon"
     steps: int = 2000
     learning_rate: float = 4e-3
     weight_decay: float = 0.0
     schedule: Literal["linear", "constant"] = "linear"
+    halve_at: tuple[float, ...] = ()  # shares of the run at which the rate halves
+    momentum: float = 0.0  # of rmsprop
+    l1: float = 0.0  # penalties on the sum of the kernels' absolute values, and of their squares
+    l2: float = 0.0
     clip_norm: float | None = None
     freeze_norm_from: float = 1.0  # from this share of the run on, batch norm uses its stored statistics
 
     def __post_init__(self) -> None:
         require(self.steps > 0 and self.learning_rate > 0, "steps and learning_rate must be above 0.")
+        require(
+            min(self.weight_decay, self.momentum, self.l1, self.l2) >= 0,
+            "weight_decay, momentum, l1 and l2 cannot be negative.",
+        )
 
 
 @dataclass(frozen=True)
