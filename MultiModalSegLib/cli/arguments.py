@@ -10,7 +10,7 @@ from MultiModalSegLib.cli.outcome import Outcome
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.reporting import Reporter
 
-COMMANDS = ("segment", "evaluate", "train", "models", "demo")
+COMMANDS = ("segment", "evaluate", "compare", "train", "models", "demo")
 
 
 class _Parser(ArgumentParser):
@@ -27,9 +27,8 @@ def run_command(arguments: Sequence[str], reporter: Reporter) -> Outcome:
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
         command = import_module(f"{__package__}.commands.{name}")
-        subparser = subparsers.add_parser(
-            name, help=command.__doc__, description=command.__doc__, allow_abbrev=False
-        )
+        summary = (command.__doc__ or "").partition("\n")[0]
+        subparser = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)
     parsed = parser.parse_args(arguments)

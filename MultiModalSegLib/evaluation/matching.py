@@ -1,6 +1,6 @@
 """Deciding what a reference's and a prediction's labels mean, or refusing where that would be a guess."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from MultiModalSegLib.evaluation.assignment import (
@@ -66,6 +66,21 @@ def match_reference(
     labelling = labelling_from(segments, source, task, assigned, found, absent)
     require(labelling.formulas, _no_match(segments, source, task))
     return _with_notes(labelling, _reference_notes(labelling))
+
+
+def match_unreferenced(
+    predictions: Mapping[str, Segments], choices: Choices, settled: Collection[Convention]
+) -> Labelling:
+    """Where there is neither a reference nor a model, the first prediction decides the task."""
+    source, (first, *others) = next(iter(predictions)), predictions.values()
+    choices = replace(
+        choices, conventions={source: choices.conventions.get(REFERENCE, ""), **choices.conventions}
+    )
+    task = _task_of(first, source, choices, others, settled)
+    if task:
+        return match_prediction(first, source, choices, task)
+    task, assigned, convention = plain_task(first, source, others, choices)
+    return labelling_from(first, source, task, assigned, convention)
 
 
 def match_prediction(

@@ -42,14 +42,17 @@ def score(predicted: Labelling, reference: Labelling, lesion_wise: bool = True) 
     grid = common_grid([reference.segments, predicted.segments])
     predicted_mask, reference_mask = predicted.masks_on(grid), reference.masks_on(grid)
     by_lesion = _LESION_WISE.get(reference.task.name, ()) if lesion_wise else ()
-    blank = dict.fromkeys(metric.key for metric in WHOLE_METRICS + (LESION_METRICS if by_lesion else ()))
-    rows = []
-    for name in reference.formulas:
-        row: Row = {"structure": name, **blank, "worst_lps_mm": None}
-        if name in predicted.formulas:
+    rows = blank_rows(reference, lesion_wise)
+    for row in rows:
+        if (name := row["structure"]) in predicted.formulas:
             row |= score_masks(predicted_mask(name), reference_mask(name), grid, name in by_lesion)
-        rows.append(row)
     return rows
+
+
+def blank_rows(reference: Labelling, lesion_wise: bool = True) -> list[Row]:
+    by_lesion = lesion_wise and reference.task.name in _LESION_WISE
+    keys = [metric.key for metric in WHOLE_METRICS + (LESION_METRICS if by_lesion else ())]
+    return [{"structure": name, **dict.fromkeys(keys), "worst_lps_mm": None} for name in reference.formulas]
 
 
 def score_masks(predicted: np.ndarray, reference: np.ndarray, grid: Grid, lesion_wise: bool = False) -> Row:

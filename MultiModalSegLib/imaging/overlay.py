@@ -20,10 +20,8 @@ def overlay_figure(scan: Volume, labels: Volume, structures: Sequence[Structure]
     centre = centre_of_finding_zyx(labels_zyx)
     if centre is None:
         centre = np.array(labels_zyx.shape) // 2
-    low, high = np.percentile(scan.voxels_zyx[::2, ::2, ::2], (0.5, 99.8))
-    colours = np.zeros((max(int(labels_zyx.max()), *(s.value for s in structures)) + 1, 4))
-    for structure in structures:
-        colours[structure.value] = (*np.divide(structure.colour, 255), _OPACITY)
+    low, high = display_range(scan)
+    colours = colour_table(structures, _OPACITY, int(labels_zyx.max()))
     figure = Figure(figsize=(11, 4.6), facecolor="black", layout="constrained")
     for axis, (view, (name, left, right)) in enumerate(zip(figure.subplots(1, 3), _VIEWS, strict=True)):
         row_mm, column_mm = np.delete(scan.grid.spacing_zyx_mm, axis)
@@ -34,6 +32,28 @@ def overlay_figure(scan: Volume, labels: Volume, structures: Sequence[Structure]
             view.set_title(text, loc=place, color="white", fontsize=9)
         view.set_axis_off()
     figure.suptitle(title, color="white", parse_math=False)
-    keys = [Patch(color=colours[s.value, :3], label=s.title.replace("$", r"\$")) for s in structures]
+    keys = legend_keys(structures)
     figure.legend(handles=keys, loc="outside lower center", ncols=4, frameon=False, labelcolor="white")
     return figure
+
+
+def display_range(scan: Volume) -> tuple[float, float]:
+    low, high = np.nanpercentile(scan.voxels_zyx[::2, ::2, ::2], (0.5, 99.8))
+    return low, high
+
+
+def colour_table(structures: Sequence[Structure], opacity: float, highest: int = 0) -> np.ndarray:
+    """Red, green, blue and opacity by label value, up to `highest` at least."""
+    colours = np.zeros((max(highest, *(structure.value for structure in structures)) + 1, 4))
+    for structure in structures:
+        colours[structure.value] = (*np.divide(structure.colour, 255), opacity)
+    return colours
+
+
+def legend_keys(structures: Sequence[Structure]) -> list[Patch]:
+    return [Patch(color=np.divide(s.colour, 255), label=literal(s.title)) for s in structures]
+
+
+def literal(text: str) -> str:
+    """For matplotlib, which reads what stands between dollar signs as a formula."""
+    return text.encode(errors="replace").decode().replace("$", r"\$")

@@ -1,8 +1,7 @@
 """Segment one case or a cohort, from files to files."""
 
-import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,22 +10,21 @@ import torch
 
 from MultiModalSegLib import __version__
 from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.cases import Case, find_cases, guess_task
+from MultiModalSegLib.imaging.cases import Case
 from MultiModalSegLib.imaging.exam_files import read_exam
 from MultiModalSegLib.imaging.label_files import check_output_name, write_labels
 from MultiModalSegLib.imaging.measures import StructureVolume, centre_of_finding_lps_mm, structure_volumes
-from MultiModalSegLib.imaging.naming import ending_of, parse_name
-from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
+from MultiModalSegLib.imaging.naming import ending_of
 from MultiModalSegLib.imaging.volume import Volume
 from MultiModalSegLib.inference.devices import choose_device
-from MultiModalSegLib.inference.segmenter import common_task, segment_exam
-from MultiModalSegLib.models.catalogue import default_model, find_model
+from MultiModalSegLib.inference.segmenter import Segmentation, common_task, segment_exam
+from MultiModalSegLib.models.catalogue import default_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import refuse_to_replace
-
-PathLike = str | os.PathLike[str]
+from MultiModalSegLib.workflows.case_inputs import Inputs, find_models, task_and_cases
+from MultiModalSegLib.workflows.cohorts import Failure, PathLike
 
 
 @dataclass(frozen=True)
@@ -41,12 +39,6 @@ class SegmentedCase:
     centre_lps_mm: tuple[float, ...] | None
     notes: tuple[str, ...]
     labels: Volume | None  # kept for a single case; a cohort's would fill the memory
-
-
-@dataclass(frozen=True)
-class Failure:
-    case: str
-    message: str
 
 
 @dataclass(frozen=True)
@@ -65,7 +57,7 @@ class SegmentResult:
 
 
 def segment(
-    inputs: PathLike | Mapping[str, PathLike],
+    inputs: Inputs,
     output: PathLike | None = None,
     *,
     model: PathLike | Sequence[PathLike] = (),
@@ -79,14 +71,8 @@ def segment(
     `output` is a file for one case; otherwise it is a folder, which gets `<case>.<file_format>` for each.
     Several models form an ensemble. Raises InputError, with the remedy, for anything that the user can mend.
     """
-    models = [find_model(name) for name in ([model] if isinstance(model, str | os.PathLike) else model)]
-    if isinstance(inputs, Mapping):
-        task = common_task(models) if models else _task_taking(inputs)
-        cases = [_case_of(inputs, task)]
-    else:
-        require(not Path(inputs).is_file(), f"{inputs} is a file. Say what it is, as in --flair or --ct.")
-        task = common_task(models) if models else guess_task(Path(inputs))
-        cases = find_cases(Path(inputs), task, modality)
+    models = find_models(model)
+    task, cases = task_and_cases(inputs, common_task(models) if models else None, modality)
     models = models or [default_model(task.name)]
     outputs = _output_files(cases, output, file_format)
     where = choose_device(device, reporter)
@@ -102,21 +88,9 @@ def segment(
     return SegmentResult(tuple(done), tuple(failures))
 
 
-def _task_taking(inputs: Mapping[str, PathLike]) -> Task:
-    for task in builtin_tasks().values():
-        if {name.lower() for name in inputs} <= set(task.input_names):
-            return task
-    raise InputError(f"No bundled model takes {' with '.join(inputs)}. Check the inputs, or give --model.")
-
-
-def _case_of(inputs: Mapping[str, PathLike], task: Task) -> Case:
-    own = {name.lower(): name for name in task.input_names}
-    unknown = [name for name in inputs if name.lower() not in own]
-    require(inputs, "No scan was given. Give a folder, or files with options such as --flair or --ct.")
-    require(not unknown, f"The model has no input {', '.join(unknown)}. It takes {', '.join(own.values())}.")
-    scans = {own[name.lower()]: Path(path) for name, path in inputs.items()}
-    first = next(scans[name] for name in task.input_names if name in scans)
-    return Case(parse_name(first.name, task).case or first.resolve().parent.name, scans)
+def save_segmentation(result: Segmentation, path: Path, models: Sequence[Model]) -> None:
+    algorithm = f"MultiModalSeg {__version__} ({' + '.join(model.name for model in models)})"
+    write_labels(result.labels, path, models[0].spec.task, result.structures, algorithm)
 
 
 def _output_files(cases: Sequence[Case], output: PathLike | None, file_format: str) -> Sequence[Path | None]:
@@ -152,8 +126,7 @@ def _segment_case(
     result = segment_exam(exam, models, device, reporter.part(0.15, 0.9))
     if output:
         reporter.progress("Saving", 0.9)
-        algorithm = f"MultiModalSeg {__version__} ({' + '.join(names)})"
-        write_labels(result.labels, output, task, result.structures, algorithm)
+        save_segmentation(result, output, models)
     volumes = structure_volumes(result.labels, task, result.structures)
     centre = centre_of_finding_lps_mm(result.labels)
     reporter.progress("Done", 1)

@@ -1,9 +1,10 @@
 """Score a segmentation against a reference, or a folder of them against a folder."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 
 from MultiModalSegLib.cli import options, scores
+from MultiModalSegLib.cli.failures import failures_text
 from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome
 from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
 from MultiModalSegLib.reporting import Reporter
@@ -36,6 +37,5 @@ def run(arguments: Namespace, reporter: Reporter) -> Outcome:
         HD95_DEFINITION,
     ]
     if result.failures:
-        listed = (f"  {failure.case}: {failure.message}" for failure in result.failures)
-        paragraphs.append("\n".join([f"{len(result.failures)} case(s) could not be scored:", *listed]))
+        paragraphs.append(failures_text(list(map(astuple, result.failures)), "case(s) could not be scored"))
     return Outcome("\n\n".join(paragraphs), asdict(result), BAD_INPUT if result.failures else 0)

@@ -1,0 +1,223 @@
+"""Compare models and ready-made segmentations on one case or a cohort."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from statistics import fmean
+
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.evaluation.choices import Choices
+from MultiModalSegLib.evaluation.comparison import Comparison, Setback
+from MultiModalSegLib.evaluation.metrics import METRICS, Row
+from MultiModalSegLib.evaluation.ranking import paired_tests, with_best
+from MultiModalSegLib.evaluation.summaries import defined, grouped, summarise
+from MultiModalSegLib.evaluation.tables import write_csv
+from MultiModalSegLib.imaging.case_lists import case_key
+from MultiModalSegLib.imaging.cases import Case
+from MultiModalSegLib.imaging.conventions import Convention
+from MultiModalSegLib.imaging.files import read_volume
+from MultiModalSegLib.imaging.label_folders import Likeness
+from MultiModalSegLib.reporting import SILENT, Reporter
+from MultiModalSegLib.schema import require
+from MultiModalSegLib.storage import refuse_to_replace, write_json
+from MultiModalSegLib.workflows.case_inputs import Inputs, find_models, task_and_cases
+from MultiModalSegLib.workflows.cohorts import CaseList, Failure, PathLike, list_file, score_cohort, selected
+from MultiModalSegLib.workflows.compare_case import FOLDERS, CaseScores, Plan, answers_to, scores_of
+from MultiModalSegLib.workflows.contenders import Contender, LabelSource, contenders_of
+
+_REPORT = "report.html"
+_FILES = ("scores.csv", "scores.json", "summary.csv", "tests.csv", "agreement.csv", "agreement.json", _REPORT)
+_WORST_CASES = 3
+
+
+def compare(
+    inputs: Inputs | None,
+    output: PathLike,
+    *,
+    models: PathLike | Sequence[PathLike] = (),
+    segmentations: Mapping[str, PathLike] | None = None,
+    reference: PathLike | None = None,
+    members: bool | None = None,
+    ensemble: bool = False,
+    convention: str | Sequence[str] | None = None,
+    match: Mapping[str, str] | None = None,
+    absent: Sequence[str] = (),
+    cases: CaseList | None = None,
+    report: bool = True,
+    device: str = "auto",
+    modality: str | None = None,
+    reporter: Reporter = SILENT,
+) -> Comparison:
+    """Run `models` on `inputs` (as `segment` takes them), score them, and write into the folder `output`.
+
+    `segmentations` are further contenders by name, and `reference` replaces the labels found beside the
+    scans; each is a file for one case, or a folder. `members` also scores each member of a model alone, by
+    default for a folder. `ensemble` adds the ensemble of all models. Calling again resumes.
+    """
+    folder = Path(output).absolute()
+    require(not folder.is_file(), f"The output {output} is a file, not a folder. Choose another name.")
+    own = [folder / name for name in FOLDERS]
+    ready = {name: LabelSource.open(Path(path), own) for name, path in (segmentations or {}).items()}
+    members = not isinstance(inputs, Mapping) if members is None else members
+    contenders = contenders_of(find_models(models), ready, members, ensemble)
+    require(contenders, "There is nothing to compare. Give --model or --segmentation.")
+    choices = Choices.parse(convention, match, absent, [contender.name for contender in contenders])
+    plan = _plan(contenders, choices, folder, device, reporter)
+    references = _references(inputs, reference, [*own, *(source.path for source in ready.values())])
+    found = _cases(inputs, plan, modality, [*([references] if references else []), *ready.values()])
+    chosen = {name: found[name] for name in selected(found, cases, reporter)}
+    sources = [*ready.values(), *([references] if references else [])]
+    for source in sources:
+        require(
+            source.path.is_dir() or len(chosen) == 1,
+            f"{source.path} is one file for several cases. Give a folder.",
+        )
+    given = [path for one in sources for path in one.files] + [p for c in found.values() for p in c.files]
+    refuse_to_replace(_outputs(plan, chosen), [*given, *list_file(cases)])
+
+    def reference_of(case: Case) -> Path | None:
+        if reference is None and (
+            case.labels or not references or case_key(case.name) not in references.by_case
+        ):
+            return case.labels
+        assert references
+        return references.file_for(case.name)
+
+    started = count()
+
+    def work(name: str, settled: Collection[Convention]) -> CaseScores:
+        start = min(next(started), len(chosen) - 1) / len(chosen)
+        share = reporter.part(0.9 * start, 0.9 * (start + 1 / len(chosen)), f"{name}: " * (len(chosen) > 1))
+        share.progress("Reading", 0)
+        wanted = reference_of(chosen[name])
+        require(
+            wanted or len(contenders) > 1, f"{name} has no reference. Give --reference, or a second --model."
+        )
+        answers = answers_to(chosen[name], wanted, plan, settled, share.part(0, 0.9))
+        share.progress("Scoring", 0.9)
+        return scores_of(answers, plan, with_maps=len(chosen) == 1)
+
+    done, failures = score_cohort(list(chosen), work, lambda scores: scores.convention)
+    if not any(scores.failures for scores in done.values()):  # a failed contender's segments were not seen
+        choices.require_used({key for scores in done.values() for key in scores.used_matches})
+    comparison = _write_tables(_gathered(list(done.values()), failures, contenders), folder)
+    if report:
+        reporter.progress("Writing the report", 0.9)
+        settled = [scores.convention for scores in done.values() if scores.convention]
+        comparison = _write_report(comparison, chosen, plan, settled)
+    reporter.progress("Done", 1)
+    return comparison
+
+
+def _plan(
+    contenders: Sequence[Contender], choices: Choices, folder: Path, device: str, reporter: Reporter
+) -> Plan:
+    if not any(contender.models for contender in contenders):
+        return Plan(contenders, None, choices, folder)
+    from MultiModalSegLib.workflows.model_runs import ModelRunner  # brings torch
+
+    return Plan(contenders, ModelRunner(contenders, device, reporter), choices, folder)
+
+
+def _references(
+    inputs: Inputs | None, reference: PathLike | None, leave_out: Sequence[Path]
+) -> LabelSource | None:
+    """Among scans, only a file that is named as labels counts as a reference."""
+    if reference is None and (not inputs or isinstance(inputs, Mapping) or not Path(inputs).is_dir()):
+        return None
+    source = LabelSource.open(Path(reference or inputs), leave_out)  # type: ignore[arg-type]
+    least = Likeness.MASK if reference else Likeness.LABELS
+    kept = {key: files for key, files in source.by_case.items() if files.likeness >= least}
+    return replace(source, by_case=kept) if source.path.is_dir() else source
+
+
+def _cases(
+    inputs: Inputs | None, plan: Plan, modality: str | None, labels: Sequence[LabelSource]
+) -> dict[str, Case]:
+    """Without scans, the cases are those of the first of `labels`."""
+    if inputs or plan.runner:
+        _, cases = task_and_cases(inputs or {}, plan.runner.task if plan.runner else None, modality)
+        return {case.name: case for case in cases}
+    require(labels[0].by_case, f"{labels[0].path} holds no label files. Check the path.")
+    return {files.case: Case(files.case, {}) for files in labels[0].by_case.values()}
+
+
+def _outputs(plan: Plan, cases: Collection[str]) -> list[Path]:
+    names = [contender.name for contender in plan.contenders]
+    labels = [plan.labels_file(case, one.name) for case in cases for one in plan.contenders if one.models]
+    maps = [plan.map_file(case, name) for case in cases for name in (None, *names) if len(cases) == 1]
+    return [*labels, *maps, *(plan.output / name for name in _FILES)]
+
+
+def _gathered(
+    done: Sequence[CaseScores], failures: Sequence[Failure], contenders: Sequence[Contender]
+) -> Comparison:
+    rows = [row for scores in done for row in scores.rows]
+    agreement = [row for scores in done for row in scores.agreement]
+    entrants = tuple(contender.entrant for contender in contenders)
+    setbacks = [Setback(failure.case, None, failure.message) for failure in failures]
+    return Comparison(
+        contenders=entrants,
+        metrics=tuple(
+            metric for key, metric in METRICS.items() if any(key in row for row in rows or agreement)
+        ),
+        cases=tuple(scores.compared for scores in done),
+        rows=with_best(rows, "case", "structure"),
+        summary=with_best(summarise(rows, "model", "structure"), "structure", suffix="_mean"),
+        tests=paired_tests(rows, entrants),
+        agreement=agreement,
+        agreement_summary=summarise(agreement, "model", "other", "structure"),
+        failures=(*setbacks, *(failure for scores in done for failure in scores.failures)),
+        files={},
+    )
+
+
+def _write_tables(comparison: Comparison, folder: Path) -> Comparison:
+    """What an earlier run wrote and this one does not is removed, so that the folder tells one story."""
+    tables = {"scores": comparison.rows, "summary": comparison.summary}
+    tables |= {"tests": comparison.tests, "agreement": comparison.agreement}
+    files = {}
+    for path in (folder / name for name in _FILES):
+        rows = [{key: row[key] for key in row if key != "best"} for row in tables.get(path.stem, ())]
+        if rows:
+            (write_csv if path.suffix == ".csv" else write_json)(path, rows)
+            files[path.name] = path
+        else:
+            with suppress(OSError):
+                path.unlink()
+    return replace(comparison, files=files)
+
+
+def _write_report(
+    comparison: Comparison, cases: Mapping[str, Case], plan: Plan, settled: Collection[Convention]
+) -> Comparison:
+    from MultiModalSegLib.evaluation.figures import side_by_side
+    from MultiModalSegLib.evaluation.report import write_report
+
+    plan = replace(plan, contenders=[one for one in plan.contenders if not one.entrant.member_of])
+    references = {compared.case: compared.reference for compared in comparison.cases}
+    figures = {}
+    for name in _worst_cases(comparison.rows, [contender.name for contender in plan.contenders]):
+        answers = answers_to(cases[name], references[name], plan, settled, SILENT)  # finds the saved labels
+        assert answers.reference
+        scans, scan = cases[name].scans, None
+        for path in [scans[key] for key in answers.reference.task.input_names if key in scans][:1]:
+            with suppress(InputError):  # where no model ran, the scan is only a backdrop
+                scan = read_volume(path)
+        figures[name] = side_by_side(scan, answers.reference, answers.labellings)
+    write_report(plan.output / _REPORT, comparison, figures)
+    return replace(comparison, files=comparison.files | {_REPORT: plan.output / _REPORT})
+
+
+def _worst_cases(rows: Sequence[Row], contenders: Collection[str]) -> list[str]:
+    """Each contender's lowest mean Dice, then the lowest of the rest."""
+    ranked = sorted(
+        (fmean(scores), model, case)
+        for (model, case), group in grouped(rows, "model", "case").items()
+        if model in contenders and (scores := defined(group, "dice"))
+    )
+    worst = {model: case for _, model, case in reversed(ranked)}
+    cases = list(dict.fromkeys(case for _, _, case in ranked))
+    return [case for place, case in enumerate(cases) if place < _WORST_CASES or case in worst.values()]
