@@ -55,10 +55,19 @@ def by_meaning(segments: Segments, task: Task) -> Assignment:
 
 
 def open_to_value(segments: Segments, assigned: Assignment) -> list[Segment]:
-    """Values repeat between layers, and a segment that is coded as something else is something else."""
+    """The segments whose value may tell what they are.
+
+    Values repeat between layers, and a segment that is coded as something else is something else. Slicer
+    numbers segments as they are drawn, so 1, 2, 3 says nothing about those that someone has named.
+    """
     if len(segments.layers) > 1:
         return []
-    return [s for s in segments.segments if s not in assigned and not s.term and len(s.values) == 1]
+    as_drawn = segments.from_slicer and segments.values == set(range(1, len(segments.segments) + 1))
+    return [
+        s
+        for s in segments.segments
+        if s not in assigned and not s.term and len(s.values) == 1 and not (as_drawn and s.is_named)
+    ]
 
 
 def agrees(convention: Convention, assigned: Assignment) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.evaluation.assignment import (
     Assignment,
     agrees,
@@ -98,10 +99,16 @@ def match_prediction(
         rest = open_to_value(segments, assigned)
         if task.name == PLAIN:
             # Two segments whose names differ are not the same structure for having the same value.
-            has_names = reference and any(segment.is_named for segment in reference.segments.segments)
-            convention, rest = theirs, [segment for segment in rest if not (has_names and segment.is_named)]
+            if reference and any(segment.is_named for segment in reference.segments.segments):
+                rest = [segment for segment in rest if not segment.is_named]
+            elif len(segments.layers) == 1:
+                rest = list(segments.segments)
+            convention = theirs
         else:
-            convention = _prediction_convention(segments, task, assigned, reference)
+            try:
+                convention = _prediction_convention(segments, task, assigned, reference)
+            except UnsettledConvention as error:
+                raise InputError(_no_match(segments, source, task)) from error
     if convention:
         assigned = by_value(rest, convention) | assigned
     unknown = [segment.label for segment in segments.segments if segment in segments.filled - assigned.keys()]
@@ -216,7 +223,7 @@ def _prediction_convention(
     own, values = own_convention(task), _unchosen_values(segments, assigned)
     theirs = reference.convention if reference else None
     if any(segment.is_named for segment in segments.segments):
-        # Hand-drawn segments are numbered as they come, so only values that fit one convention count.
+        # Names of its own show that this is no result of ours, so its values must fit one convention.
         return _reference_convention(segments, task, assigned, ()) if segments.from_slicer else None
     if marked_task(segments.header) and own.covers(values):
         return own
@@ -243,11 +250,12 @@ def _require_task(segments: Segments, task: Task, found: str | None) -> None:
 
 def _no_match(segments: Segments, source: str, task: Task) -> str:
     labels = [segment.label for segment in segments.segments] or ["1"]
-    key = labels[0] if source == REFERENCE else f"{source}:{labels[0]}"
+    prefix = "" if source == REFERENCE else f"{source}:"
+    example = f'--match "{prefix}{labels[0]}={task.scored_names[0]}"'
     return (
         f"The labels in {segments.path} ({', '.join(labels)}) cannot be matched to "
-        f'{", ".join(task.scored_names)}. Say what they are, as in --match "{key}={task.scored_names[0]}", '
-        "or name their --convention."
+        f"{', '.join(task.scored_names)}. Say what they are, as in {example}, "
+        f"or give --convention {prefix}NAME."
     )
 
 
@@ -258,11 +266,13 @@ def _with_notes(labelling: Labelling, notes: Sequence[str]) -> Labelling:
 
 
 def _reference_notes(reference: Labelling) -> list[str]:
-    unscored = ", ".join(name for name in reference.task.scored_names if name not in reference.formulas)
-    if not unscored:
-        return []
-    remedy = "" if reference.convention else " If the patient has none of a structure, say so with --absent."
-    return [f"Not scored, since the reference does not label them as the task does: {unscored}.{remedy}"]
+    notes = []
+    if marked_task(reference.segments.header):
+        notes.append("This reference was written by MultiModalSeg. Check that it is not an earlier result.")
+    if unscored := ", ".join(name for name in reference.task.scored_names if name not in reference.formulas):
+        remedy = "" if reference.convention else " If the patient has none of a structure, give --absent."
+        notes.append(f"Not scored, as the reference lacks or redefines them: {unscored}.{remedy}")
+    return notes
 
 
 def _prediction_notes(prediction: Labelling, reference: Labelling | None, doubt: bool) -> list[str]:

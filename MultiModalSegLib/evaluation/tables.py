@@ -13,7 +13,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def write_csv(target: Path, rows: Sequence[Row]) -> None:
     columns = list(dict.fromkeys(key for row in rows for key in row))
-    lines = [columns, *([_cell(row.get(column)) for column in columns] for row in rows)]
+    lines: list[Sequence[object]] = [
+        columns,
+        *([_cell(row.get(column)) for column in columns] for row in rows),
+    ]
     csv.writer(text := io.StringIO()).writerows(lines)
     # Excel takes a file for UTF-8 only if it starts with a byte order mark, which other readers trip over.
     encoding = "ascii" if text.getvalue().isascii() else "utf-8-sig"

@@ -9,7 +9,8 @@ from MultiModalSegLib.storage import read_text
 
 def case_key(name: str) -> str:
     """The same for the ways that systems and people spell one case's name."""
-    return re.sub(r"[\s_.-]+", "_", unicodedata.normalize("NFC", name).casefold())
+    folded = unicodedata.normalize("NFC", name).casefold()
+    return re.sub(r"[\s_.-]+", "_", re.sub(r"(?<=\w)\W+$", "", folded))
 
 
 def read_case_list(text_or_file: str | Path) -> list[str]:

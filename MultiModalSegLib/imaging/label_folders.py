@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import takewhile
 from pathlib import Path
 
 from MultiModalSegLib.errors import InputError
@@ -70,4 +71,6 @@ def _judge(path: Path, place: Path) -> tuple[str, Likeness]:
     elif parsed.input or _SCAN_WORD.search(stem) or any(part.startswith("image") for part in folders):
         likeness = Likeness.SCAN
     case = _SCAN_WORD.sub("", _ROLE.sub("", parsed.case))
+    if case and stem.startswith(case):  # keep what closes the name, as in "visit (2)"
+        case += "".join(takewhile(lambda c: not c.isalnum() and c not in " _.-", stem[len(case) :]))
     return case or path.resolve().parent.name, likeness

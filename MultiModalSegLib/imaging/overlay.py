@@ -51,7 +51,7 @@ def colour_table(structures: Sequence[Structure], opacity: float, highest: int =
 
 
 def legend_keys(structures: Sequence[Structure]) -> list[Patch]:
-    return [Patch(color=np.divide(s.colour, 255), label=literal(s.title)) for s in structures]
+    return [Patch(color=tuple(np.divide(s.colour, 255)), label=literal(s.title)) for s in structures]
 
 
 def literal(text: str) -> str:

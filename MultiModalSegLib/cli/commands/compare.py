@@ -14,7 +14,8 @@ cases       [{case, reference, structures, entries, readings, disagreement_map}]
   readings  [{source, file, convention, notes, matches: [{segment, key, structure, by}]}] for "reference"
             and each contender. `by` is choice, term, name, value, or null where nothing matched. To change a
             match, run again with `--match KEY=STRUCTURE`, taking one of `structures` or "none"; into the
-            same output folder, no model runs again.
+            same output folder, no model runs again. A changed value no longer shows its file's convention,
+            so send the other matches of that source too.
   error_map, disagreement_map
             .seg.nrrd files, written when there is one case: the first with a reference (Missed, Extra, Wrong
             label), the second without (Labelled by only some, Labelled differently).

@@ -1,0 +1,1 @@
+"""Looking inside a network. Unlike the rest of `evaluation`, this needs torch."""
