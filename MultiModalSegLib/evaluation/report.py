@@ -46,6 +46,7 @@ def write_report(target: Path, comparison: Comparison, worst_cases: Mapping[str,
     leading = [_dice_table(rows, "Dice"), by_metric["hd95_mm"]] if rows else []
     if unseen:
         leading.insert(1, _dice_table(unseen, "Dice on the cases that no model was trained on"))
+    several = len({row["case"] for row in rows}) > 1
     template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -59,7 +60,7 @@ def write_report(target: Path, comparison: Comparison, worst_cases: Mapping[str,
         leading=leading,
         others=[table for key, table in by_metric.items() if key not in _PLOTTED and table.rows],
         absent=_absent_table(summary),
-        plots={METRICS[key].title: _embedded(box_plots(rows, METRICS[key])) for key in _PLOTTED if rows},
+        plots={METRICS[key].title: _embedded(box_plots(rows, METRICS[key])) for key in _PLOTTED if several},
         tests=[_tests_table(comparison.tests, METRICS[key]) for key in TESTED_METRICS if comparison.tests],
         worst_cases={case: _embedded(figure) for case, figure in worst_cases.items()},
         agreement=_agreement_table(comparison.agreement_summary),

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import takewhile
 from pathlib import Path
@@ -56,7 +56,14 @@ def find_label_files(folder: Path, leave_out: Collection[Path] = ()) -> dict[str
     for key, files in found.items():
         likeness = max(file.likeness for file in files)
         best = [file for file in files if file.likeness == likeness]
-        chosen[key] = LabelFiles(best[0].case, likeness, tuple(file.paths[0] for file in best))
+        paths = tuple(file.paths[0] for file in best)
+        if 1 < len(paths) == len({path.parent for path in paths}):  # namesakes, told apart as `segment` does
+            for file in best:
+                place = file.paths[0].parent.relative_to(folder)
+                name = "_".join(place.parts if place.name == file.case else (*place.parts, file.case))
+                chosen[case_key(name)] = replace(file, case=name)
+        else:
+            chosen[key] = LabelFiles(best[0].case, likeness, paths)
     return chosen
 
 

@@ -15,6 +15,7 @@ from MultiModalSegLib.imaging.segments import Segment, Segments, segments_of
 from MultiModalSegLib.imaging.volume import Volume
 
 _HEADER_BYTES = 2**16
+_MOST_LABELS = 500
 _DEFAULT_TERM = "SCT^85756007"  # "Tissue", which Slicer gives to every new segment
 
 
@@ -25,7 +26,10 @@ def read_segments(path: Path, is_reference: bool = True) -> Segments:
     labels, header = read_labels(path)
     look_above = is_reference or path.absolute().parent.name.lower().startswith("labels")
     described = {} if marked_task(header) else described_labels(path, look_above)
-    return segments_of(path, [labels], [Segment(values, name) for name, values in described.items()], header)
+    found = segments_of(path, [labels], [Segment(values, name) for name, values in described.items()], header)
+    if len(found.segments) > _MOST_LABELS:
+        raise InputError(f"{path} holds {len(found.segments)} values, like a scan. Give its segmentation.")
+    return found
 
 
 def _lists_segments(path: Path) -> bool:

@@ -15,12 +15,12 @@ from MultiModalSegLib.evaluation.inspection.findings import (
 )
 from MultiModalSegLib.evaluation.inspection.kernels import kernel_similarities
 from MultiModalSegLib.evaluation.inspection.receptive_field import receptive_field
-from MultiModalSegLib.evaluation.inspection.tracing import Trace
+from MultiModalSegLib.evaluation.inspection.tracing import Trace, spatial_axes
 from MultiModalSegLib.imaging.cases import Case
 from MultiModalSegLib.imaging.exam_files import read_exam
 from MultiModalSegLib.inference.devices import choose_device
-from MultiModalSegLib.inference.preprocessing import preprocess
-from MultiModalSegLib.inference.windows import run_network
+from MultiModalSegLib.inference.predictor import predictor_for
+from MultiModalSegLib.inference.segmenter import segment_exam
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import SPEC_FILE, Model
 from MultiModalSegLib.models.weights import load_member
@@ -30,6 +30,7 @@ from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import refuse_to_replace, whole_or_nothing, write_json
 from MultiModalSegLib.workflows.case_inputs import Inputs, task_and_cases
 from MultiModalSegLib.workflows.cohorts import PathLike
+from MultiModalSegLib.workflows.contenders import members_of
 
 _PLOT_ENDINGS = (".png", ".pdf", ".svg")
 _PROBE_SIDE = 32
@@ -75,7 +76,8 @@ def inspect_model(
         network=spec.network.name,
         members=len(spec.members),
         parameters=sum(parameter.numel() for parameter in network.parameters()),
-        multiply_adds_per_voxel=next(iter(traces.values())).multiply_adds / _probe_side(network) ** 3,
+        multiply_adds_per_voxel=next(iter(traces.values())).multiply_adds
+        / _probe_side(network) ** spatial_axes(network),
         receptive_field_zyx=field.voxels_zyx,
         receptive_field_zyx_mm=spacing_mm
         and tuple(n * mm for n, mm in zip(field.voxels_zyx, spacing_mm, strict=True)),
@@ -110,23 +112,22 @@ def _probed(model: Model, network: Network) -> dict[str, Trace]:
         if set(names) & set(model.spec.trained_inputs or names):
             trace = traces["+".join(names)] = Trace()
             with torch.inference_mode(), trace.watching(network):
-                network(torch.zeros(1, len(names), side, side, side), stream)
+                network(torch.zeros(1, len(names), *[side] * spatial_axes(network)), stream)
     return traces
 
 
 def _dead_activations(
     model: Model, cases: Sequence[Case], device: torch.device, reporter: Reporter
 ) -> Iterator[DeadActivations]:
-    spec = model.spec
-    members = {path.stem: load_member(spec, path) for path in model.weights_files if cases}
+    """Each member runs as in `segment`, so that it sees the scan through the model's own preprocessing."""
+    task = model.spec.task
     for index, case in enumerate(cases):
-        reporter.progress(f"Running {case.name}", index / len(cases))
-        exam = read_exam(case, spec.task)
-        prepared = preprocess(exam, spec.task, spec.preprocessing)
-        name = case.name if spec.task.paired else f"{case.name} ({next(iter(exam.scans))})"
-        for member, network in members.items():
-            with (trace := Trace()).watching(network):
-                run_network(network, prepared.images, prepared.stream, device, reporter, spec.window)
+        share = reporter.part(index / len(cases), (index + 1) / len(cases), f"{case.name}: ")
+        exam = read_exam(case, task)
+        name = case.name if task.paired else f"{case.name} ({next(iter(exam.scans))})"
+        for member, alone in members_of(model).items():
+            with (trace := Trace()).watching(predictor_for(alone).members[0]):
+                segment_exam(exam, [alone], device, share)
             yield DeadActivations(member, name, tuple(trace.activations))
 
 

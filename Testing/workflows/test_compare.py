@@ -101,16 +101,14 @@ def test_it_resumes_and_is_never_stale(cohort, models, tmp_path):
     assert not fresh(again := run())
     assert again.rows == first.rows
 
-    weights = models[0] / "fold0.safetensors"
-    before = weights.stat()
-    shutil.copyfile(models[1] / "fold1.safetensors", weights)
-    os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
+    shutil.copyfile(models[1] / "fold1.safetensors", models[0] / "fold0.safetensors")
     shutil.copyfile(cohort / "b" / "b_t2.nii.gz", cohort / "a" / "a_t2.nii.gz")
     first.cases[2].entries[1].file.write_bytes(b"damaged")
     changed = run()
     assert fresh(changed) == {("a", "one"), ("b", "one"), ("c", "one"), ("a", "two"), ("c", "two")}
     clean = compare(cohort, tmp_path / "clean", models=models, members=False, report=False)
     assert [row["dice"] for row in changed.rows] == [row["dice"] for row in clean.rows]
+    assert figures(changed.rows[10:15]) != figures(first.rows[10:15])  # the same scans, other weights
 
     reference = read_labels(cohort / "a" / "a_seg.nii.gz")[0]
     save(cohort / "a" / "a_seg.nii.gz", np.roll(reference.voxels_zyx, 2, 0), grid=reference.grid)

@@ -244,6 +244,20 @@ def test_a_case_does_not_borrow_a_convention_that_cannot_hold_its_values(tmp_pat
     assert [failure.case for failure in evaluate(tmp_path / "found", tmp_path / "truth").failures] == ["b"]
 
 
+def test_namesakes_from_two_sites_pair_by_place(tmp_path):
+    for shift, site in enumerate(("north", "south")):
+        save(tmp_path / "truth" / site / "p1" / "seg.nii", tumour(shift), BRATS_2021)
+        save(tmp_path / "found" / f"{site}_p1.nii", tumour(shift))
+    rows = evaluate(tmp_path / "found", tmp_path / "truth").rows
+    assert {(row["case"], row["dice"]) for row in rows} == {("north_p1", 1), ("south_p1", 1)}
+
+
+def test_a_scan_is_not_scored_as_labels(prediction, tmp_path):
+    scan = np.arange(tumour().size, dtype=np.uint16).reshape(GRID.shape_zyx)
+    with pytest.raises(InputError, match="like a scan"):
+        evaluate(prediction, save(tmp_path / "a.nii", scan))
+
+
 def test_an_output_never_replaces_an_input(prediction, tmp_path):
     reference = save(tmp_path / "a.nii", tumour(), BRATS_2021)
     with pytest.raises(InputError, match="replace an input"):

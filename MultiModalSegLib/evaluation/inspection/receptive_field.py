@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from MultiModalSegLib.evaluation.inspection.tracing import DEAD_BELOW, function_name
+from MultiModalSegLib.evaluation.inspection.tracing import DEAD_BELOW, function_name, spatial_axes
 from MultiModalSegLib.networks.base import Network
 
 _WHOLE_WINDOW_NORMS = ("instance_norm", "group_norm", "layer_norm")
@@ -47,8 +47,8 @@ class _Linear(TorchFunctionMode):
 def receptive_field(network: Network, inputs: int, stream: int) -> ReceptiveField:
     """For a voxel in the middle. With strides, its neighbours' fields can differ by a stride."""
     linear = _Linear()
-    sides = tuple(_reach(network, inputs, stream, axis, linear) for axis in range(3))
-    return ReceptiveField(sides, linear.skipped_norm)
+    sides = tuple(_reach(network, inputs, stream, axis, linear) for axis in range(spatial_axes(network)))
+    return ReceptiveField((1, *sides)[-3:], linear.skipped_norm)
 
 
 def _reach(network: Network, inputs: int, stream: int, axis: int, linear: _Linear) -> int:
@@ -58,7 +58,7 @@ def _reach(network: Network, inputs: int, stream: int, axis: int, linear: _Linea
     dilations = (max(layer.dilation) for layer in network.modules() if isinstance(layer, torch.nn.Conv3d))
     gap = multiple * max(dilations, default=1)
     while True:
-        shape = [multiple + 2 * network.context] * 3
+        shape = [multiple + 2 * network.context] * spatial_axes(network)
         shape[axis] = -(-length // multiple) * multiple + 2 * network.context
         images = torch.zeros(1, inputs, *shape, requires_grad=True)
         with linear:

@@ -31,6 +31,11 @@ def function_name(function: Callable[..., Any]) -> str:
     return getattr(function, "__name__", "").rstrip("_")
 
 
+def spatial_axes(network: nn.Module) -> int:
+    """2 for a network that takes one slice at a time, as nnU-Net's 2d configuration does."""
+    return 2 if any(isinstance(module, nn.Conv2d) for module in network.modules()) else 3
+
+
 @dataclass(frozen=True)
 class Activation:
     layer: str
@@ -53,9 +58,8 @@ class Trace(TorchFunctionMode):
     @contextmanager
     def watching(self, network: nn.Module) -> Iterator[None]:
         def enter(name: str, module: nn.Module) -> None:
-            if module is network:
+            if not self._inside:  # a new pass
                 self._calls.clear()
-                self._inside.clear()
             self._inside.append((name, module))
 
         def leave(*_: object) -> None:
@@ -64,7 +68,7 @@ class Trace(TorchFunctionMode):
         with ExitStack() as hooks, self:
             for name, module in network.named_modules():
                 hooks.enter_context(module.register_forward_pre_hook(lambda m, _, name=name: enter(name, m)))
-                hooks.enter_context(module.register_forward_hook(leave))
+                hooks.enter_context(module.register_forward_hook(leave, always_call=True))
             yield
 
     @property
