@@ -17,10 +17,12 @@ class Case:
     labels: Path | None = None
     masks: dict[str, Path] = field(default_factory=dict)  # the part of each scan to keep
     problem: str | None = None  # why the files cannot be used as they are; a cohort goes on past it
+    brain_mask: Path | None = None  # the user's own, on the first scan
+    trusted: bool = False  # see Exam
 
     @property
     def files(self) -> list[Path]:
-        return [*self.scans.values(), *self.masks.values(), *([self.labels] if self.labels else [])]
+        return [*self.scans.values(), *self.masks.values(), *filter(None, (self.labels, self.brain_mask))]
 
 
 def image_files(folder: Path) -> list[Path]:

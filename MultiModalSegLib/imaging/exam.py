@@ -1,21 +1,35 @@
-"""One case's scans, read, checked and brought into one axis order."""
+"""One case's scans, read and brought into one axis order."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.volume import Grid, Volume
 
 
 @dataclass(frozen=True, eq=False)
 class Exam:
-    scans: dict[str, Volume]  # upright and on one grid, in the task's order of inputs
+    scans: dict[str, Volume]  # upright, in the task's order of inputs; on one grid once aligned
     grid: Grid  # that of the first scan as it was stored, where the result belongs
     sources: dict[str, str]  # what to call each scan in a message
+    brain_mask: Volume | None = None  # the user's own; once aligned, the one that was applied
+    region_lps_mm: np.ndarray | None = None  # the corners of a box that limits the work
+    trusted: bool = False  # the user is sure of the scans, so no check may refuse them for their content
+    notes: tuple[str, ...] = ()  # what was done to the scans
 
     @property
     def first(self) -> Volume:
         return next(iter(self.scans.values()))
+
+    @property
+    def on_one_grid(self) -> bool:
+        return all(scan.grid.matches(self.first.grid) for scan in self.scans.values())
+
+    def refuse(self, message: str) -> None:
+        """For judgements of content, which can be wrong."""
+        if not self.trusted:
+            raise InputError(f"{message} If you are sure, skip the checks (--force).")
 
 
 def background_value(voxels_zyx: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """From a case's files to an exam."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -27,27 +28,32 @@ def read_exam(case: Case, task: Task) -> Exam:
     with ThreadPoolExecutor() as pool:
         stored = dict(zip(names, pool.map(_read_scan, [case.scans[name] for name in names]), strict=True))
     scans = {name: volume.upright() for name, volume in stored.items()}
-    first = names[0]
-    for name in names[1:]:
-        require_same_grid(scans[name], case.scans[name], scans[first], case.scans[first])
     for one, other in combinations(names, 2):
         if _same_voxels(scans[one].voxels_zyx, scans[other].voxels_zyx):
             raise InputError(
                 f"{case.scans[one]} and {case.scans[other]} hold the same scan, given as both {one} and "
                 f"{other}. Leave out the sequence that you do not have."
             )
-    return Exam(scans, stored[first].grid, {name: str(case.scans[name]) for name in names})
+    sources = {name: str(case.scans[name]) for name in names}
+    mask = read_labels(case.brain_mask)[0] if case.brain_mask else None
+    exam = Exam(scans, stored[names[0]].grid, sources, mask, trusted=case.trusted)
+    for name in names:
+        if _has_few_values(stored[name].voxels_zyx):
+            exam.refuse(f"{sources[name]} holds only a few values, like a label map. Give the scan itself.")
+    return exam
 
 
 def read_masked_exam(case: Case, task: Task) -> Exam:
-    """As `read_exam`, with each scan that has a mask set to 0 outside it."""
+    """For training: the scans must lie on one grid, and each that has a mask is set to 0 outside it."""
     exam = read_exam(case, task)
     scans = dict(exam.scans)
+    for name, scan in scans.items():
+        require_same_grid(scan, case.scans[name], exam.first, next(iter(exam.sources.values())))
     for name in case.masks.keys() & scans.keys():
         mask = read_labels(case.masks[name])[0].upright()
         require_same_grid(mask, case.masks[name], scans[name], case.scans[name])
         scans[name] = Volume(scans[name].voxels_zyx * (mask.voxels_zyx > 0), scans[name].grid)
-    return Exam(scans, exam.grid, exam.sources)
+    return replace(exam, scans=scans, trusted=True)
 
 
 def require_same_grid(one: Volume, one_path: Path | str, other: Volume, other_path: Path | str) -> None:
@@ -59,7 +65,8 @@ def require_same_grid(one: Volume, one_path: Path | str, other: Volume, other_pa
 
 
 def _same_voxels(one: np.ndarray, other: np.ndarray) -> bool:
-    return all(np.array_equal(a, b) for a, b in zip(one, other, strict=True))  # stops at the first difference
+    planes = zip(one, other, strict=False)  # plane by plane, to stop at the first difference
+    return one.shape == other.shape and all(np.array_equal(a, b) for a, b in planes)
 
 
 def _read_scan(path: Path) -> Volume:
@@ -71,6 +78,8 @@ def _read_scan(path: Path) -> Volume:
         np.nan_to_num(voxels, copy=False, posinf=0, neginf=0)
     if voxels.min() == voxels.max():
         raise InputError(f"{path} is blank: all its voxels are equal. Export the scan again.")
-    if len(np.unique(voxels[::8, ::4, ::4])) <= _MOST_LABELS and len(np.unique(voxels)) <= _MOST_LABELS:
-        raise InputError(f"{path} holds only a few values, like a label map. Give the scan itself.")
     return volume
+
+
+def _has_few_values(voxels: np.ndarray) -> bool:
+    return all(len(np.unique(sample)) <= _MOST_LABELS for sample in (voxels[::8, ::4, ::4], voxels))

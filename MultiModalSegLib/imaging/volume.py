@@ -35,6 +35,12 @@ class Grid:
     def to_lps_mm(self, index_zyx: np.ndarray) -> np.ndarray:
         return index_zyx @ self.zyx_to_lps[:3, :3].T + self.zyx_to_lps[:3, 3]
 
+    def box_around(self, points_lps_mm: np.ndarray) -> Box:
+        """The voxels whose centres lie between the points along each axis; empty if the grid is missed."""
+        indices = (points_lps_mm - self.zyx_to_lps[:3, 3]) @ np.linalg.inv(self.zyx_to_lps[:3, :3]).T
+        starts, stops = (np.ceil(ends).clip(0, self.shape_zyx) for ends in (indices.min(0), indices.max(0)))
+        return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
+
     def matches(self, other: "Grid") -> bool:
         corners = np.array(list(product(*((0, size) for size in self.shape_zyx))))
         apart_mm = np.abs(self.to_lps_mm(corners) - other.to_lps_mm(corners)).max()

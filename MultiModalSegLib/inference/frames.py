@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from MultiModalSegLib.imaging.volume import Box
+from MultiModalSegLib.imaging.volume import Box, Grid
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,19 @@ def within(frame: Frame, box: Box) -> Frame:
     return tuple(
         Axis(axis.start + axis.step * part.start, axis.step, part.stop - part.start)
         for axis, part in zip(frame, box, strict=True)
+    )
+
+
+def carried(frame: Frame, source: Grid, target: Grid) -> Frame:
+    """A frame on `source` as one on `target`, whose axes point the same ways."""
+    if source.matches(target):
+        return frame
+    indices = np.linalg.solve(target.zyx_to_lps, source.zyx_to_lps)
+    return tuple(
+        Axis(scale * (axis.start - 0.5) + shift + 0.5, scale * axis.step, axis.size)
+        for axis, scale, shift in zip(
+            frame, np.diag(indices)[:3].tolist(), indices[:3, 3].tolist(), strict=True
+        )
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from MultiModalSegLib.imaging.tasks import Task
 from MultiModalSegLib.imaging.volume import bounding_box
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.models.spec import Postprocessing
@@ -39,13 +40,7 @@ def keep_one_piece_each(belief: Probabilities) -> None:
     if box is None:
         return
     labels, values = labels[box], belief.values[:, *box]
-    pieces, count = ndimage.label(labels > 0, _TOUCHING)
-    # A liver taken for one chamber can be larger than the heart, but it does not hold all the structures.
-    voxels = np.stack(
-        [np.bincount(pieces[labels == s.value], minlength=count + 1) for s in belief.task.structures]
-    )
-    organ = np.sqrt(voxels).sum(axis=0).argmax()
-    _clear(values, (pieces != organ) & (pieces > 0), belief)
+    _clear(values, (labels > 0) & ~likeliest_organ(labels, belief.task), belief)
     if belief.outputs.activation != "softmax":
         return
     for _ in range(2):  # what replaces one island can be an island itself
@@ -55,6 +50,13 @@ def keep_one_piece_each(belief: Probabilities) -> None:
             if count > 1:
                 largest = np.bincount(pieces[pieces > 0]).argmax()
                 values[channel][torch.from_numpy((pieces != largest) & (pieces > 0))] = 0
+
+
+def likeliest_organ(labels: np.ndarray, task: Task) -> np.ndarray:
+    """A liver taken for one chamber can be larger than the heart, but it does not hold all the structures."""
+    pieces, count = ndimage.label(labels > 0, _TOUCHING)
+    voxels = [np.bincount(pieces[labels == s.value], minlength=count + 1) for s in task.structures]
+    return pieces == max(np.sqrt(voxels).sum(axis=0).argmax(), 1)
 
 
 def _clear(values: torch.Tensor, where: np.ndarray, belief: Probabilities) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Task, Undivided
-from MultiModalSegLib.imaging.volume import Shape, bounding_box
+from MultiModalSegLib.imaging.volume import Box, Shape, bounding_box
 from MultiModalSegLib.inference.frames import Frame, covering_box, frame_of, resample, within
 from MultiModalSegLib.models.spec import Outputs
 
@@ -44,6 +44,9 @@ class Probabilities:
             channels.append(self.values[indices].sum(0))
         return replace(self, values=torch.stack(channels), outputs=outputs)
 
+    def cropped(self, box: Box) -> "Probabilities":
+        return replace(self, values=self.values[:, *box], frame=within(self.frame, box))
+
     def any_structure(self) -> Tensor:
         return self.values.amax(0) if self.outputs.activation == "sigmoid" else 1 - self.values[0]
 
@@ -72,6 +75,8 @@ class Probabilities:
             return labels
         source = within(self.frame, box)
         depth, *plane = target = covering_box(source)
+        if not labels[target].size:  # a speck between the centres of two thick slices
+            return labels
         if frame_of(target) == source:
             labels[target] = coarse[box]
             return labels

@@ -1,18 +1,24 @@
 """From an exam to labels on its own grid, with one model or an ensemble of several."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.exam import Exam
-from MultiModalSegLib.imaging.skull import has_skull
+from MultiModalSegLib.imaging.heart_checks import check_heart_result, check_heart_scan
+from MultiModalSegLib.imaging.resampling import resampled
 from MultiModalSegLib.imaging.tasks import Structure, Task
 from MultiModalSegLib.imaging.volume import Volume, from_upright
 from MultiModalSegLib.inference import probabilities
+from MultiModalSegLib.inference.focus import region_box
+from MultiModalSegLib.inference.frames import carried
+from MultiModalSegLib.inference.intake import ready_exam
 from MultiModalSegLib.inference.postprocessing import remove_strays
 from MultiModalSegLib.inference.predictor import predictor_for
+from MultiModalSegLib.inference.preprocessing import exam_foreground
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.reporting import Reporter
 
@@ -23,6 +29,13 @@ class Segmentation:
     structures: tuple[Structure, ...]  # those that were looked for
     device: str
     notes: tuple[str, ...]
+    exam: Exam  # as the models saw it
+
+    def brain_mask(self) -> Volume:
+        """What was taken for brain, on the grid of the labels."""
+        mask = self.exam.brain_mask or Volume(exam_foreground(self.exam), self.exam.first.grid)
+        inside = resampled(mask, self.labels.grid).voxels_zyx > 0.5
+        return Volume(inside.astype(np.uint8), self.labels.grid)
 
 
 def common_task(models: Sequence[Model]) -> Task:
@@ -40,32 +53,50 @@ def common_task(models: Sequence[Model]) -> Task:
 def segment_exam(
     exam: Exam, models: Sequence[Model], device: torch.device, reporter: Reporter
 ) -> Segmentation:
-    task = common_task(models)
+    task, spec = common_task(models), models[0].spec
     _check_suitable(exam, models)
+    if task.name == "heart":
+        check_heart_scan(exam, max(spec.preprocessing.spacing_mm or (np.inf,)))
+    grid = exam.first.grid
+    brain_only = any(model.spec.preprocessing.skull_stripped for model in models)
+    exam = ready_exam(exam, brain_only, device, reporter.part(0, 0.2))
     beliefs = []
     for index, model in enumerate(models):
-        share = reporter.part(0.85 * index / len(models), 0.85 * (index + 1) / len(models))
+        share = reporter.part(0.2, 0.85).part(index / len(models), (index + 1) / len(models))
         belief, device = predictor_for(model).predict(exam, device, share)
         beliefs.append(belief)
     reporter.progress("Finishing", 0.85)
     belief = probabilities.mean(beliefs)
+    if exam.region_lps_mm is not None:
+        belief = belief.cropped(region_box(exam, belief.frame))
     with torch.inference_mode():
-        dropped_ml = remove_strays(belief, models[0].spec.postprocessing, exam.grid.voxel_ml)
+        dropped_ml = remove_strays(belief, spec.postprocessing, exam.first.grid.voxel_ml)
+    belief = replace(belief, frame=carried(belief.frame, exam.first.grid, grid))
+    if task.name == "heart" and spec.postprocessing.one_piece_each and exam.region_lps_mm is None:
+        _check_heart(exam, belief)
     undivided = task.undivided_given(exam.scans)
-    labels = belief.labels_on_scan(exam.first.grid.shape_zyx, undivided)
-    notes = []
-    if not labels.any():
-        notes.append("Nothing was found: the segmentation is empty.")
-    elif undivided:
+    labels = belief.labels_on_scan(grid.shape_zyx, undivided)
+    notes = (*exam.notes, *_notes(exam, task, bool(labels.any()), dropped_ml))
+    structures = (undivided.structure,) if undivided else task.structures
+    return Segmentation(from_upright(labels, exam.grid), structures, str(device), notes, exam)
+
+
+def _check_heart(exam: Exam, belief: probabilities.Probabilities) -> None:
+    labels = belief.labels()
+    voxel_ml = exam.grid.voxel_ml * float(np.prod([axis.step for axis in belief.frame]))
+    confidence = belief.values[:, torch.from_numpy(labels > 0)].amax(0).mean().item() if labels.any() else 0
+    check_heart_result(exam, belief.task, labels, voxel_ml, confidence)
+
+
+def _notes(exam: Exam, task: Task, found: bool, dropped_ml: Sequence[float]) -> Iterator[str]:
+    if not found:
+        yield "Nothing was found: the segmentation is empty."
+    elif undivided := task.undivided_given(exam.scans):
         missing = next(item.title for item in task.inputs if item.name == undivided.without)
         parts = ", ".join(task.parts(undivided.region))
-        notes.append(f"Without {missing}, {parts} cannot be told apart; they are given as one segment.")
+        yield f"Without {missing}, {parts} cannot be told apart; they are given as one segment."
     if dropped_ml:
-        notes.append(
-            f"Left out {len(dropped_ml)} tiny or doubtful spot(s), the largest of {max(dropped_ml):.3f} ml."
-        )
-    structures = (undivided.structure,) if undivided else task.structures
-    return Segmentation(from_upright(labels, exam.grid), structures, str(device), tuple(notes))
+        yield f"Left out {len(dropped_ml)} tiny or doubtful spot(s), the largest of {max(dropped_ml):.3f} ml."
 
 
 def _check_suitable(exam: Exam, models: Sequence[Model]) -> None:
@@ -81,10 +112,3 @@ def _check_suitable(exam: Exam, models: Sequence[Model]) -> None:
             raise InputError(
                 f"The model {model.name} also needs {', '.join(missing)}. Add it, or use another."
             )
-    if any(model.spec.preprocessing.skull_stripped for model in models):
-        for name, scan in exam.scans.items():
-            if has_skull(scan):
-                raise InputError(
-                    f"{exam.sources[name]} shows more than a brain, but the model needs the skull, scalp and "
-                    "background set to 0. Strip the scan first, for example with HD-BET or SynthStrip."
-                )

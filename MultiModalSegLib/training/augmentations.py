@@ -71,6 +71,18 @@ class Gamma(IntensityChange):
 
 
 @dataclass(frozen=True)
+class ContrastCurve(IntensityChange):
+    """A random curve over intensities from 0 to 1, which can reorder the tissues as another sequence would."""
+
+    knots: int = 5
+
+    def change(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        levels = np.linspace(0, 1, 256)
+        curve = np.interp(levels, np.linspace(0, 1, self.knots + 1), [0, *rng.uniform(0.15, 1, self.knots)])
+        return torch.from_numpy(curve).to(images)[(images.clamp(0, 1) * (len(levels) - 1)).round_().long()]
+
+
+@dataclass(frozen=True)
 class Blur(IntensityChange):
     sigma_voxels: Range = (0.5, 0.9)
 
@@ -162,6 +174,7 @@ AUGMENTATIONS: dict[str, type[Augmentation]] = {
     "noise": Noise,
     "gain_and_shift": GainAndShift,
     "gamma": Gamma,
+    "contrast_curve": ContrastCurve,
     "blur": Blur,
     "shading": Shading,
     "thick_slices": ThickSlices,

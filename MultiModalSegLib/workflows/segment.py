@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -48,12 +49,20 @@ class SegmentResult:
 
     @property
     def labels(self) -> np.ndarray:
-        """A single case's label map, indexed z, y, x as SimpleITK and Slicer index its input."""
+        """A single case's label map, indexed z, y, x as SimpleITK indexes its input."""
         if len(self.cases) != 1 or self.cases[0].labels is None:
             raise InputError(
                 "A cohort's label maps are not kept in memory. Read them from the output folder."
             )
         return self.cases[0].labels.voxels_zyx
+
+
+@dataclass(frozen=True)
+class _Job:
+    models: Sequence[Model]
+    device: torch.device
+    region_lps_mm: np.ndarray | None
+    mask_file: Path | None
 
 
 def segment(
@@ -64,25 +73,40 @@ def segment(
     device: str = "auto",
     modality: str | None = None,
     file_format: str = "nii.gz",
+    mask: PathLike | None = None,
+    save_mask: PathLike | None = None,
+    roi_lps_mm: Sequence[float] | None = None,
+    force: bool = False,
     reporter: Reporter = SILENT,
 ) -> SegmentResult:
     """Segment the files in `inputs` (by input name, such as "flair" or "ct"), or the cases in a folder.
 
     `output` is a file for one case; otherwise it is a folder, which gets `<case>.<file_format>` for each.
     Several models form an ensemble. Raises InputError, with the remedy, for anything that the user can mend.
+
+    For one case, `mask` is the user's own brain mask, `save_mask` a file for the mask that was used, and
+    `roi_lps_mm` two opposite corners (x, y, z, x, y, z) of a box that limits the work. `force` skips the
+    checks that judge the scans' content.
     """
     models = find_models(model)
     task, cases = task_and_cases(inputs, common_task(models) if models else None, modality)
     models = models or [default_model(task.name)]
+    require(
+        len(cases) == 1 or not (mask or save_mask or roi_lps_mm),
+        f"A mask or a region of interest belongs to one case, but {inputs} holds {len(cases)}.",
+    )
+    cases = [replace(case, trusted=force, brain_mask=Path(mask) if mask else None) for case in cases]
     outputs = _output_files(cases, output, file_format)
-    where = choose_device(device, reporter)
+    job = _Job(
+        models, choose_device(device, reporter), _corners(roi_lps_mm), _mask_file(save_mask, cases, outputs)
+    )
     if len(cases) == 1:
-        return SegmentResult((_segment_case(cases[0], outputs[0], models, where, reporter, keep=True),), ())
+        return SegmentResult((_segment_case(cases[0], outputs[0], job, reporter),), ())
     done, failures = [], []
     for index, (case, path) in enumerate(zip(cases, outputs, strict=True)):
         share = reporter.part(index / len(cases), (index + 1) / len(cases), f"{case.name}: ")
         try:
-            done.append(_segment_case(case, path, models, where, share, keep=False))
+            done.append(replace(_segment_case(case, path, job, share), labels=None))
         except InputError as error:
             failures.append(Failure(case.name, str(error)))
     return SegmentResult(tuple(done), tuple(failures))
@@ -111,22 +135,35 @@ def _output_files(cases: Sequence[Case], output: PathLike | None, file_format: s
     return files
 
 
-def _segment_case(
-    case: Case,
-    output: Path | None,
-    models: Sequence[Model],
-    device: torch.device,
-    reporter: Reporter,
-    keep: bool,
-) -> SegmentedCase:
-    started, task = time.perf_counter(), models[0].spec.task
+def _corners(roi_lps_mm: Sequence[float] | None) -> np.ndarray | None:
+    if roi_lps_mm is None:
+        return None
+    require(len(roi_lps_mm) == 6 and np.isfinite(roi_lps_mm).all(), "A region of interest is six numbers.")
+    return np.array(list(product(*zip(roi_lps_mm[:3], roi_lps_mm[3:], strict=True))))
+
+
+def _mask_file(name: PathLike | None, cases: Sequence[Case], outputs: Sequence[Path | None]) -> Path | None:
+    if name is None:
+        return None
+    path = Path(name)
+    check_output_name(path)
+    require(not outputs[0] or path.resolve() != outputs[0].resolve(), "The mask needs a file of its own.")
+    refuse_to_replace([path], cases[0].files)
+    return path
+
+
+def _segment_case(case: Case, output: Path | None, job: _Job, reporter: Reporter) -> SegmentedCase:
+    started, models, task = time.perf_counter(), job.models, job.models[0].spec.task
     names = tuple(model.name for model in models)
     reporter.progress("Reading", 0)
-    exam = read_exam(case, task)
-    result = segment_exam(exam, models, device, reporter.part(0.15, 0.9))
+    exam = replace(read_exam(case, task), region_lps_mm=job.region_lps_mm)
+    result = segment_exam(exam, models, job.device, reporter.part(0.15, 0.9))
     if output:
         reporter.progress("Saving", 0.9)
         save_segmentation(result, output, models)
+    if job.mask_file:
+        spec = default_model("brain-mask").spec
+        write_labels(result.brain_mask(), job.mask_file, spec.task, spec.task.structures, "MultiModalSeg")
     volumes = structure_volumes(result.labels, task, result.structures)
     centre = centre_of_finding_lps_mm(result.labels)
     reporter.progress("Done", 1)
@@ -140,5 +177,5 @@ def _segment_case(
         volumes=volumes,
         centre_lps_mm=centre,
         notes=result.notes,
-        labels=result.labels if keep else None,
+        labels=result.labels,
     )

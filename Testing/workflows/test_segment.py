@@ -79,21 +79,9 @@ def test_an_ensemble_of_one_model_twice_changes_nothing(plain, synthetic_files):
     assert np.array_equal(segment(synthetic_files, model=["brain", "brain"]).labels, plain.labels)
 
 
-def with_skull(scan):
-    from scipy import ndimage
-
-    voxels = np.pad(scan.voxels_zyx, 12)
-    outside_mm = (
-        ndimage.distance_transform_edt(voxels[::2, ::2, ::2] == 0, 2).repeat(2, 0).repeat(2, 1).repeat(2, 2)
-    )
-    voxels += np.select([voxels > 0, outside_mm < 8, outside_mm < 13], [0, 30, 700]).astype(np.int16)
-    return Volume(voxels, Grid.upright(voxels.shape))
-
-
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda s: Volume(s.voxels_zyx, Grid.upright(s.grid.shape_zyx, (1.1, 1, 1))), "different grids"),
         (lambda s: Volume(s.voxels_zyx * 0, s.grid), "blank"),
         (lambda s: Volume(s.voxels_zyx // 400, s.grid), "label map"),
         (lambda s: Volume(s.voxels_zyx[60:61], Grid.upright((1, *s.grid.shape_zyx[1:]))), "slice"),
@@ -103,11 +91,6 @@ def test_a_bad_scan_is_named_and_nothing_is_written(synthetic_files, tmp_path, c
     with pytest.raises(InputError, match=f"changed_flair.*{cause}"):
         segment(changed(synthetic_files, tmp_path, change, ["flair"]), tmp_path / "out.nii.gz")
     assert not (tmp_path / "out.nii.gz").exists()
-
-
-def test_a_head_with_its_skull_is_refused(synthetic_files, tmp_path):
-    with pytest.raises(InputError, match="skull"):
-        segment(changed({"t1": synthetic_files["t1"]}, tmp_path, with_skull))
 
 
 def test_mistakes_in_the_call(synthetic_files, tmp_path):

@@ -22,6 +22,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model", action="append", default=[], help="a name or folder; repeat for an ensemble"
     )
+    parser.add_argument("--mask", metavar="FILE", help="your own brain mask, in place of the automatic one")
+    parser.add_argument("--save-mask", metavar="FILE", help="also write the brain mask that was used")
+    parser.add_argument(
+        "--roi",
+        nargs=6,
+        type=float,
+        metavar=("X", "Y", "Z") * 2,
+        help="two corners of a box to work in, in LPS mm",
+    )
+    parser.add_argument("--force", action="store_true", help="skip the checks that judge the scans' content")
     options.add_modality(parser)
     options.add_device(parser)
 
@@ -38,6 +48,10 @@ def run(arguments: Namespace, reporter: Reporter) -> Outcome:
         device=arguments.device,
         modality=arguments.modality,
         file_format=arguments.format,
+        mask=arguments.mask,
+        save_mask=arguments.save_mask,
+        roi_lps_mm=arguments.roi,
+        force=arguments.force,
         reporter=reporter,
     )
     paragraphs = [describe(case) for case in result.cases]

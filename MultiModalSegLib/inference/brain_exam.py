@@ -1,0 +1,134 @@
+"""From a brain exam as the clinic has it to one as the models know it: stripped, aligned and rightly named."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+from scipy import ndimage
+
+from MultiModalSegLib.imaging.alignment import find_transforms, share_one_outline
+from MultiModalSegLib.imaging.coarse_brain import COARSE_MM, Brain, on_zero
+from MultiModalSegLib.imaging.exam import Exam
+from MultiModalSegLib.imaging.resampling import coarsened, regridded, resampled
+from MultiModalSegLib.imaging.sequences import SEQUENCES, bundled_classifier, features, mistaken
+from MultiModalSegLib.imaging.skull import has_skull
+from MultiModalSegLib.imaging.volume import Grid, Volume, bounding_box
+from MultiModalSegLib.inference.frames import frame_of, resample
+from MultiModalSegLib.inference.postprocessing import keep_one_piece_each
+from MultiModalSegLib.inference.predictor import predictor_for
+from MultiModalSegLib.models.catalogue import default_model
+from MultiModalSegLib.reporting import SILENT, Reporter
+from MultiModalSegLib.schema import require
+
+_WORKING_MM = 1.0
+_SMALLEST_BRAIN_ML = 300
+_MARGIN_VOXELS = 2
+
+
+def stripped_and_aligned(exam: Exam, device: torch.device, reporter: Reporter) -> Exam:
+    """The exam itself if it is so already; otherwise each scan resampled once, along the first one's axes."""
+    heads = [name for name, scan in exam.scans.items() if has_skull(scan)]
+    if heads:
+        reporter.progress("Finding the brain", 0)
+    brains = {name: _brain_in(exam, name, name in heads, device) for name in exam.scans}
+    _check_sequences(exam, brains)
+    if not heads and exam.brain_mask is None and exam.on_one_grid and share_one_outline(brains):
+        return exam
+    reporter.progress("Aligning the sequences", 0.4)
+    transforms = find_transforms(exam, brains)
+    grid = _working_grid(exam.first.grid, next(iter(brains.values())))
+    if exam.brain_mask:
+        mask = resampled(Volume(exam.brain_mask.voxels_zyx > 0, exam.brain_mask.grid), grid).voxels_zyx > 0.5
+    else:
+        mask = _agreed_mask(brains, transforms, grid)
+    scans = {}
+    for name, scan in exam.scans.items():
+        scan = scan if name in heads else on_zero(scan)
+        voxels = resampled(scan, grid, transforms[name]).voxels_zyx
+        if name in heads or exam.brain_mask:
+            voxels *= mask
+        else:  # interpolation leaves a dark rim around a stripped brain
+            voxels *= (
+                resampled(Volume(scan.voxels_zyx != 0, scan.grid), grid, transforms[name]).voxels_zyx > 0.5
+            )
+        scans[name] = Volume(voxels, grid)
+    notes = []
+    if heads:
+        notes.append(
+            f"The skull was removed with {'your mask' if exam.brain_mask else 'the brain-mask model'}."
+        )
+    if len(scans) > 1:
+        notes.append(f"The sequences were registered to {next(iter(scans))}.")
+    return replace(exam, scans=scans, brain_mask=Volume(mask, grid), notes=(*exam.notes, *notes))
+
+
+def _brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> Brain:
+    scan = exam.scans[name]
+    if not is_head:
+        brain = Brain.of_stripped(scan)
+    elif exam.brain_mask and scan is exam.first:
+        head = coarsened(scan, COARSE_MM)
+        mask = Volume(exam.brain_mask.voxels_zyx > 0, exam.brain_mask.grid)
+        brain = Brain(head, resampled(mask, head.grid).voxels_zyx).trimmed()
+        require(
+            brain.inner.any(), f"The brain mask does not lie on {exam.sources[name]}. Give that scan's mask."
+        )
+    else:
+        brain = _found_by_model(coarsened(scan, COARSE_MM), device).trimmed()
+        if _volume_ml(brain) < _SMALLEST_BRAIN_ML:
+            exam.refuse(f"No brain was found in {exam.sources[name]}. Give an MR scan of the head.")
+    require(brain.inner.any(), f"{exam.sources[name]} shows too little of a brain. Give the whole scan.")
+    return brain
+
+
+def _found_by_model(head: Volume, device: torch.device) -> Brain:
+    model = default_model("brain-mask")
+    exam = Exam({model.spec.task.input_names[0]: head}, head.grid, {})
+    belief, _ = predictor_for(model).predict(exam, device, SILENT)
+    keep_one_piece_each(belief)
+    whole = frame_of(tuple(slice(0, size) for size in head.grid.shape_zyx))
+    share = resample(belief.any_structure(), belief.frame, whole).numpy()
+    if box := bounding_box(share > 0.5):  # a cyst or a necrotic core belongs to the brain
+        inside = share[box] > 0.5
+        share[box][ndimage.binary_fill_holes(inside) & ~inside] = 1
+    return Brain(head, share)
+
+
+def _volume_ml(brain: Brain) -> float:
+    return np.count_nonzero(brain.mask) * brain.scan.grid.voxel_ml
+
+
+def _check_sequences(exam: Exam, brains: Mapping[str, Brain]) -> None:
+    scores = {
+        name: bundled_classifier().log_probabilities(features(brain))
+        for name, brain in brains.items()
+        if name in SEQUENCES and not exam.trusted and _volume_ml(brain) >= _SMALLEST_BRAIN_ML
+    }
+    if wrong := mistaken(scores):
+        found = "; ".join(
+            f"{exam.sources[name]} is given as {name} but looks like {seen}" for name, seen in wrong.items()
+        )
+        exam.refuse(f"{found}. {'Swap them' if len(wrong) > 1 else 'Give it as what it is'}.")
+
+
+def _working_grid(first: Grid, brain: Brain) -> Grid:
+    """Around the brain, and no coarser than the models, so that a thick first scan blurs none of the others."""
+    box = bounding_box(brain.mask, _MARGIN_VOXELS + 2)
+    assert box
+    corners = brain.scan.grid.to_lps_mm(np.array([(part.start - 0.5, part.stop - 0.5) for part in box]).T)
+    return regridded(first, _WORKING_MM, first.box_around(corners))
+
+
+def _agreed_mask(
+    brains: Mapping[str, Brain], transforms: Mapping[str, sitk.Transform | None], grid: Grid
+) -> np.ndarray:
+    """The mean opinion of the sequences that see each voxel."""
+    coarse = regridded(grid, COARSE_MM)
+    total = seen = np.zeros(coarse.shape_zyx, np.float32)
+    for name, brain in brains.items():
+        total = total + resampled(Volume(brain.share, brain.scan.grid), coarse, transforms[name]).voxels_zyx
+        view = Volume(brain.scan.voxels_zyx != 0, brain.scan.grid)
+        seen = seen + resampled(view, coarse, transforms[name]).voxels_zyx
+    return resampled(Volume(total / seen.clip(1), coarse), grid).voxels_zyx > 0.5

@@ -1,0 +1,100 @@
+"""Fit the check for swapped sequences, and print how it does in cross-validation.
+
+    python recipes/fit_sequence_check.py HEADS BRAINS
+
+Validation cases are left out. Each scan is also used with thick slices.
+"""
+
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from MultiModalSegLib.imaging.cases import find_cases
+from MultiModalSegLib.imaging.coarse_brain import Brain
+from MultiModalSegLib.imaging.files import read_volume
+from MultiModalSegLib.imaging.resampling import regridded, resampled
+from MultiModalSegLib.imaging.sequences import SEQUENCES, WEIGHTS_FILE, Classifier, features, mistaken
+from MultiModalSegLib.imaging.tasks import builtin_tasks
+from MultiModalSegLib.imaging.volume import Volume
+from MultiModalSegLib.storage import write_json
+
+VALIDATION = Path(__file__).with_name("brain-validation.txt").read_text().split()
+FOLDS = 5
+RIDGE = 0.5
+
+Exams = dict[tuple[str, bool], dict[str, np.ndarray]]  # features by case, thickness and sequence
+
+
+def thickened(brain: Brain) -> Brain:
+    grid = brain.scan.grid
+    thick = resampled(brain.scan, regridded(grid, grid.spacing_zyx_mm * (2.75, 1, 1)))
+    return Brain(resampled(thick, grid), brain.share)
+
+
+def fit(exams: Exams) -> Classifier:
+    rows = np.array([row for exam in exams.values() for row in exam.values()])
+    truth = np.eye(len(SEQUENCES))[[SEQUENCES.index(name) for exam in exams.values() for name in exam]]
+    mean, deviation = rows.mean(axis=0), rows.std(axis=0)
+    scaled = np.column_stack([(rows - mean) / deviation, np.ones(len(rows))])
+
+    def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(scaled @ flat.reshape(len(SEQUENCES), -1).T, axis=1)
+        return -(truth * logs).sum() + RIDGE * flat @ flat, (
+            (np.exp(logs) - truth).T @ scaled
+        ).ravel() + 2 * RIDGE * flat
+
+    start = np.zeros(len(SEQUENCES) * scaled.shape[1])
+    weights = minimize(cost, start, jac=True, method="L-BFGS-B").x.reshape(len(SEQUENCES), -1)
+    slopes = weights[:, :-1] / deviation
+    groups = [rows[column > 0] for column in truth.T]
+    return Classifier(
+        np.column_stack([slopes, weights[:, -1] - slopes @ mean]),
+        np.array([group.mean(axis=0) for group in groups]),
+        np.array([group.std(axis=0) + 0.01 for group in groups]),
+    )
+
+
+def cross_validate(exams: Exams) -> None:
+    patients = sorted({name.split("_s")[0] for name, _ in exams})
+    tried: Counter[str] = Counter()
+    refused: Counter[str] = Counter()
+    for fold in range(FOLDS):
+        test = {key for key in exams if key[0].split("_s")[0] in patients[fold::FOLDS]}
+        classifier = fit({key: exam for key, exam in exams.items() if key not in test})
+        for key in test:
+            scores = {name: classifier.log_probabilities(row) for name, row in exams[key].items()}
+            trials = [("rightly given", scores), *(("one sequence alone", {n: s}) for n, s in scores.items())]
+            for one, other in (("t1", "t1ce"), ("t2", "flair"), ("t1", "flair")):
+                if one in scores and other in scores:
+                    trials.append(
+                        (f"{one} and {other} swapped", scores | {one: scores[other], other: scores[one]})
+                    )
+            for kind, given in trials:
+                tried[kind] += 1
+                refused[kind] += bool(mistaken(given))
+    for kind, count in sorted(tried.items()):
+        print(f"{kind}: {refused[kind]} of {count} refused")
+
+
+def main(*folders: Path) -> None:
+    exams: Exams = defaultdict(dict)
+    for case in (case for folder in folders for case in find_cases(folder, builtin_tasks()["brain"])):
+        for name, path in case.scans.items() if case.name not in VALIDATION else ():
+            scan = read_volume(path)
+            if name in case.masks:
+                scan = Volume(scan.voxels_zyx * (read_volume(case.masks[name]).voxels_zyx > 0), scan.grid)
+            brain = Brain.of_stripped(scan.upright())
+            exams[case.name, False][name] = features(brain)
+            exams[case.name, True][name] = features(thickened(brain))
+    cross_validate(exams)
+    write_json(WEIGHTS_FILE, {name: rows.round(4).tolist() for name, rows in vars(fit(exams)).items()})
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    main(*map(Path, sys.argv[1:]))
