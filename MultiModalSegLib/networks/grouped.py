@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from MultiModalSegLib.networks.convolutions import guarded
+
 _VECTOR_CHANNELS = 16  # convolution kernels work on this many channels at once
 
 
@@ -25,6 +27,9 @@ class BranchConv(nn.Conv3d):
         )
 
     def forward(self, features: Tensor) -> Tensor:
+        return guarded(self._convolve, features, self.kernel_size)
+
+    def _convolve(self, features: Tensor) -> Tensor:
         if self.packed == 1:
             return super().forward(features)
         groups = self.groups // self.packed

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from MultiModalSegLib.networks.base import Ports
 from MultiModalSegLib.networks.blocks import StreamNorm
+from MultiModalSegLib.networks.convolutions import Conv3d, ConvTranspose3d
 from MultiModalSegLib.networks.unet import SHARINGS, UNet
 
 
@@ -66,11 +67,11 @@ class ThesisUNet(UNet):
 
 
 def _layer(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
-    return nn.Sequential(nn.Conv3d(inputs, outputs, kernel, stride, kernel // 2), nn.ELU(inplace=True))
+    return nn.Sequential(Conv3d(inputs, outputs, kernel, stride, kernel // 2), nn.ELU(inplace=True))
 
 
 def _doubling(inputs: int, outputs: int, kernel: int) -> nn.Module:
-    convolution = nn.ConvTranspose3d(inputs, outputs, kernel, 2, kernel // 2, output_padding=1)
+    convolution = ConvTranspose3d(inputs, outputs, kernel, 2, kernel // 2, output_padding=1)
     return nn.Sequential(convolution, nn.ELU(inplace=True))
 
 

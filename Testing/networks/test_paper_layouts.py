@@ -11,6 +11,7 @@ from MultiModalSegLib.inference import devices
 from MultiModalSegLib.inference.windows import run_network
 from MultiModalSegLib.models.spec import Window
 from MultiModalSegLib.networks.base import Ports
+from MultiModalSegLib.networks.convolutions import Conv3d, ConvTranspose3d
 from MultiModalSegLib.networks.grouped import BranchConv
 from MultiModalSegLib.networks.scalenet import ScalableLayer
 from MultiModalSegLib.networks.table import network_class
@@ -157,3 +158,22 @@ def test_tiles_of_an_unpadded_network_see_their_real_surroundings(monkeypatch):
     tiled, _ = run_network(network, images, 0, devices.CPU, SILENT, Window((5, 6, 15)))
     off_the_seam = [*range(14), *range(16, 28)]  # the head's one padded layer cannot see across it
     torch.testing.assert_close(tiled[..., off_the_seam], whole[..., off_the_seam], atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("make", "side"),
+    [
+        (lambda: Conv3d(16, 16, 5, padding=2), 4),
+        (lambda: ConvTranspose3d(16, 16, 5, 2, 2, output_padding=1), 2),
+        (lambda: BranchConv(4, 4, 3, branches=4), 2),
+    ],
+)
+def test_kernels_larger_than_their_input_get_right_gradients_in_bfloat16(make, side):
+    torch.manual_seed(0)
+    layer = make().to(memory_format=torch.channels_last_3d)
+    features = torch.randn(2, 16, side, side, side).contiguous(memory_format=torch.channels_last_3d)
+    (expected,) = torch.autograd.grad(layer(features).square().sum(), layer.weight)
+    with torch.autocast("cpu", torch.bfloat16):
+        result = layer(features)
+    (gradient,) = torch.autograd.grad(result.float().square().sum(), layer.weight)
+    assert (gradient - expected).abs().max() < 0.03 * expected.abs().max()
