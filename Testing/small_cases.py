@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from MultiModalSegLib.imaging.files import write_volume
+from MultiModalSegLib.imaging.files import read_volume, write_volume
 from MultiModalSegLib.imaging.volume import Grid, Volume
 
 # Outside, healthy, necrosis, oedema, enhancing.
@@ -37,9 +37,25 @@ def write_heart(folder, modality, seed=0):
     """Write a case in MM-WHS' values, a structure in each octant. Returns as `write_brain` does."""
     rng = np.random.default_rng(seed)
     labels = np.kron(np.arange(8).reshape(2, 2, 2), np.ones((8, 8, 8))).astype(np.uint8)
-    levels = np.arange(8) * 100 if modality == "ct" else np.array([3, 7, 0, 5, 1, 6, 2, 4]) * 100
+    # The background is mid-grey, as is the padding of a scan scaled from -1 to 1.
+    levels = np.array([4, 0, 1, 2, 5, 6, 7, 8] if modality == "ct" else [4, 7, 0, 5, 1, 8, 2, 6]) * 100
     grid, name = Grid.upright(labels.shape), f"{modality}_case{seed}"
     scan = folder / name / f"{name}_image.nii.gz"
     write_volume(Volume((levels[labels] + rng.normal(0, 5, labels.shape)).astype(np.int16), grid), scan)
     write_volume(Volume(_MMWHS[labels], grid), scan.with_name(f"{name}_label.nii.gz"))
     return {modality: scan}, labels
+
+
+def nnunet_labels(trained, files, scratch):
+    """What nnunetv2 itself reads, predicts and writes for a folder that a test has made."""
+    import torch
+    from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
+
+    predictor = nnUNetPredictor(device=torch.device("cpu"), allow_tqdm=False)
+    predictor.initialize_from_trained_model_folder(str(trained), None)
+    reader = predictor.plans_manager.image_reader_writer_class()
+    images, properties = reader.read_images([str(path) for path in files])
+    reader.write_seg(
+        predictor.predict_single_npy_array(images, properties), str(scratch / "theirs.nii.gz"), properties
+    )
+    return read_volume(scratch / "theirs.nii.gz").voxels_zyx

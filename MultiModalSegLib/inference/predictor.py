@@ -3,19 +3,32 @@
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Protocol
 
 import torch
 
 from MultiModalSegLib.imaging.exam import Exam
+from MultiModalSegLib.inference.focus import focused
 from MultiModalSegLib.inference.preprocessing import preprocess
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.inference.windows import run_network
 from MultiModalSegLib.models.folder import SPEC_FILE, Model, open_model
+from MultiModalSegLib.models.nnunet_pipeline import require_nnunet
 from MultiModalSegLib.models.weights import load_member
+from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.reporting import Reporter
 
 
-class Predictor:
+class Predictor(Protocol):
+    members: list[Network]
+
+    def predict(
+        self, exam: Exam, device: torch.device, reporter: Reporter
+    ) -> tuple[Probabilities, torch.device]:
+        """The members' mean probabilities, and the device that the last of them ran on."""
+
+
+class NetworkPredictor:
     def __init__(self, model: Model) -> None:
         self.spec = model.spec
         self.members = [load_member(model.spec, path) for path in model.weights_files]
@@ -23,12 +36,12 @@ class Predictor:
     def predict(
         self, exam: Exam, device: torch.device, reporter: Reporter
     ) -> tuple[Probabilities, torch.device]:
-        """The members' mean probabilities, and the device that the last of them ran on."""
         spec = self.spec
         prepared = preprocess(exam, spec.task, spec.preprocessing)
+        prepared = focused(prepared, exam, spec, self.members[0], device, reporter.part(0, 0.3))
         total = None
         for index, network in enumerate(self.members):
-            reporter.progress("Segmenting", index / len(self.members))
+            reporter.progress("Segmenting", 0.3 + 0.7 * index / len(self.members))
             logits, device = run_network(
                 network, prepared.images, prepared.stream, device, reporter, spec.window
             )
@@ -47,4 +60,10 @@ def predictor_for(model: Model) -> Predictor:
 @lru_cache(maxsize=4)
 def _load(folder: Path, members: tuple[str, ...], changed_ns: tuple[int, ...]) -> Predictor:
     model = open_model(folder)
-    return Predictor(replace(model, spec=replace(model.spec, members=members)))
+    model = replace(model, spec=replace(model.spec, members=members))
+    if model.spec.nnunet is None:
+        return NetworkPredictor(model)
+    require_nnunet()
+    from MultiModalSegLib.inference.nnunet import NnunetPredictor
+
+    return NnunetPredictor(model)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Task
+from MultiModalSegLib.models.nnunet_pipeline import NNUNET, NnunetPipeline
 from MultiModalSegLib.schema import require
 
 FORMAT_VERSION = 1
@@ -134,10 +135,20 @@ class ModelSpec:
     card: Card = Card()
     training_fingerprints: tuple[str, ...] = ()  # see Volume.fingerprint
     window: Window | None = None  # None for as much of the scan as memory allows
+    nnunet: NnunetPipeline | None = None  # takes the place of `preprocessing` and `window`
 
     def __post_init__(self) -> None:
         self.outputs.check(self.task)
         require(self.members, "members is empty.")
+        require(
+            (self.network.name == NNUNET) == bool(self.nnunet), "nnunet goes with the network of that name."
+        )
+        if self.nnunet:
+            inputs = {channel.input for channel in self.nnunet.channels}
+            require(
+                inputs == set(self.trained_inputs) and not self.inputs_optional,
+                "an nnU-Net model needs each of its channels, and must list them in trained_inputs.",
+            )
         for member in self.members:
             plain = member.endswith(".safetensors") and not {"/", "\\", ":"} & set(member)
             require(plain, f"member {member!r} must be a .safetensors file in the model's own folder.")

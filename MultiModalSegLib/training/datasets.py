@@ -11,6 +11,7 @@ import numpy as np
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.cases import Case, find_cases
 from MultiModalSegLib.imaging.conventions import Convention, identify, named_convention, own_convention
+from MultiModalSegLib.imaging.exam import Exam
 from MultiModalSegLib.imaging.exam_files import read_masked_exam, require_same_grid
 from MultiModalSegLib.imaging.files import read_labels
 from MultiModalSegLib.imaging.tasks import Task
@@ -91,17 +92,19 @@ def cached_examples(
     return examples
 
 
+def read_labelled_exam(item: LabelledCase, task: Task) -> tuple[Exam, np.ndarray]:
+    """The scans, and the labels on their upright grid; a negative's labels are all 0."""
+    exam = read_masked_exam(item.case, task)
+    if item.case.labels is None:
+        return exam, np.zeros(exam.first.grid.shape_zyx, np.uint8)
+    labels = read_labels(item.case.labels)[0].upright()
+    require_same_grid(labels, item.case.labels, exam.first, next(iter(exam.sources.values())))
+    return exam, labels.voxels_zyx
+
+
 def _prepare(item: LabelledCase, recipe: Recipe) -> Example:
-    case = item.case
-    exam = read_masked_exam(case, recipe.task)
-    if case.labels is None:
-        example = prepare_example(
-            exam, np.zeros(exam.first.grid.shape_zyx, np.uint8), item.convention, recipe
-        )
-        return replace(example, is_negative=True)
-    labels = read_labels(case.labels)[0].upright()
-    require_same_grid(labels, case.labels, exam.first, next(iter(exam.sources.values())))
-    return prepare_example(exam, labels.voxels_zyx, item.convention, recipe)
+    example = prepare_example(*read_labelled_exam(item, recipe.task), item.convention, recipe)
+    return replace(example, is_negative=item.case.labels is None)
 
 
 def _cache_key(item: LabelledCase, recipe: Recipe) -> str:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
+from MultiModalSegLib.models.nnunet_pipeline import NNUNET
 from MultiModalSegLib.models.spec import Card, NetworkSpec, Outputs, Postprocessing, Preprocessing
 from MultiModalSegLib.schema import parse, read_toml, require
 
@@ -24,7 +25,9 @@ _SHORT_KEYS = {
     "learning_rate": "optimiser.learning_rate",
     "lr": "optimiser.learning_rate",
 }
-_PER_AXIS = {"preprocessing.spacing_mm", "sampling.patch"}
+# nnU-Net plans these itself unless told, so they cannot go where they would have a default.
+_NNUNET_KEYS = {"patch": "network.arguments.patch", "batch": "network.arguments.batch"}
+_PER_AXIS = {"preprocessing.spacing_mm", "sampling.patch", "network.arguments.patch"}
 
 
 @dataclass(frozen=True)
@@ -116,14 +119,22 @@ def recipe_names() -> list[str]:
     return sorted(path.stem for path in RECIPES.glob("*.toml"))
 
 
-def load_recipe(name_or_file: str | os.PathLike[str], settings: Mapping[str, Any] | None = None) -> Recipe:
-    """`settings` override the file, by dotted key or by a short one such as `width`."""
-    table = _read_with_bases(name_or_file, Path())
-    if isinstance(table.get("task"), str):
+def load_recipe(
+    name_or_file: str | os.PathLike[str], settings: Mapping[str, Any] | None = None, task: str = "brain"
+) -> Recipe:
+    """`settings` override the file, by dotted key or by a short one such as `width`.
+
+    `task` is for a recipe that names none.
+    """
+    table, changes = _read_with_bases(name_or_file, Path()), dict(settings or {})
+    table["task"] = changes.pop("task", table.get("task", task))
+    if isinstance(table["task"], str):
         require(table["task"] in builtin_tasks(), f"{name_or_file}: there is no task {table['task']!r}.")
         table["task"] = builtin_tasks()[table["task"]]
-    for key, value in (settings or {}).items():
-        key = _SHORT_KEYS.get(key, key)
+    planned = isinstance(table.get("network"), dict) and table["network"].get("name") == NNUNET
+    short_keys = _SHORT_KEYS | _NNUNET_KEYS if planned else _SHORT_KEYS
+    for key, value in changes.items():
+        key = short_keys.get(key, key)
         if key in _PER_AXIS and isinstance(value, int | float):
             value = [value] * 3
         for part in reversed(key.split(".")):

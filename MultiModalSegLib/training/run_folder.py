@@ -1,4 +1,4 @@
-"""The folder beside a model that holds its caches, splits and checkpoints. Unlike the model, it names cases."""
+"""The folder beside a model, for its caches, splits and checkpoints. Unlike the model, it names cases."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -36,11 +36,15 @@ def locked_run_folder(model_folder: Path) -> Iterator[Path]:
         lock.release()
 
 
+def has_checkpoints(folder: Path) -> bool:
+    return any(folder.glob("fold*/checkpoint.safetensors"))
+
+
 def start_or_resume(folder: Path, recipe: Recipe, folds: Sequence[FoldPatients]) -> None:
     """Record the plan, unless checkpoints made under another one are in the way."""
     path = folder / "run.json"
     splits = json.loads(json.dumps([asdict(fold) for fold in folds]))
-    if path.exists() and any(folder.glob("fold*/checkpoint.safetensors")):
+    if path.exists() and has_checkpoints(folder):
         stored = read_json(path)
         require(stored["format_version"] <= RUN_FORMAT_VERSION, f"{folder} is from a newer version. Upgrade.")
         require(

@@ -36,12 +36,13 @@ def patients_named(names: Collection[str], cases: Sequence[LabelledCase]) -> set
 
 
 def split_patients(cases: Sequence[LabelledCase], settings: Split, seed: int) -> list[FoldPatients]:
-    """Each data set is divided in the same proportions."""
-    by_dataset: dict[Path, list[str]] = defaultdict(list)
-    for patient, dataset in sorted({item.patient: item.dataset for item in cases}.items()):
-        by_dataset[dataset].append(patient)
+    """Each data set, and each kind of scan in it, is divided in the same proportions."""
+    by_kind: dict[object, list[str]] = defaultdict(list)
+    kind_of = {item.patient: (item.dataset, frozenset(item.case.scans)) for item in cases}
+    for patient in sorted(kind_of):
+        by_kind[kind_of[patient]].append(patient)
     rng = np.random.default_rng(seed)
-    groups = [rng.permutation(patients).tolist() for patients in by_dataset.values()]
+    groups = [rng.permutation(patients).tolist() for patients in by_kind.values()]
     everyone = [patient for group in groups for patient in group]
     require(
         len(everyone) >= settings.folds,

@@ -3,33 +3,80 @@
 import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
+from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.models.catalogue import BUNDLED, model_folders, user_models_folder
 from MultiModalSegLib.models.folder import SPEC_FILE, Model, open_model, write_description
+from MultiModalSegLib.models.importers.layouts import (
+    BUNDLE_FILES,
+    BUNDLE_NAME,
+    BUNDLE_URL,
+    is_bundle,
+    nnunet_folders,
+)
+from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import whole_or_nothing
 
 
-def add_model(source: str | os.PathLike[str], name: str | None = None) -> Model:
-    """Copy a model folder into the catalogue, once its weights are seen to load."""
-    from MultiModalSegLib.inference.predictor import predictor_for
+def add_model(
+    source: str | os.PathLike[str],
+    name: str | None = None,
+    *,
+    url: str | None = None,
+    reporter: Reporter = SILENT,
+) -> Model:
+    """Put a model in the catalogue, once its weights are seen to load.
 
-    model = open_model(Path(source))
-    name = name or model.name
+    `source` is a folder: one of ours, a trained nnU-Net's, or MONAI's brats_mri_segmentation bundle. That
+    bundle's name downloads it, from `url` if given, unless a folder of that name is at hand.
+    """
+    folder = Path(source).expanduser()
+    remote = source == BUNDLE_NAME and (bool(url) or not folder.exists())
+    require(remote or not url, f"--url goes with the name {BUNDLE_NAME}. Leave it out for a folder.")
+    require(remote or folder.is_dir(), f"{source} is not a folder. Give a model's folder, or {BUNDLE_NAME}.")
+    name = name or folder.resolve().name
     require(
         re.fullmatch(r"\w[\w .+-]*", name), f"{name!r} cannot name a model. Give a plain name with --name."
     )
     taken = {other.casefold() for other in model_folders()}
     require(name.casefold() not in taken, f"There is a model {name} already. Remove it, or give --name.")
-    predictor_for(model)
     target = user_models_folder() / name
-    with whole_or_nothing(target) as draft:
+    with whole_or_nothing(target) as draft, tempfile.TemporaryDirectory() as scratch:
+        if remote:
+            from MultiModalSegLib.models.importers.download import download
+
+            folder = Path(scratch, BUNDLE_NAME)
+            download(url or BUNDLE_URL, BUNDLE_FILES, folder, reporter)
+        _convert(folder, draft, reporter)
+    return open_model(target)
+
+
+def _convert(folder: Path, draft: Path, reporter: Reporter) -> None:
+    from MultiModalSegLib.models.importers.monai_bundle import import_bundle
+    from MultiModalSegLib.models.importers.nnunet import import_nnunet
+    from MultiModalSegLib.models.weights import load_member
+
+    if (folder / SPEC_FILE).is_file():
+        model = open_model(folder)
         draft.mkdir()
         for weights in model.weights_files:
+            load_member(model.spec, weights)
             shutil.copyfile(weights, draft / weights.name)
         write_description(draft, model.spec)
-    return open_model(target)
+    elif is_bundle(folder):
+        import_bundle(folder).save(draft)
+    elif trained := nnunet_folders(folder):
+        names = ", ".join(path.name for path in trained)
+        require(len(trained) == 1, f"{folder} holds several nnU-Net models. Give one of them: {names}.")
+        import_nnunet(trained[0], reporter).save(draft)
+    else:
+        raise InputError(
+            f"{folder} is not a model folder: it has no {SPEC_FILE}, no plans.json (nnU-Net) and no "
+            f"{BUNDLE_FILES[0]} (MONAI). Check the path."
+        )
 
 
 def remove_model(name: str) -> Path:

@@ -1,12 +1,14 @@
-"""List, add and remove models."""
+"""List, add, inspect and remove models."""
 
 from argparse import ArgumentParser, Namespace
 
+from MultiModalSegLib.cli.commands import inspection
 from MultiModalSegLib.cli.outcome import Outcome, table
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.models.card import card_text
 from MultiModalSegLib.models.catalogue import find_model, model_folders
 from MultiModalSegLib.models.folder import open_model
+from MultiModalSegLib.models.importers.layouts import BUNDLE_NAME
 from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.workflows.models import add_model, remove_model
 
@@ -14,12 +16,20 @@ from MultiModalSegLib.workflows.models import add_model, remove_model
 def add_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION")
     add = actions.add_parser("add", help="copy a model into your catalogue")
-    add.add_argument("source", metavar="SOURCE", help="a model folder")
+    add.add_argument(
+        "source",
+        metavar="SOURCE",
+        help=f"a model folder, a trained nnU-Net folder, a MONAI bundle, or {BUNDLE_NAME} to download it",
+    )
     add.add_argument("--name", help="default: the folder's name")
+    add.add_argument("--url", help="download the bundle from this mirror")
     add.set_defaults(run=_add)
     card = actions.add_parser("card", help="show what a model is for, its data, terms and scores")
     card.add_argument("model", metavar="MODEL")
     card.set_defaults(run=_card)
+    inspect = actions.add_parser("inspect", help=inspection.__doc__, description=inspection.__doc__)
+    inspection.add_arguments(inspect)
+    inspect.set_defaults(run=inspection.run)
     remove = actions.add_parser("remove", help="delete a model from your catalogue")
     remove.add_argument("model", metavar="MODEL")
     remove.set_defaults(run=_remove)
@@ -37,7 +47,7 @@ def run(arguments: Namespace, reporter: Reporter) -> Outcome:
 
 
 def _add(arguments: Namespace, reporter: Reporter) -> Outcome:
-    model = add_model(arguments.source, arguments.name)
+    model = add_model(arguments.source, arguments.name, url=arguments.url, reporter=reporter)
     return Outcome(f"Added {model.name} in {model.folder}", {"model": model.name})
 
 

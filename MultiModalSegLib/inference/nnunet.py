@@ -1,0 +1,168 @@
+"""Running an nnU-Net model through nnunetv2's own preprocessing, windows and mirroring."""
+
+import io
+import warnings
+from contextlib import redirect_stdout
+from itertools import count
+from typing import Any
+
+import numpy as np
+import torch
+from nnunetv2.inference.export_prediction import convert_predicted_logits_to_segmentation_with_correct_shape
+from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
+from nnunetv2.inference.sliding_window_prediction import compute_steps_for_sliding_window
+from nnunetv2.preprocessing.preprocessors.default_preprocessor import DefaultPreprocessor
+from nnunetv2.utilities.plans_handling.plans_handler import PlansManager
+from torch import Tensor
+
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.imaging.exam import Exam
+from MultiModalSegLib.imaging.volume import Grid, Volume, from_upright
+from MultiModalSegLib.inference import devices
+from MultiModalSegLib.inference.frames import Axis
+from MultiModalSegLib.inference.probabilities import Probabilities
+from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.models.nnunet_pipeline import NnunetPipeline
+from MultiModalSegLib.models.spec import ModelSpec, Outputs
+from MultiModalSegLib.models.weights import load_member
+from MultiModalSegLib.networks.base import Network
+from MultiModalSegLib.reporting import Reporter
+
+_WINDOW_STEP = 0.5
+_TIE_BREAK = 1e-6
+
+
+class NnunetPredictor:
+    def __init__(self, model: Model) -> None:
+        assert model.spec.nnunet
+        self.spec, self.pipeline = model.spec, model.spec.nnunet
+        self.members = [load_member(model.spec, path) for path in model.weights_files]
+        self.plans = PlansManager(_plans(self.pipeline))
+        self.configuration = self.plans.get_configuration("only")
+        self.dataset = _dataset(model.spec)
+
+    def predict(
+        self, exam: Exam, device: torch.device, reporter: Reporter
+    ) -> tuple[Probabilities, torch.device]:
+        reporter.progress("Preparing", 0)
+        grid = _grid_for(exam, self.pipeline)
+        scans = [
+            from_upright(exam.scans[c.input].voxels_zyx, grid).voxels_zyx for c in self.pipeline.channels
+        ]
+        # nnunetv2 talks on standard output, which carries the worker's events.
+        with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+            images, _, properties = DefaultPreprocessor(verbose=False).run_case_npy(
+                np.stack(scans),
+                None,
+                {"spacing": grid.spacing_zyx_mm.tolist()},
+                self.plans,
+                self.configuration,
+                self.dataset,
+            )
+            logits, device = self._mean_logits(torch.from_numpy(images).contiguous(), device, reporter)
+            labels, values = convert_predicted_logits_to_segmentation_with_correct_shape(
+                logits,
+                self.plans,
+                self.configuration,
+                self.plans.get_label_manager(self.dataset),
+                properties,
+                return_probabilities=True,
+                num_threads_torch=torch.get_num_threads(),
+            )
+        return self._belief(values, labels, grid), device
+
+    def _mean_logits(
+        self, images: Tensor, device: torch.device, reporter: Reporter
+    ) -> tuple[Tensor, torch.device]:
+        try:
+            total, members = None, len(self.members)
+            for index, network in enumerate(self.members):
+                logits = self._logits(
+                    network, images, device, reporter.part(index / members, (index + 1) / members)
+                )
+                total = logits if total is None else total + logits
+            assert total is not None
+            return total / members, device
+        except RuntimeError as error:
+            if not devices.is_out_of_memory(error):
+                raise
+            if device == devices.CPU:
+                raise InputError(
+                    "The computer ran out of memory. Close other programs, or crop the scan."
+                ) from error
+        reporter.notice("The GPU ran out of memory, so the CPU is used.")
+        return self._mean_logits(images, devices.CPU, reporter)
+
+    def _logits(self, network: Network, images: Tensor, device: torch.device, reporter: Reporter) -> Tensor:
+        runner = nnUNetPredictor(_WINDOW_STEP, device=device, allow_tqdm=False)
+        runner.manual_initialization(
+            network.to(device),
+            self.plans,
+            self.configuration,
+            None,
+            self.dataset,
+            "",
+            self.pipeline.mirror_axes or None,
+        )
+        passes, done = self._passes(images.shape[1:]), count()
+        with network.register_forward_pre_hook(
+            lambda *_: reporter.progress("Segmenting", next(done) / passes)
+        ):
+            return runner.predict_sliding_window_return_logits(images).cpu()
+
+    def _passes(self, shape: torch.Size) -> int:
+        patch = self.pipeline.patch
+        padded = np.maximum(shape[-len(patch) :], patch)
+        windows = [len(starts) for starts in compute_steps_for_sliding_window(padded, patch, _WINDOW_STEP)]
+        return int(np.prod([*shape[: -len(patch)], *windows])) * 2 ** len(self.pipeline.mirror_axes)
+
+    def _belief(self, values: np.ndarray, labels: np.ndarray, grid: Grid) -> Probabilities:
+        outputs = self.spec.outputs
+        if outputs.activation == "softmax":
+            # Its half-precision logits often tie, and a tie must fall nnU-Net's way in our order of classes.
+            for channel, own in enumerate(values):
+                own[labels == channel] += _TIE_BREAK
+        upright = torch.from_numpy(np.stack([Volume(own, grid).upright().voxels_zyx for own in values]))
+        frame = tuple(Axis(0, 1, size) for size in upright.shape[1:])
+        belief = Probabilities(upright, frame, self.spec.task, outputs)
+        return belief.as_outputs(Outputs()) if outputs.activation == "softmax" else belief
+
+
+def _grid_for(exam: Exam, pipeline: NnunetPipeline) -> Grid:
+    """A grid with the order and directions of axes that the model's reader gave it."""
+    upright = exam.first.grid
+    if pipeline.orientation == "ras":
+        return Grid(upright.shape_zyx, upright.zyx_to_lps * (1, -1, -1, 1))
+    return exam.grid if pipeline.orientation == "stored" else upright
+
+
+def _plans(pipeline: NnunetPipeline) -> dict[str, Any]:
+    configuration: dict[str, Any] = {
+        "architecture": {},  # the networks are built already
+        "spacing": list(pipeline.spacing_mm),
+        "patch_size": list(pipeline.patch),
+        "normalization_schemes": [channel.scheme for channel in pipeline.channels],
+        "use_mask_for_norm": [channel.masked for channel in pipeline.channels],
+    }
+    for part, resampler in pipeline.resamplers.items():
+        configuration[f"resampling_fn_{part}"] = resampler.function
+        configuration[f"resampling_fn_{part}_kwargs"] = resampler.arguments
+    return {
+        "configurations": {"only": configuration},
+        "label_manager": "LabelManager",
+        "transpose_forward": list(pipeline.transpose),
+        "transpose_backward": np.argsort(pipeline.transpose).tolist(),
+        "foreground_intensity_properties_per_channel": {
+            str(index): channel.intensities for index, channel in enumerate(pipeline.channels)
+        },
+    }
+
+
+def _dataset(spec: ModelSpec) -> dict[str, Any]:
+    """Labels that tell nnunetv2 the number of outputs and their activation; their values are not used."""
+    channels = len(spec.outputs.names(spec.task))
+    if spec.outputs.activation == "softmax":
+        return {"labels": {"background": 0, **{str(value): value for value in range(1, channels)}}}
+    values = range(1, channels + 1)
+    regions = {str(value): (value, channels + 1) for value in values}
+    return {"labels": {"background": 0, **regions}, "regions_class_order": list(values)}

@@ -1,0 +1,92 @@
+"""What an nnU-Net model's channels and labels mean, from the names in its dataset.json."""
+
+import colorsys
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from MultiModalSegLib.imaging.naming import recognise_input
+from MultiModalSegLib.imaging.tasks import BACKGROUND, Input, Region, Structure, Task, builtin_tasks
+from MultiModalSegLib.imaging.vocabulary import by_name
+from MultiModalSegLib.models.spec import Outputs
+from MultiModalSegLib.schema import require
+
+OWN_TASK = "imported"
+
+
+@dataclass(frozen=True)
+class Meaning:
+    task: Task
+    inputs: tuple[str, ...]  # in the order of the network's channels
+    outputs: Outputs
+
+
+def meaning_of(dataset: Any, path: Path) -> Meaning:
+    """A bundled task where all the names are its own; otherwise a task that keeps the names and values."""
+    listed = dataset.get("channel_names") or dataset["modality"]
+    channels = [str(listed[key]) for key in sorted(listed, key=int)]
+    labels = {
+        name: tuple(map(int, values if isinstance(values, list) else [values]))
+        for name, values in dataset["labels"].items()
+        if name != "ignore"
+    }
+    labels = {name: values for name, values in labels.items() if any(values)}
+    painted = dataset["regions_class_order"] if any(len(values) > 1 for values in labels.values()) else None
+    if painted is None:
+        labels = dict(sorted(labels.items(), key=lambda item: item[1]))
+        consecutive = list(labels.values()) == [(value + 1,) for value in range(len(labels))]
+        require(consecutive, f"The labels in {path} do not count up from 1, as nnU-Net's must. Mend them.")
+    else:
+        require(
+            len(set(painted)) == len(painted) == len(labels),
+            f"regions_class_order in {path} must give each region a value of its own. Mend it.",
+        )
+    known = (_as_bundled(task, channels, labels, painted) for task in builtin_tasks().values())
+    return next(filter(None, known), None) or _as_own(channels, labels, painted)
+
+
+def _as_bundled(
+    task: Task, channels: list[str], labels: dict[str, tuple[int, ...]], painted: list[int] | None
+) -> Meaning | None:
+    inputs = tuple(filter(None, (recognise_input(name, task) for name in channels)))
+    names = tuple(filter(None, (by_name(name, task) for name in labels)))
+    if len(set(inputs)) < len(channels) or len(set(names)) < len(labels) or task.undivided_given(inputs):
+        return None
+    if not task.paired and len(inputs) > 1:
+        return None
+    if painted is None:
+        complete = set(names) == set(task.structure_names)
+        return Meaning(task, inputs, Outputs("softmax", (BACKGROUND, *names))) if complete else None
+    # Each region must add one structure to the next, and be painted with that structure's value.
+    nested = [len(task.parts(name)) for name in names] == list(range(len(task.structures), 0, -1))
+    alike = all(set(values) >= set(painted[index:]) for index, values in enumerate(labels.values()))
+    return Meaning(task, inputs, Outputs("sigmoid", names)) if nested and alike else None
+
+
+def _as_own(channels: list[str], labels: dict[str, tuple[int, ...]], painted: list[int] | None) -> Meaning:
+    names = [re.sub(r"\W+", "_", name.lower()).strip("_") for name in channels]
+    if len(set(filter(None, names))) < len(names):
+        names = [f"channel{index}" for index in range(len(names))]
+    values = painted or [own[0] for own in labels.values()]
+    # A region is painted with one value, which stays wherever no later region covers it.
+    structure_of = {
+        value: name if own == (value,) else f"label {value}"
+        for value, (name, own) in zip(values, labels.items(), strict=True)
+    }
+    regions = tuple(
+        Region(name, name, tuple(structure_of[v] for v in values[index:] if v == values[index] or v in own))
+        for index, (name, own) in enumerate(labels.items())
+        if name not in structure_of.values()
+    )
+    structures = tuple(Structure(value, name, name, _colour(value)) for value, name in structure_of.items())
+    task = Task(
+        OWN_TASK, "Imported from nnU-Net", tuple(map(Input, names, channels)), structures, regions=regions
+    )
+    return Meaning(task, tuple(names), Outputs("sigmoid", tuple(labels)) if painted else Outputs())
+
+
+def _colour(value: int) -> tuple[int, int, int]:
+    """Steps of the golden angle keep neighbouring values apart."""
+    red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(value * 0.382 % 1, 0.65, 0.9))
+    return red, green, blue

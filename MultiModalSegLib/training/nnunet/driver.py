@@ -1,0 +1,102 @@
+"""Starting the nnU-Net process, following it, and turning what it trained into a model of ours."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import MultiModalSegLib
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.models.importers.nnunet import import_nnunet
+from MultiModalSegLib.models.importers.nnunet_task import Meaning
+from MultiModalSegLib.models.nnunet_pipeline import require_nnunet
+from MultiModalSegLib.models.spec import Outputs
+from MultiModalSegLib.models.weights import UnsavedModel
+from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.schema import parse
+from MultiModalSegLib.storage import write_json
+from MultiModalSegLib.training.nnunet.job import DATASET, FOLDERS, Job, Overrides
+from MultiModalSegLib.training.nnunet.raw_dataset import check_suitable, write_raw_dataset
+from MultiModalSegLib.training.provenance import with_provenance
+from MultiModalSegLib.training.run import PREPARING, Run
+from MultiModalSegLib.training.run_folder import has_checkpoints, start_or_resume
+
+
+def train_nnunet(run: Run, reporter: Reporter) -> UnsavedModel:
+    require_nnunet()
+    recipe, home = run.recipe, run.folder / "nnunet"
+    inputs = check_suitable(run)
+    job = Job(
+        parse(Overrides, recipe.network.arguments, "The arguments of network nnunet"),
+        recipe.preprocessing.spacing_mm,
+        recipe.optimiser.steps,
+        recipe.optimiser.learning_rate,
+        run.seconds_per_fold,
+        recipe.seed,
+        run.device.type,
+        tuple(str(run.fold_folder(number)) for number in range(len(run.folds))),
+    )
+    start_or_resume(run.folder, recipe, run.folds)
+    if not has_checkpoints(run.folder):  # an earlier plan may be for other cases or settings
+        shutil.rmtree(home, ignore_errors=True)
+    raw = home / FOLDERS["nnUNet_raw"] / DATASET
+    seen = write_raw_dataset(run, inputs, raw, reporter.part(0, PREPARING / 2))
+    write_json(home / "job.json", asdict(job))
+    reporter.progress("Planning with nnU-Net", PREPARING / 2)
+    outcome = _follow(run, home, reporter)
+    model = import_nnunet(Path(outcome["trained"]), reporter, Meaning(recipe.task, inputs, Outputs()))
+    assert model.spec.nnunet
+    spec = replace(model.spec, nnunet=replace(model.spec.nnunet, orientation="lps"))
+    return replace(model, spec=with_provenance(spec, recipe, seen, outcome["steps"]))
+
+
+def _follow(run: Run, home: Path, reporter: Reporter) -> dict[str, Any]:
+    """Run the process to its end, and return its last event."""
+    log_file, event = home / "nnunet.log", {}
+    command = [sys.executable, "-m", f"{__package__}.process", str(home / "job.json")]
+    with (
+        log_file.open("ab") as log,
+        subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, env=_environment(run, home)
+        ) as process,
+    ):
+        assert process.stdout
+        try:
+            for line in process.stdout:
+                event = json.loads(line)
+                if "fold" in event:
+                    run.fold_reporter(event["fold"], reporter).progress(event["stage"], event["done"])
+        except BaseException:
+            _end_tree(process.pid)
+            raise
+    if "trained" not in event:
+        lines = log_file.read_text(encoding="utf-8", errors="replace").strip().splitlines()
+        cause = lines[-1].rstrip(".") if lines else f"exit code {process.returncode}"
+        raise InputError(f"nnU-Net stopped ({cause}). See {log_file}; the same command resumes the run.")
+    return event
+
+
+def _environment(run: Run, home: Path) -> dict[str, str]:
+    defaults = {"nnUNet_compile": "false"}  # compiling needs a C compiler, which few users have
+    environment = defaults | dict(os.environ) | {name: str(home / folder) for name, folder in FOLDERS.items()}
+    library = str(Path(MultiModalSegLib.__file__).parent.parent)  # Slicer runs it without installing it
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), library]))
+    if index := run.device.index:  # the trainer always takes the first card that it can see
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        environment["CUDA_VISIBLE_DEVICES"] = visible.split(",")[index] if visible else str(index)
+    return environment
+
+
+def _end_tree(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        root = psutil.Process(pid)
+        for process in [root, *root.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()

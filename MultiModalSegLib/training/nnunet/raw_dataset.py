@@ -1,0 +1,79 @@
+"""Writing the training cases as nnU-Net wants them: upright, numbered, with labels that count up from 1."""
+
+from pathlib import Path
+
+import numpy as np
+
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.imaging.files import write_volume
+from MultiModalSegLib.imaging.tasks import BACKGROUND, Task
+from MultiModalSegLib.imaging.volume import Volume
+from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.schema import require
+from MultiModalSegLib.storage import write_json
+from MultiModalSegLib.training.datasets import LabelledCase, raise_all, read_labelled_exam
+from MultiModalSegLib.training.provenance import Seen
+from MultiModalSegLib.training.run import Run
+
+_ENDING = ".nii.gz"
+
+
+def check_suitable(run: Run) -> tuple[str, ...]:
+    """nnU-Net needs like cases with whole labels. Returns the inputs that they all have."""
+    task, first = run.recipe.task, run.cases[0].case
+    for item in run.cases:
+        require(item.case.labels, "nnU-Net takes no --negatives. Leave them out, or use another recipe.")
+        require(
+            item.convention.scorable(task) == task.scored_names,
+            f"{item.dataset} is labelled as {item.convention.title}, which does not mark every structure as "
+            "the task does, and nnU-Net would learn the gaps. Leave it out, or use another recipe.",
+        )
+        require(
+            item.case.scans.keys() == first.scans.keys(),
+            f"nnU-Net needs the same scans in every case, but {first.name} has {', '.join(first.scans)} and "
+            f"{item.case.name} has {', '.join(item.case.scans)}. Train a model for each kind.",
+        )
+    return tuple(name for name in task.input_names if name in first.scans)
+
+
+def write_raw_dataset(run: Run, inputs: tuple[str, ...], folder: Path, reporter: Reporter) -> list[Seen]:
+    """Only training cases are written, so that no other case shapes the plan."""
+    task = run.recipe.task
+    cases = {f"case{index:05}": item for index, item in enumerate(run.training_cases)}
+    seen, problems = [], []
+    for index, (name, item) in enumerate(cases.items()):
+        reporter.progress(f"Preparing {item.case.name}", index / len(cases))
+        try:
+            seen.append(_write_case(item, task, folder, name))
+        except InputError as error:
+            problems.append(str(error))
+    raise_all(problems)
+    description = {
+        "channel_names": dict(enumerate(inputs)),
+        "labels": {name: value for value, name in enumerate((BACKGROUND, *task.structure_names))},
+        "numTraining": len(cases),
+        "file_ending": _ENDING,
+    }
+    write_json(folder / "dataset.json", description)
+    # The trainer opens a validation set but is never asked to score it; held-out cases are scored afterwards.
+    trained = [[name for name, item in cases.items() if item.patient in fold.training] for fold in run.folds]
+    write_json(folder / "splits_final.json", [{"train": names, "val": names[:1]} for names in trained])
+    return seen
+
+
+def _write_case(item: LabelledCase, task: Task, folder: Path, name: str) -> Seen:
+    exam, labels = read_labelled_exam(item, task)
+    classes = (BACKGROUND, *task.structure_names)
+    renumbered = np.zeros(int(labels.max()) + 1, np.min_scalar_type(len(classes)))
+    for value in np.flatnonzero(np.bincount(labels.ravel())):
+        structure = item.convention.structure_of(int(value))
+        require(
+            structure in classes,
+            f"{item.case.labels} holds {value}, which is no single structure. Leave the case out.",
+        )
+        renumbered[value] = classes.index(structure)
+    grid = exam.first.grid
+    for channel, scan in enumerate(exam.scans.values()):
+        write_volume(Volume(scan.voxels_zyx, grid), folder / "imagesTr" / f"{name}_{channel:04}{_ENDING}")
+    write_volume(Volume(renumbered[labels], grid), folder / "labelsTr" / f"{name}{_ENDING}")
+    return Seen(tuple(scan.fingerprint() for scan in exam.scans.values()), tuple(exam.scans))

@@ -1,0 +1,63 @@
+"""Stepping nnU-Net's trainer, with its loaders, loss and schedule, for a number of steps or of seconds."""
+
+import json
+import random
+import time
+from collections.abc import Callable
+from copy import deepcopy
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+from nnunetv2.training.nnUNetTrainer.nnUNetTrainer import nnUNetTrainer
+from torch import nn
+
+from MultiModalSegLib.training.checkpoints import Standing, load_checkpoint, save_checkpoint
+from MultiModalSegLib.training.nnunet.job import CONFIGURATION, Job
+
+_CHECKPOINT_SECONDS = 60
+
+
+def train_fold(
+    job: Job, fold: int, plans: dict[str, Any], dataset: dict[str, Any], emit: Callable[..., None]
+) -> tuple[str, int]:
+    """Returns nnU-Net's folder of results, and the number of steps taken."""
+    _seed(job.seed, fold, 0)
+    own_plans = deepcopy(plans) | {"continue_training": False}
+    trainer = nnUNetTrainer(own_plans, CONFIGURATION, fold, dataset, torch.device(job.device))
+    trainer.initial_lr = job.learning_rate
+    trainer.on_train_start()
+    # nnU-Net resumes by unpickling, so the run keeps checkpoints of its own kind.
+    folder, weights = Path(job.fold_folders[fold]), nn.ParameterList(trainer.network.parameters())
+    checkpoint, standing = folder / "checkpoint.safetensors", Standing()
+    if checkpoint.exists():
+        standing, _ = load_checkpoint(checkpoint, weights, [trainer.optimizer])
+        _seed(job.seed, fold, standing.step)
+    trainer.network.train()
+    started, saved_seconds, losses = time.monotonic() - standing.seconds, standing.seconds, []
+    while standing.done < 1:
+        trainer.lr_scheduler.step(int(standing.done * trainer.num_epochs))
+        losses.append(float(trainer.train_step(next(trainer.dataloader_train))["loss"]))
+        standing.step, standing.seconds = standing.step + 1, time.monotonic() - started
+        by_time = standing.seconds / job.seconds_per_fold if job.seconds_per_fold else 0
+        standing.done = min(max(standing.step / job.steps, by_time), 1)
+        emit(fold=fold, stage=f"Step {standing.step}, loss {losses[-1]:.3f}", done=standing.done)
+        if standing.done == 1 or standing.seconds - saved_seconds >= _CHECKPOINT_SECONDS:
+            save_checkpoint(checkpoint, standing, weights, [trainer.optimizer], {})
+            entry = {"step": standing.step, "seconds": round(standing.seconds, 1), "loss": fmean(losses)}
+            with (folder / "log.jsonl").open("a", encoding="utf-8") as log:
+                log.write(json.dumps(entry) + "\n")
+            saved_seconds, losses = standing.seconds, []
+    trainer.current_epoch = trainer.num_epochs
+    trainer.on_train_end()
+    return trainer.output_folder_base, standing.step
+
+
+def _seed(*numbers: int) -> None:
+    """nnU-Net and its augmentations draw from the global generators."""
+    seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
