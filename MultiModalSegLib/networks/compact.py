@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from MultiModalSegLib.networks.base import Ports
 from MultiModalSegLib.networks.blocks import StreamNorm
+from MultiModalSegLib.networks.convolutions import Conv3d
 from MultiModalSegLib.networks.unet import UNet
 
 
@@ -54,7 +55,7 @@ class _Layer(nn.Module):
 class _Residuals(nn.ModuleList):
     def __init__(self, width: int, depth: int, streams: int) -> None:
         super().__init__(
-            _Layer(nn.Conv3d(width, width, 3, padding=1, bias=False), streams) for _ in range(depth)
+            _Layer(Conv3d(width, width, 3, padding=1, bias=False), streams) for _ in range(depth)
         )
 
     def forward(self, features: Tensor, stream: int) -> Tensor:
@@ -64,7 +65,7 @@ class _Residuals(nn.ModuleList):
 
 
 def _halving(inputs: int, outputs: int, streams: int) -> _Layer:
-    return _Layer(nn.Conv3d(inputs, outputs, 2, stride=2, bias=False), streams)
+    return _Layer(Conv3d(inputs, outputs, 2, stride=2, bias=False), streams)
 
 
 class _Encoder(nn.Module):
