@@ -21,11 +21,16 @@ def outline_overlap(one: Brain, other: Brain) -> float:
     return np.count_nonzero(one.mask & other.mask) / max(min(one.mask.sum(), other.mask.sum()), 1)
 
 
-def share_one_outline(brains: Mapping[str, Brain]) -> bool:
-    """As the sequences of a case do that was aligned and then stripped."""
+def are_aligned(brains: Mapping[str, Brain]) -> bool:
+    """Stripped brains are if they share one outline, which is quick to see, or else if their insides agree."""
     first, *others = brains.values()
-    moved = [other.moved_onto(first, None) for other in others]
-    return all((first.mask & b.mask).sum() > _ONE_OUTLINE * (first.mask | b.mask).sum() for b in moved)
+    placed = [first]
+    for brain in (other.moved_onto(first, None) for other in others):
+        one_outline = (first.mask & brain.mask).sum() > _ONE_OUTLINE * (first.mask | brain.mask).sum()
+        if not one_outline and all(agreement(partner, brain) < _SURE_AGREEMENT for partner in placed):
+            return False
+        placed.append(brain)
+    return True
 
 
 def find_transforms(exam: Exam, brains: Mapping[str, Brain]) -> dict[str, sitk.Transform | None]:

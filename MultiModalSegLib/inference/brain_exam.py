@@ -8,7 +8,7 @@ import SimpleITK as sitk
 import torch
 from scipy import ndimage
 
-from MultiModalSegLib.imaging.alignment import find_transforms, share_one_outline
+from MultiModalSegLib.imaging.alignment import are_aligned, find_transforms
 from MultiModalSegLib.imaging.coarse_brain import COARSE_MM, Brain, on_zero
 from MultiModalSegLib.imaging.exam import Exam
 from MultiModalSegLib.imaging.resampling import coarsened, regridded, resampled
@@ -34,7 +34,7 @@ def stripped_and_aligned(exam: Exam, device: torch.device, reporter: Reporter) -
         reporter.progress("Finding the brain", 0)
     brains = {name: _brain_in(exam, name, name in heads, device) for name in exam.scans}
     _check_sequences(exam, brains)
-    if not heads and exam.brain_mask is None and exam.on_one_grid and share_one_outline(brains):
+    if not heads and exam.brain_mask is None and exam.on_one_grid and are_aligned(brains):
         return exam
     reporter.progress("Aligning the sequences", 0.4)
     transforms = find_transforms(exam, brains)

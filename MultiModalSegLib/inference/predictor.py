@@ -45,6 +45,9 @@ class NetworkPredictor:
             logits, device = run_network(
                 network, prepared.images, prepared.stream, device, reporter, spec.window
             )
+            for name, offset in spec.postprocessing.logit_offsets.items():
+                with torch.inference_mode():
+                    logits[spec.outputs.names(spec.task).index(name)] += offset
             belief = Probabilities.from_logits(logits, prepared.frame, spec.task, spec.outputs)
             total = belief.values if total is None else total + belief.values
         assert total is not None

@@ -80,6 +80,7 @@ class Postprocessing:
     one_piece_each: bool = False  # the structures form one organ, and each is a single piece
     smallest_ml: float = 0.0  # separate findings under this volume are dropped
     least_confidence: float = 0.0  # and those in which no voxel is this probable
+    logit_offsets: dict[str, float] = field(default_factory=dict)  # by channel, against a known bias
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,10 @@ class ModelSpec:
     def __post_init__(self) -> None:
         self.outputs.check(self.task)
         require(self.members, "members is empty.")
+        require(
+            set(self.postprocessing.logit_offsets) <= set(self.outputs.names(self.task)),
+            "logit_offsets names a channel that the outputs lack.",
+        )
         require(
             (self.network.name == NNUNET) == bool(self.nnunet), "nnunet goes with the network of that name."
         )
