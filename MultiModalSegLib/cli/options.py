@@ -59,7 +59,12 @@ def matching(arguments: Namespace) -> dict[str, Any]:
 
 
 def add_inputs(parser: ArgumentParser) -> None:
-    parser.add_argument("folder", nargs="?", metavar="FOLDER", help="one case's files, or a cohort")
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        metavar="FOLDER",
+        help="one case or a cohort: a folder, a CSV table of files, or a 4D file",
+    )
     for task in builtin_tasks().values():
         for item in task.inputs:
             parser.add_argument(
@@ -68,9 +73,32 @@ def add_inputs(parser: ArgumentParser) -> None:
                 action="append",
                 type=f"{item.name}={{}}".format,
                 metavar="FILE",
-                help=f"{task.title}: {item.title}",
+                help=f"{task.title}: {item.title} (a file or a DICOM folder)",
             )
     parser.add_argument("--input", action="append", metavar="NAME=FILE", help="an input of your own task")
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    add_modality(parser)
+    parser.add_argument(
+        "--order",
+        default=(),
+        metavar="NAMES",
+        help="the inputs in a 4D file or in files _0000, _0001 and so on, as in flair,t1,t1ce,t2",
+    )
+    parser.add_argument(
+        "--series",
+        action="append",
+        metavar="NAME=NUMBER",
+        help="the DICOM series for an input, by its number or description; none leaves the input out",
+    )
+    parser.add_argument("--force", action="store_true", help="skip the checks that judge the scans' content")
+
+
+def reading(arguments: Namespace) -> dict[str, Any]:
+    """The keyword arguments that the options of `add_reading` stand for."""
+    series = named_files(arguments.series, "series", "NUMBER")
+    return {"series": series, **{key: getattr(arguments, key) for key in ("modality", "order", "force")}}
 
 
 def inputs(arguments: Namespace, required: bool = True) -> str | dict[str, str]:
@@ -81,12 +109,12 @@ def inputs(arguments: Namespace, required: bool = True) -> str | dict[str, str]:
     return arguments.folder or files
 
 
-def named_files(texts: Sequence[str] | None, option: str) -> dict[str, str]:
+def named_files(texts: Sequence[str] | None, option: str, value: str = "FILE") -> dict[str, str]:
     files: dict[str, str] = {}
     for text in texts or ():
         at = text.find("=", 1)
         name, path = text[:at], text[at + 1 :]
-        require(at > 0 and path, f"--{option} takes NAME=FILE, not {text!r}.")
+        require(at > 0 and path, f"--{option} takes NAME={value}, not {text!r}.")
         require(name not in files, f"The {option} {name} is given twice. Give it once.")
         files[name] = path
     return files

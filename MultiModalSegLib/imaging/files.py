@@ -1,18 +1,19 @@
 """Reading and writing NIfTI, NRRD and MetaImage."""
 
-import gzip
 import math
 import os
-import zlib
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.imaging import nifti
 from MultiModalSegLib.imaging.naming import ENDINGS, ending_of
+from MultiModalSegLib.imaging.quiet import quiet_libraries
 from MultiModalSegLib.imaging.volume import Grid, Volume
 from MultiModalSegLib.storage import whole_or_nothing
 
@@ -21,36 +22,44 @@ MAX_VOXELS = 2**30  # 512x512x4096
 _READERS = {".nii": "NiftiImageIO", ".nii.gz": "NiftiImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
 
 
+@dataclass(frozen=True)
+class Header:
+    volumes: int
+    fields: dict[str, str]
+
+
+def read_header(path: Path) -> Header:
+    with _reader(path) as reader:
+        return Header(math.prod(reader.GetSize()[3:]) * reader.GetNumberOfComponents(), header_of(reader))
+
+
+def require_within_limit(voxels: int, source: object) -> None:
+    if voxels > MAX_VOXELS:
+        raise InputError(f"{source} has {voxels:,} voxels; the limit is {MAX_VOXELS:,}. Crop it first.")
+
+
 def read_image(path: Path) -> sitk.Image:
-    """The image with its header fields, after the checks that every file must pass."""
-    ending = ending_of(path.name)
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. Check the path.")
-    if ending is None:
-        raise InputError(f"{path} is not in a format that can be read. Use one of: {', '.join(ENDINGS)}.")
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO(_READERS.get(ending, "NrrdImageIO"))
-    reader.SetFileName(str(path))
-    try:
-        reader.ReadImageInformation()
-        voxels = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
-        if voxels > MAX_VOXELS:
-            raise InputError(f"{path} has {voxels:,} voxels; the limit is {MAX_VOXELS:,}. Crop it first.")
-        if ending in (".nii", ".nii.gz"):
-            _require_whole_nifti(path, reader, voxels)
-        image = reader.Execute()
-    except RuntimeError as error:
-        cause = str(error).strip().splitlines()[-1].split("): ")[-1].rstrip(".")
-        raise InputError(f"{path} cannot be read as an image ({cause}). Export it again.") from error
-    if image.GetDimension() == 4 and image.GetSize()[3] == 1:
-        image = image[:, :, :, 0]
-    if image.GetDimension() != 3:
-        raise InputError(f"{path} is a {image.GetDimension()}D image. Give one 3D volume in each file.")
+    """A 3D image with its header fields; its voxels may hold several values."""
+    image = _read_any(path)
+    if math.prod(image.GetSize()[3:]) > 1:
+        raise several_volumes(path, math.prod(image.GetSize()[3:]))
     return image
 
 
+def read_volumes(path: Path) -> list[Volume]:
+    """One for each step along a fourth axis, or each value in a voxel."""
+    return _volumes_of(_read_any(path))
+
+
 def read_volume(path: Path) -> Volume:
-    return _to_volume(read_image(path), path)
+    return _to_volume(_read_any(path), path)
+
+
+def several_volumes(path: Path, count: int) -> InputError:
+    return InputError(
+        f"{path} holds {count} volumes (phases, echoes or channels). Save the 3D volume that you want "
+        "in a file of its own."
+    )
 
 
 def read_labels(path: Path) -> tuple[Volume, dict[str, str]]:
@@ -59,7 +68,7 @@ def read_labels(path: Path) -> tuple[Volume, dict[str, str]]:
     volume = _to_volume(image, path)
     voxels = volume.voxels_zyx
     if voxels.dtype.kind == "f":
-        voxels = np.rint(voxels)
+        voxels = np.rint(np.nan_to_num(voxels, copy=False))
         if not np.allclose(voxels, volume.voxels_zyx, atol=1e-3):
             raise InputError(f"{path} holds fractions, so it is not a label map. Give the segmentation.")
     low, high = voxels.min(), voxels.max()
@@ -69,15 +78,16 @@ def read_labels(path: Path) -> tuple[Volume, dict[str, str]]:
     return Volume(labels, volume.grid), header_of(image)
 
 
-def header_of(image: sitk.Image) -> dict[str, str]:
+def header_of(image: sitk.Image | sitk.ImageFileReader) -> dict[str, str]:
     return {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
 
 
 def grid_of(image: sitk.Image) -> Grid:
     matrix = np.eye(4)
-    matrix[:3, :3] = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1]
-    matrix[:3, 3] = image.GetOrigin()
-    return Grid(image.GetSize()[::-1], matrix)
+    axes = np.reshape(image.GetDirection(), (image.GetDimension(), -1)) * image.GetSpacing()
+    matrix[:3, :3] = axes[:3, 2::-1]
+    matrix[:3, 3] = image.GetOrigin()[:3]
+    return Grid(image.GetSize()[2::-1], matrix)
 
 
 def to_image(volume: Volume) -> sitk.Image:
@@ -89,39 +99,82 @@ def to_image(volume: Volume) -> sitk.Image:
     return image
 
 
-def write_volume(volume: Volume, path: Path, header: Mapping[str, str] | None = None) -> None:
+def write_volume(
+    volume: Volume, path: Path, header: Mapping[str, str] | None = None, scan: Path | None = None
+) -> None:
+    """`scan` is a file on the same grid. NIfTI takes its placement over as it is, so any viewer aligns them."""
     image = to_image(volume)
     for key, value in (header or {}).items():
         image.SetMetaData(key, value)
+    copies = scan and {ending_of(path.name), ending_of(scan.name)} <= set(nifti.NIFTI_ENDINGS)
     with whole_or_nothing(path) as draft:
-        plain = draft.with_name(f"volume{ending_of(path.name)}")  # ITK knows only lower-case endings
+        # ITK knows only lower-case endings.
+        plain = draft.with_name(f".volume{'.nii' if copies else ending_of(path.name)}")
         try:
-            sitk.WriteImage(image, str(plain), useCompression=True)
+            with quiet_libraries():
+                sitk.WriteImage(image, str(plain), useCompression=True)
         except RuntimeError as error:
             raise OSError(str(error).strip().splitlines()[-1]) from error
-        plain.rename(draft)
+        if scan and copies:
+            nifti.copy_placement(scan, plain, draft)
+        else:
+            plain.rename(draft)
 
 
-def _require_whole_nifti(path: Path, header: sitk.ImageFileReader, voxels: int) -> None:
-    """ITK fills what a NIfTI file lacks with zeros, and says nothing."""
-    needed = int(float(header.GetMetaData("vox_offset"))) + voxels * int(header.GetMetaData("bitpix")) // 8
-    if ending_of(path.name) == ".nii":
-        whole = path.stat().st_size >= needed
-    else:
-        with path.open("rb") as file:
-            file.seek(-4, os.SEEK_END)  # a whole gzip stream ends with its unpacked size
-            whole = int.from_bytes(file.read(), "little") == needed % 2**32
-        if not whole:  # it may still be whole, with bytes to spare or in several streams
-            with suppress(EOFError, OSError, zlib.error), gzip.open(path) as stream:
-                whole = stream.seek(needed) == needed
-    if not whole:
-        raise InputError(f"{path} is cut short. Copy or export it again.")
+@contextmanager
+def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
+    """With the header read. Whatever ITK fails at inside becomes one message."""
+    ending = ending_of(path.name)
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the path.")
+    if ending is None:
+        raise InputError(f"{path} is not in a format that can be read. Use one of: {', '.join(ENDINGS)}.")
+    os.environ["ITK_NIFTI_SFORM_PERMISSIVE"] = "1"  # ITK's only switch for slightly sheared headers
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(_READERS.get(ending, "NrrdImageIO"))
+    reader.SetFileName(str(path))
+    try:
+        with quiet_libraries():
+            reader.ReadImageInformation()
+            yield reader
+    except RuntimeError as error:
+        raise InputError(
+            f"{path} cannot be read: it is cut short, damaged or not a {ending} image. Copy or export it again."
+        ) from error
+
+
+def _read_any(path: Path) -> sitk.Image:
+    with _reader(path) as reader:
+        voxels, fields = math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), header_of(reader)
+        require_within_limit(voxels, path)
+        if reader.GetDimension() < 3:
+            raise InputError(f"{path} is a single slice. Give the whole 3D scan.")
+        if ending_of(path.name) in nifti.NIFTI_ENDINGS:
+            sizes = [int(fields[f"dim[{axis + 1}]"]) for axis in range(int(fields["dim[0]"]))]
+            stored_bytes = math.prod(sizes) * int(fields["bitpix"]) // 8
+            nifti.require_whole(path, int(float(fields["vox_offset"])) + stored_bytes)
+            if fields.get("ITK_sform_corrected") == "YES":
+                nifti.require_little_shear(path)
+        return reader.Execute()
+
+
+class _Voxels:
+    """Lends an image's memory to NumPy and keeps the image alive: a copy would double a long CT."""
+
+    def __init__(self, image: sitk.Image) -> None:
+        self._image = image
+        interface = sitk.GetArrayViewFromImage(image).__array_interface__
+        self.__array_interface__ = interface | {"data": (interface["data"][0], False)}
+
+
+def _volumes_of(image: sitk.Image) -> list[Volume]:
+    grid, values = grid_of(image), image.GetNumberOfComponentsPerPixel()
+    steps = np.asarray(_Voxels(image)).reshape(-1, *grid.shape_zyx, values)
+    return [Volume(np.ascontiguousarray(step[..., index]), grid) for step in steps for index in range(values)]
 
 
 def _to_volume(image: sitk.Image, path: Path) -> Volume:
-    if image.GetNumberOfComponentsPerPixel() != 1:
-        raise InputError(
-            f"{path} holds {image.GetNumberOfComponentsPerPixel()} values in each voxel. "
-            "Give one 3D volume in each file."
-        )
-    return Volume(sitk.GetArrayFromImage(image), grid_of(image))
+    volumes = _volumes_of(image)
+    if len(volumes) > 1:
+        raise several_volumes(path, len(volumes))
+    return volumes[0]

@@ -5,31 +5,56 @@ from pathlib import Path
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.conventions import OWN_MARK
+from MultiModalSegLib.imaging.dicom.series import Series
 from MultiModalSegLib.imaging.files import write_volume
 from MultiModalSegLib.imaging.naming import ending_of
 from MultiModalSegLib.imaging.tasks import Code, Structure, Task, Term
 from MultiModalSegLib.imaging.volume import Volume
 
 OUTPUT_ENDINGS = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd", ".mha")
+SEG_ENDING = ".dcm"
 TERMINOLOGY = "MultiModalSeg"
 _ANATOMY = "Anatomic codes - DICOM master list"
 
 
 def check_output_name(path: Path) -> None:
-    if ending_of(path.name) not in OUTPUT_ENDINGS:
-        raise InputError(f"Cannot write {path}: its name must end in one of {', '.join(OUTPUT_ENDINGS)}.")
+    if ending_of(path.name) not in OUTPUT_ENDINGS and not is_seg(path):
+        endings = ", ".join((*OUTPUT_ENDINGS, SEG_ENDING))
+        raise InputError(f"Cannot write {path}: its name must end in one of {endings}.")
+
+
+def is_seg(path: Path) -> bool:
+    return path.suffix.lower() == SEG_ENDING
+
+
+def seg_source(path: Path, scan: Series | Path | None) -> Series:
+    if not isinstance(scan, Series):
+        raise InputError(
+            f"Cannot write {path}: a DICOM SEG refers to its source series, and {scan or 'the input'} is not DICOM. "
+            "Give the DICOM series, or write .seg.nrrd."
+        )
+    return scan
 
 
 def write_labels(
-    labels: Volume, path: Path, task: Task, structures: Sequence[Structure], algorithm: str
+    labels: Volume,
+    path: Path,
+    task: Task,
+    structures: Sequence[Structure],
+    algorithm: str,
+    scan: Series | Path | None = None,
 ) -> None:
-    """Write a label map; `structures` are those that were looked for, found or not."""
+    """`structures` are those that were looked for, found or not; `scan` is the one whose grid they are on."""
     check_output_name(path)
+    if is_seg(path):
+        from MultiModalSegLib.imaging.dicom.seg import write_seg
+
+        return write_seg(labels, path, seg_source(path, scan), structures, algorithm)
     header = {"descrip": OWN_MARK + task.name}  # the one free-text field of NIfTI
     header["ITK_FileNotes"] = header["descrip"]
     if ending_of(path.name) == ".seg.nrrd":
         header |= _segmentation_header(labels, structures, algorithm)
-    write_volume(labels, path, header)
+    write_volume(labels, path, header, scan if isinstance(scan, Path) else None)
 
 
 def _segmentation_header(labels: Volume, structures: Sequence[Structure], algorithm: str) -> dict[str, str]:

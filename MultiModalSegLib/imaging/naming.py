@@ -50,18 +50,23 @@ def recognise_input(name: str, task: Task) -> str | None:
 
 def parse_name(name: str, task: Task) -> ParsedName:
     stem = stem_of(name).replace("*", " star")
-    spans = list(re.finditer(r"[^\W_]+", stem))
+    spans = list(re.finditer(r"(?:[^\W_]|[\u0300-\u036f])+", stem))  # macOS stores accents apart
     words = [span.group().lower() for span in spans]
     input_name, used = _find_input(words, task)
     if not task.paired:  # in ct_train_1004 the modality is also part of the case's name
         used &= {len(words) - 1}
     used |= {i for i, word in enumerate(words) if word in _LABELS | _MASKS | _SCANS}
-    case = "".join(
-        stem[spans[i - 1].end() if i else 0 : span.end()] for i, span in enumerate(spans) if i not in used
-    ).strip(" _-.")
+    ends = [0, *(span.end() for span in spans)]
+    case = "".join(stem[ends[i] : ends[i + 1]] for i in range(len(spans)) if i not in used)
+    case = (case + _unclosed(case)).strip(" _-.")
     if _LABELS & set(words) or ending_of(name) == ".seg.nrrd":
         return ParsedName(case, "labels", input_name)
     return ParsedName(case, "mask" if _MASKS & set(words) else "scan", input_name)
+
+
+def _unclosed(text: str) -> str:
+    """A bracket that closes a case's name, as in "visit (2)_t1", lies in the gap before the next word."""
+    return "".join(right * (text.count(left) - text.count(right)) for left, right in ("()", "[]", "{}"))
 
 
 def _find_input(words: list[str], task: Task) -> tuple[str | None, set[int]]:

@@ -1,47 +1,58 @@
 """From the models and scans that a call names to models and cases."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.cases import Case, find_cases, guess_task
-from MultiModalSegLib.imaging.naming import parse_name
+from MultiModalSegLib.imaging.case import Case, Hints
+from MultiModalSegLib.imaging.cases import find_cases, guess_task
+from MultiModalSegLib.imaging.given_scans import case_of_scans
 from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.workflows.cohorts import PathLike
 
-Inputs = PathLike | Mapping[str, PathLike]  # a folder, or one case's files by input name
+Inputs = PathLike | Mapping[str, PathLike]  # what find_cases takes, or one case's scans by input name
+T = TypeVar("T")
 
 
 def find_models(names: PathLike | Sequence[PathLike]) -> list[Model]:
     return [find_model(name) for name in ([names] if isinstance(names, str | os.PathLike) else names)]
 
 
-def task_and_cases(inputs: Inputs, task: Task | None, modality: str | None) -> tuple[Task, list[Case]]:
-    """Without `task`, it is the bundled one that takes the inputs."""
+def task_and_cases(
+    inputs: Inputs,
+    task: Task | None,
+    modality: str | None,
+    order: str | Sequence[str] = (),
+    series: Mapping[str, str | int] | None = None,
+) -> tuple[Task, list[Case]]:
+    """Without `task`, it is the bundled one that takes the inputs. See Hints for the last three."""
+    order = tuple(order.replace(",", " ").split() if isinstance(order, str) else order)
+    wishes = {name: str(wish) for name, wish in (series or {}).items()}
     if isinstance(inputs, Mapping):
         task = task or _task_taking(inputs)
-        return task, [_case_of(inputs, task)]
-    require(not Path(inputs).is_file(), f"{inputs} is a file. Say what it is, as in --flair or --ct.")
-    task = task or guess_task(Path(inputs))
-    return task, find_cases(Path(inputs), task, modality)
+        scans = {name: Path(path) for name, path in _by_own_names(inputs, task).items()}
+        require(scans, "No scan was given. Give a folder, or files with options such as --flair or --ct.")
+        return task, [case_of_scans(scans, task, Hints(modality, order, _by_own_names(wishes, task)))]
+    if not task and (named := [*wishes, *filter(None, [modality])]):
+        task = _task_taking(named)
+    task = task or (builtin_tasks()["brain"] if len(order) > 1 else guess_task(Path(inputs)))
+    return task, find_cases(Path(inputs), task, modality, order=order, series=_by_own_names(wishes, task))
 
 
-def _task_taking(inputs: Mapping[str, PathLike]) -> Task:
+def _task_taking(inputs: Collection[str]) -> Task:
     for task in builtin_tasks().values():
         if {name.lower() for name in inputs} <= set(task.input_names):
             return task
     raise InputError(f"No bundled model takes {' with '.join(inputs)}. Check the inputs, or give --model.")
 
 
-def _case_of(inputs: Mapping[str, PathLike], task: Task) -> Case:
+def _by_own_names(values: Mapping[str, T], task: Task) -> dict[str, T]:
     own = {name.lower(): name for name in task.input_names}
-    unknown = [name for name in inputs if name.lower() not in own]
-    require(inputs, "No scan was given. Give a folder, or files with options such as --flair or --ct.")
+    unknown = [name for name in values if name.lower() not in own]
     require(not unknown, f"The model has no input {', '.join(unknown)}. It takes {', '.join(own.values())}.")
-    scans = {own[name.lower()]: Path(path) for name, path in inputs.items()}
-    first = next(scans[name] for name in task.input_names if name in scans)
-    return Case(parse_name(first.name, task).case or first.resolve().parent.name, scans)
+    return {own[name.lower()]: value for name, value in values.items()}

@@ -17,8 +17,8 @@ from MultiModalSegLib.evaluation.tables import write_csv
 from MultiModalSegLib.imaging.case_lists import case_key
 from MultiModalSegLib.imaging.cases import Case
 from MultiModalSegLib.imaging.conventions import Convention
-from MultiModalSegLib.imaging.files import read_volume
 from MultiModalSegLib.imaging.label_folders import Likeness
+from MultiModalSegLib.imaging.scan_files import read_scans
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import refuse_to_replace, write_json
@@ -48,6 +48,9 @@ def compare(
     report: bool = True,
     device: str = "auto",
     modality: str | None = None,
+    order: str | Sequence[str] = (),
+    series: Mapping[str, str | int] | None = None,
+    force: bool = False,
     reporter: Reporter = SILENT,
 ) -> Comparison:
     """Run `models` on `inputs` (as `segment` takes them), score them, and write into the folder `output`.
@@ -55,6 +58,7 @@ def compare(
     `segmentations` are further contenders by name, and `reference` replaces the labels found beside the
     scans; each is a file for one case, or a folder. `members` also scores each member of a model alone, by
     default for a folder. `ensemble` adds the ensemble of all models. Calling again resumes.
+    `order`, `series` and `force` are as in `segment`.
     """
     folder = Path(output).absolute()
     require(not folder.is_file(), f"The output {output} is a file, not a folder. Choose another name.")
@@ -66,8 +70,12 @@ def compare(
     choices = Choices.parse(convention, match, absent, [contender.name for contender in contenders])
     plan = _plan(contenders, choices, folder, device, reporter)
     references = _references(inputs, reference, [*own, *(source.path for source in ready.values())])
-    found = _cases(inputs, plan, modality, [*([references] if references else []), *ready.values()])
-    chosen = {name: found[name] for name in selected(found, cases, reporter)}
+    if inputs or plan.runner:
+        task = plan.runner.task if plan.runner else None
+        found = {case.name: case for case in task_and_cases(inputs or {}, task, modality, order, series)[1]}
+    else:
+        found = _cases_of(references or next(iter(ready.values())))
+    chosen = {name: replace(found[name], trusted=force) for name in selected(found, cases, reporter)}
     sources = [*ready.values(), *([references] if references else [])]
     for source in sources:
         require(
@@ -133,15 +141,9 @@ def _references(
     return replace(source, by_case=kept) if source.path.is_dir() else source
 
 
-def _cases(
-    inputs: Inputs | None, plan: Plan, modality: str | None, labels: Sequence[LabelSource]
-) -> dict[str, Case]:
-    """Without scans, the cases are those of the first of `labels`."""
-    if inputs or plan.runner:
-        _, cases = task_and_cases(inputs or {}, plan.runner.task if plan.runner else None, modality)
-        return {case.name: case for case in cases}
-    require(labels[0].by_case, f"{labels[0].path} holds no label files. Check the path.")
-    return {files.case: Case(files.case, {}) for files in labels[0].by_case.values()}
+def _cases_of(labels: LabelSource) -> dict[str, Case]:
+    require(labels.by_case, f"{labels.path} holds no label files. Check the path.")
+    return {files.case: Case(files.case, {}) for files in labels.by_case.values()}
 
 
 def _outputs(plan: Plan, cases: Collection[str]) -> list[Path]:
@@ -202,10 +204,10 @@ def _write_report(
     for name in _worst_cases(comparison.rows, [contender.name for contender in plan.contenders]):
         answers = answers_to(cases[name], references[name], plan, settled, SILENT)  # finds the saved labels
         assert answers.reference
-        scans, scan = cases[name].scans, None
-        for path in [scans[key] for key in answers.reference.task.input_names if key in scans][:1]:
+        task, scan = answers.reference.task, None
+        for key in [key for key in task.input_names if key in cases[name].scans][:1]:
             with suppress(InputError):  # where no model ran, the scan is only a backdrop
-                scan = read_volume(path)
+                scan = read_scans(cases[name], task, [key])[key].volume
         figures[name] = side_by_side(scan, answers.reference, answers.labellings)
     write_report(plan.output / _REPORT, comparison, figures)
     return replace(comparison, files=comparison.files | {_REPORT: plan.output / _REPORT})

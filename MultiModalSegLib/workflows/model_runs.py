@@ -81,11 +81,12 @@ class Scans:
 
     @cached_property
     def key(self) -> str:
-        scans = self._case.scans
-        files = sorted((name, _file_key(path)) for name, path in scans.items())
+        case, scans = self._case, self._case.scans
+        files = sorted((name, list(map(_file_key, case.files_of(name)))) for name in scans)
+        frames = sorted((name, [one.frame for one in series.slices]) for name, series in case.series.items())
         detached = any(path.suffix.lower() in _DETACHED_HEADERS for path in scans.values())
         voxels = [scan.fingerprint() for scan in self.exam.scans.values()] if detached else []
-        return _digest(files, voxels, self._case.problem)
+        return _digest(files, frames, voxels, case.order, case.problem, case.trusted)
 
 
 def _entry(contender: Contender, file: Path, record: dict, resumed: bool) -> Entry:
@@ -110,7 +111,7 @@ def _code_key() -> str:
     """An upgrade can change a result without changing the version, as when installed from a branch."""
     root = Path(__file__).parents[1]
     folders = ("imaging", "inference", "models", "networks")
-    return _digest([_file_key(path) for folder in folders for path in sorted((root / folder).glob("*.py"))])
+    return _digest([_file_key(path) for folder in folders for path in sorted((root / folder).rglob("*.py"))])
 
 
 def _file_key(path: Path) -> str:

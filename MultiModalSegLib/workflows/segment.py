@@ -1,7 +1,7 @@
 """Segment one case or a cohort, from files to files."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -12,8 +12,9 @@ import torch
 from MultiModalSegLib import __version__
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.cases import Case
+from MultiModalSegLib.imaging.dicom.series import Series
 from MultiModalSegLib.imaging.exam_files import read_exam
-from MultiModalSegLib.imaging.label_files import check_output_name, write_labels
+from MultiModalSegLib.imaging.label_files import check_output_name, is_seg, seg_source, write_labels
 from MultiModalSegLib.imaging.measures import StructureVolume, centre_of_finding_lps_mm, structure_volumes
 from MultiModalSegLib.imaging.naming import ending_of
 from MultiModalSegLib.imaging.volume import Volume
@@ -72,6 +73,8 @@ def segment(
     model: PathLike | Sequence[PathLike] = (),
     device: str = "auto",
     modality: str | None = None,
+    order: str | Sequence[str] = (),
+    series: Mapping[str, str | int] | None = None,
     file_format: str = "nii.gz",
     mask: PathLike | None = None,
     save_mask: PathLike | None = None,
@@ -82,6 +85,7 @@ def segment(
     """Segment the files in `inputs` (by input name, such as "flair" or "ct"), or the cases in a folder.
 
     `output` is a file for one case; otherwise it is a folder, which gets `<case>.<file_format>` for each.
+    `order` names the volumes of a 4D file, and `series` picks DICOM series by input, as in {"t1ce": 7}.
     Several models form an ensemble. Raises InputError, with the remedy, for anything that the user can mend.
 
     For one case, `mask` is the user's own brain mask, `save_mask` a file for the mask that was used, and
@@ -89,7 +93,7 @@ def segment(
     checks that judge the scans' content.
     """
     models = find_models(model)
-    task, cases = task_and_cases(inputs, common_task(models) if models else None, modality)
+    task, cases = task_and_cases(inputs, common_task(models) if models else None, modality, order, series)
     models = models or [default_model(task.name)]
     require(
         len(cases) == 1 or not (mask or save_mask or roi_lps_mm),
@@ -112,9 +116,11 @@ def segment(
     return SegmentResult(tuple(done), tuple(failures))
 
 
-def save_segmentation(result: Segmentation, path: Path, models: Sequence[Model]) -> None:
+def save_segmentation(
+    result: Segmentation, path: Path, models: Sequence[Model], scan: Series | Path | None = None
+) -> None:
     algorithm = f"MultiModalSeg {__version__} ({' + '.join(model.name for model in models)})"
-    write_labels(result.labels, path, models[0].spec.task, result.structures, algorithm)
+    write_labels(result.labels, path, models[0].spec.task, result.structures, algorithm, scan)
 
 
 def _output_files(cases: Sequence[Case], output: PathLike | None, file_format: str) -> Sequence[Path | None]:
@@ -132,6 +138,13 @@ def _output_files(cases: Sequence[Case], output: PathLike | None, file_format: s
     for file in files:
         check_output_name(file)
     refuse_to_replace(files, inputs)
+    for file in filter(is_seg, files):
+        if file.is_file():
+            from MultiModalSegLib.imaging.dicom.headers import index_of
+
+            require(
+                not index_of([file]).series, f"The output {file} would replace a scan. Choose another name."
+            )
     return files
 
 
@@ -152,18 +165,29 @@ def _mask_file(name: PathLike | None, cases: Sequence[Case], outputs: Sequence[P
     return path
 
 
+def _seg_notes(series: Series) -> list[str]:
+    if all(one.uid for one in series.slices):
+        return []
+    return ["The series' UIDs are blank, so viewers can place the DICOM SEG but not link it to the series."]
+
+
 def _segment_case(case: Case, output: Path | None, job: _Job, reporter: Reporter) -> SegmentedCase:
     started, models, task = time.perf_counter(), job.models, job.models[0].spec.task
     names = tuple(model.name for model in models)
+    scan = case.grid_source(task)
+    segs = [path for path in (output, job.mask_file) if path and is_seg(path) and not case.problem]
+    notes = {note for path in segs for note in _seg_notes(seg_source(path, scan))}
     reporter.progress("Reading", 0)
     exam = replace(read_exam(case, task), region_lps_mm=job.region_lps_mm)
     result = segment_exam(exam, models, job.device, reporter.part(0.15, 0.9))
     if output:
         reporter.progress("Saving", 0.9)
-        save_segmentation(result, output, models)
+        save_segmentation(result, output, models, scan)
     if job.mask_file:
         spec = default_model("brain-mask").spec
-        write_labels(result.brain_mask(), job.mask_file, spec.task, spec.task.structures, "MultiModalSeg")
+        write_labels(
+            result.brain_mask(), job.mask_file, spec.task, spec.task.structures, "MultiModalSeg", scan
+        )
     volumes = structure_volumes(result.labels, task, result.structures)
     centre = centre_of_finding_lps_mm(result.labels)
     reporter.progress("Done", 1)
@@ -176,6 +200,6 @@ def _segment_case(case: Case, output: Path | None, job: _Job, reporter: Reporter
         seconds=time.perf_counter() - started,
         volumes=volumes,
         centre_lps_mm=centre,
-        notes=result.notes,
+        notes=(*result.notes, *notes),
         labels=result.labels,
     )

@@ -63,7 +63,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--ensemble", action="store_true", help="also score the ensemble of all the models")
     parser.add_argument("--no-report", dest="report", action="store_false", help="write no report.html")
     options.add_matching(parser, "CONTENDER")
-    options.add_modality(parser)
+    options.add_reading(parser)
     options.add_device(parser)
 
 
@@ -81,7 +81,7 @@ def run(arguments: Namespace, reporter: Reporter) -> Outcome:
         **options.matching(arguments),
         report=arguments.report,
         device=arguments.device,
-        modality=arguments.modality,
+        **options.reading(arguments),
         reporter=reporter,
     )
     return Outcome(_describe(result), asdict(result), BAD_INPUT if result.failures else 0)
@@ -105,7 +105,14 @@ def _describe(result: "Comparison") -> str:
                 else scores.summary_table(summary, *keys)
             )
             paragraphs.append(f"{heading}:\n{text}")
-    remarks = [HD95_DEFINITION]
+    remarks = [  # what all contenders share is about the scans, such as the series that were taken
+        f"{case.case}: {note}"
+        for case in result.cases
+        if (noted := [entry.notes for entry in case.entries if entry.device])
+        for note in noted[0]
+        if all(note in notes for notes in noted)
+    ]
+    remarks.append(HD95_DEFINITION)
     for contender in result.contenders:
         seen = [c.case for c in result.cases for e in c.entries if e.model == contender.name and e.trained_on]
         if seen and not contender.member_of:

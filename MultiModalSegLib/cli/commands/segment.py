@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_inputs(parser)
     parser.add_argument(
-        "-o", "--output", required=True, help="a .nii.gz, .nrrd or .seg.nrrd file, or a folder"
+        "-o",
+        "--output",
+        required=True,
+        help="a .nii.gz, .nrrd, .seg.nrrd or .dcm (DICOM SEG) file, or a folder",
     )
     parser.add_argument("--format", default="nii.gz", help="the ending of files in an output folder")
     parser.add_argument(
@@ -31,8 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar=("X", "Y", "Z") * 2,
         help="two corners of a box to work in, in LPS mm",
     )
-    parser.add_argument("--force", action="store_true", help="skip the checks that judge the scans' content")
-    options.add_modality(parser)
+    options.add_reading(parser)
     options.add_device(parser)
 
 
@@ -46,12 +48,11 @@ def run(arguments: Namespace, reporter: Reporter) -> Outcome:
         arguments.output,
         model=arguments.model,
         device=arguments.device,
-        modality=arguments.modality,
+        **options.reading(arguments),
         file_format=arguments.format,
         mask=arguments.mask,
         save_mask=arguments.save_mask,
         roi_lps_mm=arguments.roi,
-        force=arguments.force,
         reporter=reporter,
     )
     paragraphs = [describe(case) for case in result.cases]

@@ -1,0 +1,33 @@
+"""One case from files or DICOM folders that the user has named input by input."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from MultiModalSegLib.imaging.case import Case, Hints
+from MultiModalSegLib.imaging.channels import stated_order
+from MultiModalSegLib.imaging.dicom.series import is_dicom
+from MultiModalSegLib.imaging.naming import ending_of, parse_name
+from MultiModalSegLib.imaging.tasks import Task
+
+
+def is_dicom_source(path: Path) -> bool:
+    return path.is_dir() or (not ending_of(path.name) and is_dicom(path))
+
+
+def case_of_scans(scans: Mapping[str, Path], task: Task, hints: Hints) -> Case:
+    first = next(name for name in task.input_names if name in scans)
+    series, notes = {}, []
+    for name in (name for name in task.input_names if name in scans and is_dicom_source(scans[name])):
+        from MultiModalSegLib.imaging.dicom.exams import series_given_as
+
+        series[name], note = series_given_as(name, scans[name], task, hints)
+        notes.append(note)
+    path = scans[first].resolve()
+    if first in series:  # a DICOM file's own name may hold the patient's
+        folder = path if path.is_dir() else path.parent
+        name = folder.name if parse_name(folder.name, task).case else folder.parent.name
+    else:
+        name = parse_name(scans[first].name, task).case or path.parent.name
+    places = dict(scans) | {key: one.place for key, one in series.items()}
+    order = stated_order(scans[first].parent, task, hints.order) if task.paired and not series else ()
+    return Case(name, places, order=order, series=series, notes=tuple(notes))
