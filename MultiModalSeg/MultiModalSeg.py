@@ -20,11 +20,14 @@ _ROOT = _HERE if (_HERE / "MultiModalSegLib").is_dir() else _HERE.parent
 if str(_ROOT) not in sys.path:
     sys.path.insert(0, str(_ROOT))
 
+from MultiModalSegUI.panels.compare import ComparePanel  # noqa: E402
 from MultiModalSegUI.panels.segment import SegmentPanel  # noqa: E402
+from MultiModalSegUI.panels.tabs import Tabs  # noqa: E402
+from MultiModalSegUI.runner import Runner  # noqa: E402
 from MultiModalSegUI.runtime import packages  # noqa: E402
 from MultiModalSegUI.runtime.worker import Outcome, Worker  # noqa: E402
-from MultiModalSegUI.scene import results, sample  # noqa: E402
-from MultiModalSegUI.segmenter import Request, Segmenter  # noqa: E402
+from MultiModalSegUI.scene import layouts, results, sample  # noqa: E402
+from MultiModalSegUI.segmenter import Request  # noqa: E402
 
 from MultiModalSegLib.errors import InputError  # noqa: E402
 from MultiModalSegLib.models.catalogue import find_model  # noqa: E402
@@ -35,24 +38,25 @@ class MultiModalSeg(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = "MultiModalSeg"
         parent.categories = ["Segmentation"]
-        parent.dependencies = ["Segmentations", "Tables", "Terminologies"]
+        parent.dependencies = ["Segmentations", "Markups", "Plots", "Tables", "Terminologies"]
         parent.contributors = ["The MultiModalSeg contributors"]
         parent.helpText = (
             "Segments a brain tumour from MR sequences, or the whole heart from CT or MR. Choose the task "
-            "and the scans, then click Segment. Everything runs on this computer. For research use only: "
-            "this is not a medical device."
+            "and the scans, then click Segment. The Compare tab scores models and segmentations side by "
+            "side. Everything runs on this computer. For research use only: this is not a medical device."
         )
         parent.acknowledgementText = "Each model's card names its training data and their terms."
         parent.icon = qt.QIcon(str(_ROOT / "Resources" / "Icons" / "MultiModalSeg.png"))
-        # A saved scene needs the terms even if this module is never opened.
+        # A saved scene needs the terms, and perhaps its layout mended, even if this module is never opened.
         slicer.app.connect("startupCompleted()", results.load_terminology)
+        slicer.app.connect("startupCompleted()", layouts.give_back_after_imports)
 
 
 class MultiModalSegLogic(ScriptedLoadableModuleLogic):
     def __init__(self) -> None:
         super().__init__()
         self.worker = Worker()
-        self.segmenter = Segmenter(self.worker)
+        self.runner = Runner(self.worker)
 
     def segment(self, inputs: Mapping[str, Any], models: Sequence[str], device: str = "auto") -> Any:
         """Segment volume nodes, given by input name, and return the new segmentation node. For scripts."""
@@ -62,15 +66,15 @@ class MultiModalSegLogic(ScriptedLoadableModuleLogic):
         if self.worker.needs_packages():
             packages.ensure_packages()
         outcomes: list[Outcome] = []
-        self.segmenter.start(request, outcomes.append)
-        self.segmenter.wait()
+        self.runner.start(request.plan, outcomes.append)
+        self.runner.wait()
         (outcome,) = outcomes
         if outcome.failed:
             raise (InputError if outcome.exit_code == 2 else RuntimeError)(outcome.text)
         return outcome.value
 
     def stop(self) -> None:
-        self.segmenter.cancel()
+        self.runner.cancel()
         self.worker.stop()
 
 
@@ -78,21 +82,22 @@ class MultiModalSegWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
         super().setup()
         self.logic = MultiModalSegLogic()
-        self.segment_panel = SegmentPanel(
-            self.logic.worker, self.logic.segmenter, self.logic.getParameterNode
-        )
-        self.layout.addWidget(self.segment_panel.widget)
+        self.segment_panel = SegmentPanel(self.logic.runner, self.logic.getParameterNode)
+        self.compare_panel = ComparePanel(self.logic.runner, self.logic.getParameterNode)
+        self.tabs = Tabs({"Segment": self.segment_panel, "Compare": self.compare_panel})
+        self.layout.addWidget(self.tabs.widget)
         self.enter()  # Slicer does not call it after Reload.
 
     def enter(self) -> None:
-        self.segment_panel.enter()
+        self.tabs.enter()
 
     def exit(self) -> None:
-        self.segment_panel.exit()
+        self.tabs.exit()
 
     def cleanup(self) -> None:
         self.exit()
         self.logic.stop()
+        self.compare_panel.cleanup()
 
 
 class MultiModalSegTest(ScriptedLoadableModuleTest):

@@ -55,7 +55,7 @@ def open_panel(session, shared_logic, monkeypatch):
         return panels[-1]
 
     yield open_one
-    shared_logic.segmenter.cancel()
+    shared_logic.runner.cancel()
     for panel in panels:
         panel.close()
 

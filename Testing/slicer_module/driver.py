@@ -1,17 +1,28 @@
-"""Works the Segment panel with the mouse, and reads what it shows."""
+"""Works the panels with the mouse, and reads what it shows."""
 
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import slicer
-from PyQt5 import QtCore, QtTest
+from PyQt5 import QtCore, QtTest, QtWidgets
+from slicer_standin import application
 from slicer_standin.application import Session
 from slicer_standin.pythonqt import unwrap
+from slicer_standin.qt_module import QFileDialog
 from slicer_standin.widgets import choose_index
+
+from MultiModalSegLib.models.catalogue import find_model
 
 ROOT = Path(__file__).resolve().parents[2]
 MODULE_FILE = ROOT / "MultiModalSeg" / "MultiModalSeg.py"
+SCRIPT = MODULE_FILE.parent / "Scripts" / "headless.py"
 
 
 @dataclass(frozen=True)
@@ -21,7 +32,17 @@ class Panel:
 
     def __getitem__(self, name: str) -> Any:
         self.session.process_events()
-        return unwrap(getattr(self.module_widget.segment_panel.ui, name))
+        return unwrap(getattr(self.shown.ui, name))
+
+    @property
+    def shown(self) -> Any:
+        """The panel whose tab is open."""
+        tabs = unwrap(self.module_widget.tabs.widget)
+        return getattr(self.module_widget, f"{tabs.tabText(tabs.currentIndex()).lower()}_panel")
+
+    def open_tab(self, title: str) -> None:
+        tabs = unwrap(self.module_widget.tabs.widget)
+        tabs.setCurrentIndex([tabs.tabText(index) for index in range(tabs.count())].index(title))
 
     @property
     def window(self) -> Any:
@@ -40,7 +61,8 @@ class Panel:
 
     def click(self, name: str) -> None:
         assert self[name].isVisible() and self[name].isEnabled(), f"{name} cannot be clicked"
-        QtTest.QTest.mouseClick(self[name], QtCore.Qt.LeftButton)
+        left_end = QtCore.QPoint(8, self[name].height() // 2)  # A tick box ignores clicks beside its text.
+        QtTest.QTest.mouseClick(self[name], QtCore.Qt.LeftButton, pos=left_end)
 
     def select(self, box: str, text: str) -> None:
         choose_index(self[box], self[box].findText(text))
@@ -51,8 +73,8 @@ class Panel:
     def pick(self, slot: str, volume: Any) -> None:
         unwrap(self._inputs().selectors[slot]).choose(volume)
 
-    def tick(self, model: str, ticked: bool = True) -> None:
-        (item,) = self["modelList"].findItems(model, QtCore.Qt.MatchExactly)
+    def tick(self, text: str, ticked: bool = True, among: str = "modelList") -> None:
+        (item,) = self[among].findItems(text, QtCore.Qt.MatchExactly)
         item.setCheckState(QtCore.Qt.Checked if ticked else QtCore.Qt.Unchecked)
 
     def ticked(self) -> list[str]:
@@ -81,11 +103,89 @@ class Panel:
         (added,) = (n for n in slicer.util.getNodesByClass("vtkMRMLSegmentationNode") if n not in before)
         return added
 
+    def compare_models(self, names: Sequence[str]) -> None:
+        """Open the Compare tab on the models' task, and tick them."""
+        self.open_tab("Compare")
+        self.select("taskBox", find_model(names[0]).spec.task.title)
+        for name in names:
+            self.tick(name)
+
+    def views(self) -> list[Any]:
+        """The view nodes in the layout, as Slicer's layout logic reads it."""
+        self.session.process_events()
+        return list(self.session.core.layout_logic.GetViewNodes())
+
+    def compare(self) -> Any:
+        """Click Compare, and return the comparison that it adds."""
+        self.click("compareButton")
+        self.wait()
+        assert not self.text("errorLabel"), self.text("errorLabel")
+        return self.shown.comparison
+
+    def choose_cohort(self, folder: Path, output: Path, cases: Path | str = "") -> None:
+        self.select("subjectBox", "A cohort folder")
+        for field, text in (("cohortPath", folder), ("outputPath", output), ("caseListPath", cases)):
+            self[field].edit.setText(str(text))
+
+    def scores(self) -> list[dict[str, str]]:
+        """The Compare panel's table, as it reads."""
+        model = self["scoresTable"].model()
+        titles = [model.headerData(column, QtCore.Qt.Horizontal) for column in range(model.columnCount())]
+        return [
+            {title: model.item(row, column).text() for column, title in enumerate(titles)}
+            for row in range(model.rowCount())
+        ]
+
+    def click_row(self, structure: str, contender: str) -> None:
+        rows = [(row["Structure"], row["Contender"]) for row in self.scores()]
+        view = self["scoresTable"]
+        cell = view.model().index(rows.index((structure, contender)), 0)
+        view.scrollTo(cell)
+        QtTest.QTest.mouseClick(view.viewport(), QtCore.Qt.LeftButton, pos=view.visualRect(cell).center())
+
+    def match_boxes(self) -> dict[str, Any]:
+        (form,) = self["matchArea"].findChildren(QtWidgets.QFormLayout)
+        widgets = [form.itemAt(index).widget() for index in range(form.count())]
+        return {label.text(): box for label, box in zip(widgets[::2], widgets[1::2], strict=True)}
+
+    def match(self, segment: str, structure: str) -> None:
+        box = self.match_boxes()[segment]
+        choose_index(box, box.findText(structure))
+
+    def export_csv(self, file: Path) -> None:
+        QFileDialog.names.append(str(file))
+        self.click("exportButton")
+
     def close(self) -> None:
         self.module_widget.exit()
+        self.module_widget.compare_panel.cleanup()
         self.window.deleteLater()
         self.session.process_events()
 
     def _inputs(self) -> Any:
         self.session.process_events()
-        return self.module_widget.segment_panel.inputs
+        return self.shown.scans.selectors
+
+
+@contextmanager
+def opened_module() -> Iterator[Panel]:
+    """For scripts: starts the stand-in, which a process can do once."""
+    with tempfile.TemporaryDirectory() as folder:
+        session = application.start(Path(folder))
+        session.application.setStyleSheet("* { font-size: 13px }")
+        module, _ = application.load_module(MODULE_FILE)
+        panel = Panel(session, application.open_widget(module))
+        try:
+            yield panel
+        finally:
+            panel.module_widget.cleanup()
+
+
+def run_in_new_slicer(folder: Path, *arguments: Any) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [sys.executable, "-m", "slicer_standin", SCRIPT, *arguments],
+        cwd=folder,
+        env={**os.environ, "PYTHONPATH": str(ROOT / "Testing")},
+        capture_output=True,
+        text=True,
+    )

@@ -28,6 +28,24 @@ def add_scan(name: str, voxels: Any = None, ijk_to_ras: Any = None, folder: str 
     return volume
 
 
+def add_label_map(name: str, scan: Any, labels: Any) -> Any:
+    node = slicer.util.addVolumeFromArray(labels, None, name, "vtkMRMLLabelMapVolumeNode")
+    node.CopyOrientation(scan)
+    return node
+
+
+def add_segmentation(name: str, scan: Any, masks: dict[str, Any]) -> Any:
+    """As if drawn on the scan: each segment has a layer of its own, and an ID that says nothing."""
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
+    node.CreateDefaultDisplayNodes()
+    node.SetReferenceImageGeometryParameterFromVolumeNode(scan)
+    for title, mask in masks.items():
+        key = node.GetSegmentation().AddEmptySegment("", title)
+        node.GetSegmentation().SeparateSegmentLabelmap(key)
+        slicer.util.updateSegmentBinaryLabelmapFromArray(mask.astype(np.uint8), node, key, scan)
+    return node
+
+
 def add_exam(case: str, inputs: str = "t1ce t1 t2 flair") -> dict[str, Any]:
     return {name: add_scan(f"{case}_{name}") for name in inputs.split()}
 

@@ -1,8 +1,6 @@
 """The script for `Slicer --python-script`, and that every way in gives the same voxels."""
 
-import os
 import runpy
-import subprocess
 import sys
 
 import numpy as np
@@ -15,21 +13,10 @@ import MultiModalSegLib
 from MultiModalSegLib.imaging.files import write_volume
 from MultiModalSegLib.imaging.phantom import synthetic_head
 from MultiModalSegLib.imaging.tasks import builtin_tasks
-from slicer_module.driver import MODULE_FILE, ROOT
+from slicer_module.driver import SCRIPT, run_in_new_slicer
 from slicer_module.scenes import labels_on, load_scans
 
-SCRIPT = MODULE_FILE.parent / "Scripts" / "headless.py"
 BRAIN = builtin_tasks()["brain"]
-
-
-def run_in_new_slicer(folder, *arguments):
-    return subprocess.run(
-        [sys.executable, "-m", "slicer_standin", SCRIPT, *arguments],
-        cwd=folder,
-        env={**os.environ, "PYTHONPATH": str(ROOT / "Testing")},
-        capture_output=True,
-        text=True,
-    )
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def test_the_result_is_named_coded_measured_and_shown(panel, head, session):
         )
 
     assert segmentation.GetDisplayVisibility() and segmentation.GetModifiedSinceRead()
-    for logic in session.core.application_logic.GetSliceLogics():
+    for logic in map(session.core.application_logic.GetSliceLogicByLayoutName, ("Red", "Green", "Yellow")):
         assert logic.GetSliceCompositeNode().GetBackgroundVolumeID() == head["t1ce"].GetID()
         view_centre = slicer.util.arrayFromVTKMatrix(logic.GetSliceNode().GetSliceToRAS())[:, 3]
         i, j, k, _ = np.rint(np.linalg.inv(geometry.ijk_to_local(head["t1ce"])) @ view_centre).astype(int)

@@ -67,7 +67,7 @@ def test_an_interruption_ends_the_worker_behind_the_launcher(interrupt, panel, s
 def test_cancel_while_the_scans_are_being_written(panel, session, shared_logic):
     add_exam("p1")
     panel.click("segmentButton")
-    shared_logic.segmenter.cancel()
+    shared_logic.runner.cancel()
     for _ in range(10):
         session.process_events()
     assert not shared_logic.worker.busy

@@ -3,7 +3,7 @@
 import io
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from PyQt5 import QtCore, QtGui, QtWidgets, uic
 
@@ -17,6 +17,16 @@ class QUiLoader:
         # PyQt imports a custom widget from the module that its header names.
         text = re.sub(r"<header>.*?</header>", f"<header>{widgets.__name__}</header>", text)
         return wrap(uic.loadUi(io.StringIO(text)))
+
+
+class QFileDialog:
+    """PythonQt returns the name alone, and an empty one after Cancel. A test puts its answers in `names`."""
+
+    names: ClassVar[list[str]] = []
+
+    @classmethod
+    def getSaveFileName(cls, parent: Any, caption: str, start: str, name_filter: str) -> str:
+        return cls.names.pop(0)
 
 
 def __getattr__(name: str) -> WrappedClass:

@@ -14,6 +14,7 @@ LOGIC_CLASSES = {
     "Terminologies": "vtkSlicerTerminologiesModuleLogic",
     "Segmentations": "vtkSlicerSegmentationsModuleLogic",
     "Tables": "vtkSlicerTablesLogic",
+    "Plots": "vtkSlicerPlotsLogic",
 }
 SLICE_ORIENTATIONS = {"Red": "Axial", "Green": "Coronal", "Yellow": "Sagittal"}
 
@@ -23,6 +24,7 @@ class Core:
     scene: Any
     application_logic: Any
     logics: dict[str, Any]
+    layout_logic: Any
 
 
 def make_core(temporary_folder: Path) -> Core:
@@ -51,15 +53,34 @@ def make_core(temporary_folder: Path) -> Core:
         logic.SetMRMLScene(scene)
     vtk.vtkObject.GlobalWarningDisplayOn()
     application_logic.SetSliceLogics(_slice_logics(scene, application_logic))
-    return Core(scene, application_logic, logics)
+    layout_logic = slicer.vtkMRMLLayoutLogic()
+    layout_logic.SetMRMLScene(scene)
+    layout_logic.GetLayoutNode().AddObserver(
+        "ModifiedEvent", lambda *_: _follow_layout(scene, application_logic), -1.0
+    )
+    return Core(scene, application_logic, logics, layout_logic)
+
+
+def _follow_layout(scene: Any, application_logic: Any) -> None:
+    """The layout manager's part: each slice node that a layout adds gets a logic."""
+    for node in slicer.util.getNodesByClass("vtkMRMLSliceNode", scene):
+        if application_logic.GetSliceLogic(node) is None:
+            logic = _slice_logic(scene, application_logic)
+            logic.SetSliceNode(node)
+            application_logic.GetSliceLogics().AddItem(logic)
+
+
+def _slice_logic(scene: Any, application_logic: Any) -> Any:
+    logic = slicer.vtkMRMLSliceLogic()
+    logic.SetMRMLApplicationLogic(application_logic)
+    logic.SetMRMLScene(scene)
+    return logic
 
 
 def _slice_logics(scene: Any, application_logic: Any) -> Any:
     collection = vtk.vtkCollection()
     for name, orientation in SLICE_ORIENTATIONS.items():
-        logic = slicer.vtkMRMLSliceLogic()
-        logic.SetMRMLApplicationLogic(application_logic)
-        logic.SetMRMLScene(scene)
+        logic = _slice_logic(scene, application_logic)
         node = logic.AddSliceNode(name)
         node.SetDefaultOrientation(orientation)
         node.SetOrientation(orientation)

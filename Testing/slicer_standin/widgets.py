@@ -127,12 +127,16 @@ class ctkCollapsibleButton(QtWidgets.QGroupBox):
 
 class ctkPathLineEdit(QtWidgets.QWidget):
     currentPathChanged = QtCore.pyqtSignal(str)
+    Dirs, Drives, Readable, Writable, NoDotAndDotDot = 0x1, 0x4, 0x10, 0x20, 0x1000
 
     def __init__(self, parent: QtWidgets.QWidget | None = None) -> None:
         super().__init__(parent)
         self.edit = QtWidgets.QLineEdit()
         self.edit.textChanged.connect(self.currentPathChanged)
         _row(self, self.edit, QtWidgets.QToolButton(text="..."))
+
+    def setFilters(self, filters: int) -> None:
+        self._filters = filters
 
     def setShowHistoryButton(self, shown: bool) -> None:
         self._show_history_button = shown

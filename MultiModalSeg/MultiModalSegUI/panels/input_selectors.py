@@ -10,11 +10,10 @@ from MultiModalSegLib.imaging.tasks import Task
 
 from ..scene.choices import SCAN, InputChoices
 from ..scene.studies import SCAN_CLASS
+from .fields import set_up_selector
 
 
 class InputSelectors:
-    """Listens to the user's clicks only: a selector also changes by itself, when its node is deleted."""
-
     def __init__(
         self, task: Task, on_pick: Callable[[str, Any], None], on_pick_kind: Callable[[str], None]
     ) -> None:
@@ -46,13 +45,7 @@ class InputSelectors:
 
     def _add_selector(self, slot: str, title: str, on_pick: Callable[[str, Any], None]) -> Any:
         selector = slicer.qMRMLNodeComboBox()
-        selector.nodeTypes = [SCAN_CLASS]
-        selector.showChildNodeTypes = False  # Label maps are a kind of scalar volume.
-        selector.noneEnabled = True
-        selector.addEnabled = False
-        selector.removeEnabled = False
-        selector.setMRMLScene(slicer.mrmlScene)
-        selector.connect("nodeActivated(vtkMRMLNode*)", lambda volume: on_pick(slot, volume))
+        set_up_selector(selector, [SCAN_CLASS], lambda volume: on_pick(slot, volume))
         self._add_row(title, selector)
         return selector
 

@@ -1,4 +1,4 @@
-"""The Segment panel's choices. They live in the module's parameter node, and so are saved with the scene."""
+"""The panels' choices. They live in the module's parameter node, and so are saved with the scene."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -27,6 +27,12 @@ class Choices:
     def set_text(self, *key: str, to: str) -> None:
         self.node.SetParameter(_join(key), to)
 
+    def flag(self, *key: str) -> bool:
+        return bool(self.text(*key))
+
+    def set_flag(self, *key: str, to: bool) -> None:
+        self.set_text(*key, to="1" if to else "")
+
     def names(self, *key: str) -> list[str]:
         return [unquote(name) for name in self.text(*key).split()]
 
@@ -39,6 +45,16 @@ class Choices:
     def set_reference(self, *key: str, to: Any) -> None:
         if self.reference(*key) is not to:
             self.node.SetNodeReferenceID(_join(key), to.GetID() if to else None)
+
+    def references(self, *key: str) -> list[Any]:
+        role = _join(key)
+        places = range(self.node.GetNumberOfNodeReferences(role))
+        return [node for place in places if (node := self.node.GetNthNodeReference(role, place))]
+
+    def set_references(self, *key: str, to: list[Any]) -> None:
+        self.node.RemoveNodeReferenceIDs(_join(key))
+        for node in to:
+            self.node.AddNodeReferenceID(_join(key), node.GetID())
 
 
 @dataclass(frozen=True)
@@ -110,6 +126,16 @@ class InputChoices:
         taken = [self.volume(slot) for slot in self.task.input_names if slot not in free]
         for slot in free:
             self._set(slot, None if found.get(slot) in taken else found.get(slot))
+
+    def moved_to_another_exam(self, asker: str) -> bool:
+        """Whether the scans are of another exam than when `asker` last saw any."""
+        now = next(filter(None, map(self.volume, slots_of(self.task))), None)
+        if now is None:
+            return False
+        before, had_one = self.choices.reference("ExamScan", asker), self.choices.flag("HadExam", asker)
+        self.choices.set_reference("ExamScan", asker, to=now)
+        self.choices.set_flag("HadExam", asker, to=True)
+        return had_one and (before is None or len(self._origins([before, now])) > 1)
 
     def mixes_exams(self) -> bool:
         return len(self._origins(list(self.inputs().values()))) > 1

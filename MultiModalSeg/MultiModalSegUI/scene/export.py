@@ -4,9 +4,10 @@ import re
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+import slicer
 import vtk
 from numpy.typing import NDArray
 from vtk.util.numpy_support import vtk_to_numpy
@@ -17,6 +18,15 @@ from . import geometry
 from .geometry import Grid
 
 _VOXELS_PER_STEP = 1_000_000
+_LABEL_MAP_CLASS = "vtkMRMLLabelMapVolumeNode"
+
+
+class NodeFile(Protocol):
+    @property
+    def node(self) -> Any: ...
+
+    @property
+    def path(self) -> Path: ...
 
 
 @dataclass(frozen=True)
@@ -24,7 +34,7 @@ class Export:
     """A volume as it was when the run began, and the file that it goes to."""
 
     input_name: str
-    volume: Any
+    node: Any
     path: Path
     grid: Grid
     image: Any
@@ -32,8 +42,13 @@ class Export:
     resampling: Any = None
 
     @property
+    def node_in_scene(self) -> Any:
+        """None if the user has deleted it."""
+        return self.node if slicer.mrmlScene.IsNodePresent(self.node) else None
+
+    @property
     def is_stale(self) -> bool:
-        image = self.volume.GetImageData()
+        image = self.node.GetImageData()
         return image is None or _voxel_time(image) != self.image_time
 
 
@@ -48,13 +63,15 @@ def plan_exports(inputs: Mapping[str, Any], folder: Path) -> list[Export]:
     for number, (name, volume) in enumerate(inputs.items(), start=1):
         # A different transform is the user's own alignment of this scan with the first.
         grid = geometry.own_grid(volume) if first_grid and _move_together(volume, first) else None
-        resampling = None if grid else geometry.grid_to_voxels(target, volume)
-        image = vtk.vtkImageData()
-        image.ShallowCopy(volume.GetImageData())
-        time = _voxel_time(volume.GetImageData())
         path = folder / f"scan-{number}.nrrd"  # Names of nodes and inputs need not be valid file names.
-        exports.append(Export(name, volume, path, grid or target, image, time, resampling))
+        exports.append(_export(name, volume, path, grid, target))
     return exports
+
+
+def plan_label_map(volume: Any, path: Path) -> Export:
+    _require_image(volume)
+    grid = geometry.own_grid(volume)
+    return _export("labels", volume, path, grid, grid or geometry.enclosing_grid(volume))
 
 
 def write_exports(exports: Sequence[Export]) -> Generator[float, None, None]:
@@ -74,25 +91,36 @@ def write_exports(exports: Sequence[Export]) -> Generator[float, None, None]:
 
 def caveats(exports: Sequence[Export]) -> list[str]:
     """What the user should know about how the scans went in."""
-    resampled = [
-        f"'{e.volume.GetName()}' was resampled to apply a transform." for e in exports if e.resampling
-    ]
-    stale = [f"'{e.volume.GetName()}' changed during the run. Segment again." for e in exports if e.is_stale]
+    resampled = [f"'{e.node.GetName()}' was resampled to apply a transform." for e in exports if e.resampling]
+    stale = [f"'{e.node.GetName()}' changed during the run. Run it again." for e in exports if e.is_stale]
     return resampled + stale
 
 
-def name_volumes(message: str, exports: Sequence[Export]) -> str:
-    """Put the volumes' names in place of the temporary files', which mean nothing to the user."""
-    names = {text: e.volume.GetName() for e in exports for text in (str(e.path), e.path.name)}
+def name_nodes(message: str, exports: Sequence[NodeFile]) -> str:
+    """Put the nodes' names in place of the temporary files', which mean nothing to the user."""
+    if not exports:
+        return message
+    names = {text: e.node.GetName() for e in exports for text in (str(e.path), e.path.name)}
     files = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     return re.sub(f"('?)({files})\\1", lambda match: f"'{names[match[2]]}'", message)
 
 
-def _check(volume: Any) -> None:
+def _export(name: str, volume: Any, path: Path, own: Grid | None, target: Grid) -> Export:
+    resampling = None if own else geometry.grid_to_voxels(target, volume)
+    image = vtk.vtkImageData()
+    image.ShallowCopy(volume.GetImageData())
+    return Export(name, volume, path, own or target, image, _voxel_time(volume.GetImageData()), resampling)
+
+
+def _require_image(volume: Any) -> None:
     image = volume.GetImageData()
     if image is None or image.GetPointData().GetScalars() is None or image.GetNumberOfPoints() == 0:
         raise InputError(f"'{volume.GetName()}' holds no image. Choose a loaded scan.")
-    if volume.IsA("vtkMRMLLabelMapVolumeNode") or image.GetNumberOfScalarComponents() != 1:
+
+
+def _check(volume: Any) -> None:
+    _require_image(volume)
+    if volume.IsA(_LABEL_MAP_CLASS) or volume.GetImageData().GetNumberOfScalarComponents() != 1:
         raise InputError(f"'{volume.GetName()}' is a label map or a colour image. Choose a grey-scale scan.")
 
 
@@ -116,9 +144,10 @@ def _slab(export: Export, start: int, stop: int) -> NDArray[Any]:
     reslice.SetOutputOrigin(0, 0, 0)
     reslice.SetOutputSpacing(1, 1, 1)
     reslice.SetOutputExtent(0, columns - 1, 0, rows - 1, start, stop - 1)
-    reslice.SetOutputScalarType(vtk.VTK_FLOAT)
-    reslice.SetInterpolationModeToLinear()
-    reslice.SetBackgroundLevel(export.image.GetScalarRange()[0])  # Air, in CT as in MR.
+    if not export.node.IsA(_LABEL_MAP_CLASS):  # Labels take the nearest voxel, and 0 outside.
+        reslice.SetOutputScalarType(vtk.VTK_FLOAT)
+        reslice.SetInterpolationModeToLinear()
+        reslice.SetBackgroundLevel(export.image.GetScalarRange()[0])  # Air, in CT as in MR.
     reslice.Update()
     return np.asarray(vtk_to_numpy(reslice.GetOutput().GetPointData().GetScalars()))
 

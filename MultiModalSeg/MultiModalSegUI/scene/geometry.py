@@ -47,10 +47,23 @@ def own_grid(volume: Any) -> Grid | None:
     matrix = to_world @ ijk_to_local(volume)
     if not np.isfinite(matrix).all() or abs(np.linalg.det(matrix)) < 1e-12:
         raise InputError(f"'{volume.GetName()}' has no extent in space. Check its spacing and its transform.")
-    axes = matrix[:3, :3] / np.linalg.norm(matrix[:3, :3], axis=0)
-    if volume.GetParentTransformNode() and not np.allclose(axes.T @ axes, np.eye(3), atol=1e-4):
+    if volume.GetParentTransformNode() and not is_rectangular(matrix):
         return None
     return Grid(matrix, volume.GetImageData().GetDimensions())
+
+
+def is_rectangular(matrix: Matrix) -> bool:
+    axes = matrix[:3, :3] / np.linalg.norm(matrix[:3, :3], axis=0)
+    return bool(np.allclose(axes.T @ axes, np.eye(3), atol=1e-4))
+
+
+def corners_lps_mm(region: Any) -> tuple[float, ...]:
+    """Two opposite corners of the upright box around a markups ROI, in the world."""
+    if min(region.GetSize()) <= 0:
+        raise InputError(f"The region '{region.GetName()}' has no size. Place it, or choose None.")
+    bounds = [0.0] * 6
+    region.GetRASBounds(bounds)
+    return (-bounds[1], -bounds[3], bounds[4], -bounds[0], -bounds[2], bounds[5])
 
 
 def enclosing_grid(volume: Any) -> Grid:

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 import slicer
-import vtk
 
 from .. import locations
 from . import geometry, views
 from .export import Export
+from .tables import add_table
 
 _SUMMARY = "MultiModalSeg.Summary"
 _VOLUMES_TABLE = "MultiModalSeg.Volumes"
+_MASK = "MultiModalSeg.Mask"
 
 
 def load_terminology() -> None:
@@ -23,8 +24,7 @@ def load_terminology() -> None:
     slicer.modules.terminologies.logic().LoadTerminologyFromFile(str(path))
 
 
-def add_result(path: Path, name: str, report: Mapping[str, Any]) -> Any:
-    """`report` is the worker's account of one case; the segmentation lies in world coordinates."""
+def load_segmentation(path: Path, name: str) -> Any:
     load_terminology()
     scene = slicer.mrmlScene
     name = scene.GenerateUniqueName(name)
@@ -36,12 +36,33 @@ def add_result(path: Path, name: str, report: Mapping[str, Any]) -> Any:
     scene.RemoveNode(segmentation.GetStorageNode())
     segmentation.CreateDefaultDisplayNodes()
     segmentation.GetDisplayNode().SetOpacity2DFill(0.35)
+    return segmentation
+
+
+def add_result(path: Path, name: str, report: Mapping[str, Any]) -> Any:
+    """`report` is the worker's account of one case; the segmentation lies in world coordinates."""
+    segmentation = load_segmentation(path, name)
+    name = segmentation.GetName()
     heading = f"{name} (model: {' + '.join(report['models'])}; device: {report['device']})"
     lines = dict.fromkeys([heading, *report["notes"]])
     segmentation.SetAttribute(_SUMMARY, json.dumps(list(lines)))
-    table = _add_table(f"{name} volumes", report["volumes"])
+    rows = [row for row in report["volumes"] if row["ml"] is not None]
+    titles, volumes_ml = [row["title"] for row in rows], [round(row["ml"], 2) for row in rows]
+    table = add_table(f"{name} volumes", {"Structure": titles, "ml, before edits": volumes_ml})
     segmentation.SetNodeReferenceID(_VOLUMES_TABLE, table.GetID())
     return segmentation
+
+
+def add_mask(path: Path, name: str, result: Any) -> Any:
+    mask = load_segmentation(path, name)
+    draw_as_outline(mask)
+    result.SetNodeReferenceID(_MASK, mask.GetID())
+    return mask
+
+
+def draw_as_outline(segmentation: Any) -> None:
+    segmentation.GetDisplayNode().SetVisibility2DFill(False)
+    segmentation.GetDisplayNode().SetSliceIntersectionThickness(2)
 
 
 def attach(segmentation: Any, volume: Any, *, edit_on_its_grid: bool = True) -> None:
@@ -52,23 +73,35 @@ def attach(segmentation: Any, volume: Any, *, edit_on_its_grid: bool = True) -> 
         segmentation.SetNodeReferenceID(segmentation.GetReferenceImageGeometryReferenceRole(), volume.GetID())
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     if item := hierarchy.GetItemByDataNode(volume):
-        for node in (segmentation, volumes_table(segmentation)):
+        for node in filter(None, (segmentation, volumes_table(segmentation))):
             hierarchy.CreateItem(hierarchy.GetItemParent(item), node)
 
 
-def follow_volume(segmentation: Any, export: Export) -> None:
-    """Put the result under the volume's transform, voxel on voxel even if the volume has moved meanwhile."""
-    to_local = geometry.ijk_to_local(export.volume) @ np.linalg.inv(export.grid.ijk_to_ras)
-    if not np.allclose(to_local, np.eye(4), atol=1e-9):
-        segmentation.ApplyTransformMatrix(slicer.util.vtkMatrixFromArray(to_local))
-    segmentation.SetAndObserveTransformNodeID(export.volume.GetTransformNodeID())
+def place(segmentation: Any, scan: Export) -> None:
+    """Put labels under their scan's transform, voxel on voxel even if the scan has moved meanwhile."""
+    if scan.node_in_scene is None:
+        return
+    if _can_follow(scan):
+        to_local = world_to_local(scan)
+        if not np.allclose(to_local, np.eye(4), atol=1e-9):
+            segmentation.ApplyTransformMatrix(slicer.util.vtkMatrixFromArray(to_local))
+        segmentation.SetAndObserveTransformNodeID(scan.node.GetTransformNodeID())
+    attach(segmentation, scan.node, edit_on_its_grid=_can_follow(scan))
+
+
+def world_to_local(scan: Export) -> geometry.Matrix:
+    """From the world that the worker saw to the coordinates of the labels that `place` has placed."""
+    if not _can_follow(scan):
+        return np.eye(4)
+    return geometry.ijk_to_local(scan.node) @ np.linalg.inv(scan.grid.ijk_to_ras)
 
 
 def show_result(segmentation: Any, volume: Any, centre_lps_mm: Sequence[float] | None) -> None:
     """Earlier results are hidden, as they would be drawn over this scan even if made from another."""
     for other in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
         if other.GetAttribute(_SUMMARY):
-            other.SetDisplayVisibility(other is segmentation)
+            for node in filter(None, (other, other.GetNodeReference(_MASK))):
+                node.SetDisplayVisibility(other is segmentation)
     if volume is not None:
         views.show_volume(volume)
     if centre_lps_mm is not None:
@@ -84,17 +117,5 @@ def volumes_table(segmentation: Any) -> Any:
     return segmentation.GetNodeReference(_VOLUMES_TABLE)
 
 
-def _add_table(name: str, rows: Sequence[Mapping[str, Any]]) -> Any:
-    titles, volumes_ml = vtk.vtkStringArray(), vtk.vtkDoubleArray()
-    titles.SetName("Structure")
-    volumes_ml.SetName("ml, before edits")
-    for row in rows:
-        if row["ml"] is not None:
-            titles.InsertNextValue(row["title"])
-            volumes_ml.InsertNextValue(round(row["ml"], 2))
-    table = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTableNode", name)
-    table.AddColumn(titles)
-    table.AddColumn(volumes_ml)
-    table.SetUseColumnTitleAsColumnHeader(True)
-    table.SetLocked(True)
-    return table
+def _can_follow(scan: Export) -> bool:
+    return scan.node_in_scene is not None and scan.resampling is None and not scan.is_stale

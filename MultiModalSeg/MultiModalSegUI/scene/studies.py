@@ -68,6 +68,12 @@ def companions(volume: Any, task: Task) -> dict[str, Any] | None:
     return {name: volumes[0] for name, volumes in found.items() if name and len(volumes) == 1}
 
 
+def case_name(node: Any, task: Task) -> str:
+    name = str(node.GetName() or "")
+    # A DICOM series is named "5: T1 post", which holds no case name to extract.
+    return parse_name(name, task).case if task.paired and ":" not in name else name
+
+
 def require_one_patient(volumes: Iterable[Any]) -> None:
     by_patient = {item: volume for volume in volumes if (item := _ancestor(volume, "Patient"))}
     if len(by_patient) > 1:

@@ -12,9 +12,11 @@ CLOSED_SURFACE = "Closed surface"
 def show_volume(volume: Any) -> None:
     """Keeps the user's zoom if the volume is already on show."""
     composites = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
-    if any(node.GetBackgroundVolumeID() != volume.GetID() for node in composites):
-        slicer.util.setSliceViewerLayers(background=volume)
-        slicer.app.applicationLogic().FitSliceToAll()
+    following = [node for node in composites if node.GetDoPropagateVolumeSelection()]  # not a comparison's
+    if any(node.GetBackgroundVolumeID() != volume.GetID() for node in following):
+        for node in following:
+            node.SetBackgroundVolumeID(volume.GetID())
+        slicer.app.applicationLogic().FitSliceToAll(True)
 
 
 def centre_slices(point_ras: Sequence[float]) -> None:

@@ -1,0 +1,58 @@
+"""The Compare panel's choices for a cohort folder."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from MultiModalSegLib.models.folder import Model
+
+from ..comparer import CohortRequest
+from .case_form import convention_titles
+from .fields import KeyedBox, chosen_device
+from .scan_chooser import ScanChooser
+
+
+class CohortForm:
+    """Paths stay in their widgets: they may name patients, and a saved scene is passed on."""
+
+    def __init__(self, ui: Any, scans: ScanChooser, on_change: Callable[[], None]) -> None:
+        self._ui, self._scans, self._on_change = ui, scans, on_change
+        self._picked: dict[tuple[str, str], str] = {}
+        self._convention = KeyedBox(ui.cohortConventionBox, partial(self._on_pick, "convention"))
+        self._modality = KeyedBox(ui.modalityBox, partial(self._on_pick, "modality"))
+        ui.cohortPath.connect("currentPathChanged(QString)", lambda path: self._picked.clear())
+        for field in (ui.cohortPath, ui.outputPath, ui.caseListPath):
+            field.connect("currentPathChanged(QString)", lambda path: on_change())
+
+    def refresh(self) -> None:
+        task = self._scans.task
+        self._convention.show(convention_titles(task), self._pick("convention"))
+        kinds = {item.name: item.title for item in task.inputs}
+        self._modality.show({"": "From the names of the files", **kinds}, self._pick("modality"))
+        self._ui.modalityLabel.visible = self._ui.modalityBox.visible = not task.paired
+
+    def obstacle(self, models: Sequence[Model]) -> str:
+        if not (self._ui.cohortPath.currentPath and self._ui.outputPath.currentPath):
+            return "Choose the cohort's folder, and a folder for the results."
+        return "" if models else "Tick one or more models."
+
+    def request(self, models: Sequence[Model], ensemble: bool) -> CohortRequest:
+        ui = self._ui
+        return CohortRequest(
+            Path(ui.cohortPath.currentPath).expanduser(),
+            Path(ui.outputPath.currentPath).expanduser(),
+            models,
+            cases=ui.caseListPath.currentPath,
+            convention=self._pick("convention"),
+            modality=self._pick("modality"),
+            ensemble=ensemble,
+            device=chosen_device(self._scans.choices),
+        )
+
+    def _pick(self, option: str) -> str:
+        return self._picked.get((self._scans.task.name, option), "")
+
+    def _on_pick(self, option: str, value: str) -> None:
+        self._picked[self._scans.task.name, option] = value
+        self._on_change()

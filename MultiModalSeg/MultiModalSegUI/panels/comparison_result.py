@@ -1,0 +1,75 @@
+"""The Compare panel's result: its notes and table, and the controls of its views."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+
+from MultiModalSegLib.errors import InputError
+
+from ..scene.comparison import Comparison
+from ..scene.comparison_views import ComparisonViews
+from ..scene.score_tables import BEST
+from .fields import show_table
+from .run_status import RunStatus, set_message
+
+
+class ComparisonResult:
+    def __init__(self, ui: Any, status: RunStatus, explain: Callable[[str], str]) -> None:
+        self._ui, self._status, self._explain = ui, status, explain
+        self._comparison: Comparison | None = None
+        self._views = ComparisonViews(self._show_controls)
+        ui.scoresTable.setMRMLScene(slicer.mrmlScene)
+        ui.scoresTable.connect("clicked(QModelIndex)", self._on_row)
+        ui.viewsButton.connect("clicked(bool)", self.show_views)
+        ui.errorsBox.connect("clicked(bool)", lambda ticked: self.show_views(True))
+        ui.exportButton.connect("clicked()", self._on_export)
+
+    def show(self, comparison: Comparison | None) -> None:
+        ui = self._ui
+        if comparison != self._comparison:
+            self._comparison = comparison
+            show_table(ui.scoresTable, comparison.table if comparison else None, most_rows=15)
+        ui.resultArea.visible = comparison is not None
+        if comparison is not None:
+            ui.resultLabel.text = self._explain("\n".join(comparison.notes))
+            target = "plot its cases" if comparison.is_cohort else "go to its worst error"
+            ui.tableLabel.text = f"{BEST} marks the best value. Click a row to {target}."
+            ui.viewsButton.text = "Show plot and cases" if comparison.is_cohort else "Show side by side"
+            ui.errorsBox.visible = not comparison.is_cohort
+            ui.errorsBox.text = "Where they disagree" if comparison.node("Disagreement") else "Error maps"
+        # Done on every refresh, which keeps newly loaded segmentations out of the views.
+        self.show_views(self._views.shown is not None)
+
+    def show_views(self, shown: bool) -> None:
+        if shown and self._comparison is not None:
+            self._views.show(self._comparison, self._ui.errorsBox.checked)
+        else:
+            self._views.leave()
+        self._show_controls()
+
+    def _show_controls(self) -> None:
+        ui, shown = self._ui, self._views.shown
+        ui.viewsButton.checked = shown is not None
+        legend = ""
+        if shown is not None and not shown.is_cohort and ui.errorsBox.checked:
+            legend = "Blue: missed. Orange: extra. Magenta: wrong label."
+            if shown.node("Disagreement"):
+                legend = "Orange: labelled by only some. Magenta: labelled differently."
+        set_message(ui.legendLabel, legend)
+
+    def _on_row(self, index: Any) -> None:
+        self.show_views(True)
+        if not self._views.go_to(index.row()):
+            set_message(self._ui.legendLabel, "That row has no error to go to.")
+
+    def _on_export(self) -> None:
+        name = qt.QFileDialog.getSaveFileName(self._ui.exportButton, "Export", "scores.csv", "CSV (*.csv)")
+        if name and self._comparison is not None:
+            try:
+                self._comparison.export_csv(Path(name))
+                self._status.show_idle(f"Wrote {name}")
+            except InputError as error:
+                self._status.show_error(str(error))

@@ -1,0 +1,60 @@
+"""The Segment panel's options that belong to one exam: region of interest, brain mask, skipped checks."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from ..scene.label_export import LABEL_CLASSES
+from ..segmenter import Request
+from .fields import set_up_selector
+from .scan_chooser import ScanChooser
+
+_FORCE_OPTION = "(--force)"
+
+
+class ExamOptions:
+    def __init__(self, ui: Any, scans: ScanChooser, on_change: Callable[[], None]) -> None:
+        self._ui, self._scans, self._on_change = ui, scans, on_change
+        self._trusted: dict[str, Any] | None = None  # the inputs that the user vouched for; never saved
+        set_up_selector(ui.regionSelector, ["vtkMRMLMarkupsROINode"], lambda node: self._pick("Region", node))
+        set_up_selector(ui.maskSelector, LABEL_CLASSES, lambda node: self._pick("Mask", node))
+        ui.showMaskBox.connect("clicked(bool)", lambda on: scans.choices.set_flag("ShowMask", to=on))
+        ui.forceBox.connect("clicked(bool)", self._on_force)
+
+    def applied_to(self, request: Request) -> Request:
+        choices, masked = self._scans.choices, _takes_a_mask(request)
+        return replace(
+            request,
+            region=choices.reference("Region"),
+            mask=choices.reference("Mask") if masked else None,
+            show_mask=masked and choices.flag("ShowMask"),
+            force=self._trusted == request.inputs,
+        )
+
+    def refresh(self, request: Request) -> None:
+        ui, choices = self._ui, self._scans.choices
+        if self._scans.chosen.moved_to_another_exam("Segment"):
+            choices.set_reference("Region", to=None)
+            choices.set_reference("Mask", to=None)
+        if self._trusted != request.inputs:
+            self._trusted = None
+        request = self.applied_to(request)
+        ui.regionSelector.setCurrentNode(request.region)
+        ui.maskSelector.setCurrentNode(request.mask)
+        ui.showMaskBox.checked = request.show_mask
+        ui.forceBox.checked = request.force
+        ui.maskLabel.visible = ui.maskSelector.visible = ui.showMaskBox.visible = _takes_a_mask(request)
+
+    def explain(self, message: str) -> str:
+        return message.replace(_FORCE_OPTION, f"(tick '{self._ui.forceBox.text}' under Advanced)")
+
+    def _pick(self, key: str, node: Any) -> None:
+        self._scans.choices.set_reference(key, to=node)
+        self._on_change()
+
+    def _on_force(self, ticked: bool) -> None:
+        self._trusted = self._scans.chosen.inputs() if ticked else None
+
+
+def _takes_a_mask(request: Request) -> bool:
+    return any(model.spec.preprocessing.skull_stripped for model in request.models)

@@ -1,0 +1,58 @@
+"""Small pieces that the panels share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import slicer
+
+from .. import locations
+from ..scene.choices import Choices
+
+DEVICES = {"auto": "Automatic", "cpu": "CPU", "cuda": "NVIDIA GPU (CUDA)", "mps": "Apple GPU (MPS)"}
+
+
+def load_panel(name: str) -> tuple[Any, Any]:
+    """The widget, and its children by name."""
+    widget = slicer.util.loadUI(str(locations.RESOURCES / "UI" / f"{name}.ui"))
+    return widget, slicer.util.childWidgetVariables(widget)
+
+
+def chosen_device(choices: Choices) -> str:
+    return device if (device := choices.text("Device")) in DEVICES else "auto"
+
+
+def set_up_selector(selector: Any, classes: Sequence[str], on_pick: Callable[[Any], None]) -> None:
+    """Listens to the user's clicks only: a selector also changes by itself, when its node is deleted."""
+    selector.nodeTypes = list(classes)
+    selector.showChildNodeTypes = False  # Label maps are a kind of scalar volume.
+    selector.noneEnabled = True
+    selector.addEnabled = False
+    selector.removeEnabled = False
+    selector.setMRMLScene(slicer.mrmlScene)
+    selector.connect("nodeActivated(vtkMRMLNode*)", on_pick)
+
+
+def show_table(view: Any, table: Any, most_rows: int = 10) -> None:
+    view.setMRMLTableNode(table)
+    view.visible = table is not None
+    if table is not None:
+        view.resizeColumnsToContents()
+        # The header takes a row, and a wide table's scroll bar another.
+        rows = min(table.GetNumberOfRows(), most_rows) + 1 + (table.GetNumberOfColumns() > 2)
+        view.setFixedHeight(view.verticalHeader().defaultSectionSize * rows + 4)
+
+
+class KeyedBox:
+    """A combo box whose entries stand for keys. The first is shown for a key that it lacks."""
+
+    def __init__(self, box: Any, on_pick: Callable[[Any], None]) -> None:
+        self._box = box
+        self._titles: dict[Any, str] = {}
+        box.connect("activated(int)", lambda index: on_pick(list(self._titles)[index]))
+
+    def show(self, titles: Mapping[Any, str], current: Any) -> None:
+        if list(titles.items()) != list(self._titles.items()):
+            self._titles = dict(titles)
+            self._box.clear()
+            self._box.addItems(list(titles.values()))
+        self._box.currentIndex = list(titles).index(current) if current in titles else 0

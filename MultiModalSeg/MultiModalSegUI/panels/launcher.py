@@ -1,0 +1,54 @@
+"""What a panel's main button does: install what is missing, run a job, and show how that goes."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from MultiModalSegLib.errors import InputError
+
+from ..runner import Planner, Runner
+from ..runtime import packages
+from ..runtime.worker import CANCELLED, Outcome
+from .run_status import RunStatus
+
+
+class Launcher:
+    """`explain` rewrites a message that names the command line's options to name the panel's controls."""
+
+    def __init__(
+        self, ui: Any, runner: Runner, refresh: Callable[[], None], explain: Callable[[str], str]
+    ) -> None:
+        self._runner, self._refresh, self._explain = runner, refresh, explain
+        self.status = RunStatus(ui)
+        self.busy = False
+        ui.cancelButton.connect("clicked()", runner.cancel)
+
+    def start(self, planner: Planner, on_result: Callable[[Any], None]) -> None:
+        # The installers run the event loop, so a second click could otherwise start a second pip.
+        self.busy = True
+        try:
+            if self._runner.worker.needs_packages():
+                self.status.show_idle("Installing packages. This can take several minutes.")
+                self._refresh()
+                packages.ensure_packages()
+            self._runner.start(planner, lambda end: self._on_end(end, on_result), self.status.show_progress)
+            self.status.show_progress("Starting", 0)
+        except (InputError, OSError) as error:
+            self.busy = False
+            self.status.show_error(str(error))
+        except Exception as error:
+            self.busy = False
+            logging.exception("MultiModalSeg could not start.")
+            self.status.show_error(f"Could not start: {error!r}. The Python console has the details.")
+        self._refresh()
+
+    def _on_end(self, outcome: Outcome, on_result: Callable[[Any], None]) -> None:
+        self.busy = False
+        if outcome.exit_code == CANCELLED:
+            self.status.show_idle(outcome.text)
+        elif outcome.failed:
+            self.status.show_error(self._explain(outcome.text))
+        else:
+            self.status.show_idle()
+            on_result(outcome.value)
+        self._refresh()

@@ -1,0 +1,37 @@
+"""The module's panels as tabs. Only the one on show is entered."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import qt
+
+
+class Panel(Protocol):
+    widget: Any
+
+    def enter(self) -> None: ...
+
+    def exit(self) -> None: ...
+
+
+class Tabs:
+    def __init__(self, panels: Mapping[str, Panel]) -> None:
+        self._panels = list(panels.values())
+        self._entered: Panel | None = None
+        self.widget = qt.QTabWidget()
+        for title, panel in panels.items():
+            self.widget.addTab(panel.widget, title)
+        self.widget.connect("currentChanged(int)", lambda index: self.enter())
+
+    def enter(self) -> None:
+        self.exit()
+        self._entered = shown = self._panels[self.widget.currentIndex]
+        for panel in self._panels:  # Otherwise every tab is as tall as the tallest.
+            policy = qt.QSizePolicy.Preferred if panel is shown else qt.QSizePolicy.Ignored
+            panel.widget.setSizePolicy(policy, policy)
+        shown.enter()
+
+    def exit(self) -> None:
+        if self._entered is not None:
+            self._entered.exit()
+            self._entered = None

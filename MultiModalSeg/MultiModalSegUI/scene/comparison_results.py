@@ -1,0 +1,174 @@
+"""Brings the value of the worker's `compare` into the scene, always as new nodes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+
+from MultiModalSegLib.evaluation.choices import REFERENCE
+from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
+from MultiModalSegLib.evaluation.summaries import grouped
+from MultiModalSegLib.imaging.tasks import Task
+
+from . import plots, results, score_tables
+from .comparison import Comparison, mark_for_display
+from .export import Export
+from .label_export import LabelExport
+from .meanings import segment_names
+from .tables import add_table
+
+Value = Mapping[str, Any]
+
+
+def add_case(
+    value: Value,
+    case: str,
+    task: Task,
+    scan: Export | None,
+    sources: Mapping[str, LabelExport],
+    notes: Sequence[str],
+) -> Comparison:
+    """`sources` are the scene's nodes that took part. The views show copies of them, as they were scored."""
+    (compared,) = value["cases"]
+    rows = [{**row, "case": case} for row in value["rows"] or value["agreement"]]
+    shown = score_tables.by_structure(rows)
+    table = add_table(f"{case} comparison".strip(), score_tables.score_columns(shown, with_case=False))
+    lps_to_local = (results.world_to_local(scan) if scan else np.eye(4)) @ np.diag([-1.0, -1, 1, 1])
+    points = [row["worst_lps_mm"] for row in shown]
+    readings = {reading["source"]: reading["matches"] for reading in compared["readings"]}
+    comparison = Comparison.record(
+        table,
+        rows=rows,
+        notes=list(notes),
+        contenders=[entry["model"] for entry in compared["entries"]],
+        worst_local_ras=[point and (lps_to_local @ (*point, 1))[:3].tolist() for point in points],
+        matches={name: _by_key(readings[name], sources[name].node) for name in sources if name in readings},
+    )
+    added = [table]
+
+    def add(path: Path | str, name: str, *key: str, is_result: bool = False) -> Any:
+        segmentation = results.load_segmentation(Path(path), f"{case} {name}".strip())
+        segmentation.SetDisplayVisibility(False)
+        if scan:
+            results.place(segmentation, scan)
+        if not is_result:
+            mark_for_display(segmentation)
+        comparison.set_node(*key, to=segmentation)
+        added.append(segmentation)
+        return segmentation
+
+    for name, source in sources.items():
+        if name in readings:
+            copy = add(source.path, f"{name}, as scored", "Labels", name)
+            _colour_as_matched(copy, readings[name], task)
+            if name == REFERENCE:
+                results.draw_as_outline(copy)
+            comparison.set_node("Source", name, to=source.node if source.node.GetScene() else None)
+    for entry in compared["entries"]:
+        name = entry["model"]
+        if name not in sources:
+            add(entry["file"], name, "Labels", name, is_result=True)
+        if entry["error_map"]:
+            _draw_solid(add(entry["error_map"], f"errors of {name}", "Errors", name))
+    if compared["disagreement_map"]:
+        _draw_solid(add(compared["disagreement_map"], "disagreement", "Disagreement"))
+    if REFERENCE in sources:
+        for name in comparison.contenders:  # so that every line in a view is the reference's
+            comparison.node("Labels", name).GetDisplayNode().SetVisibility2DOutline(False)
+    comparison.set_node("Scan", to=scan.node_in_scene if scan else None)
+    _file_together(added, beside=comparison.node("Scan"))
+    return comparison
+
+
+def add_cohort(value: Value, name: str, notes: Sequence[str]) -> Comparison:
+    """Cases without a reference have their agreement in a table of its own, unless all are such."""
+    rows = value["rows"] or value["agreement"]
+    summary = score_tables.by_structure(value["summary"] or value["agreement_summary"])
+    table = add_table(f"{name} summary", score_tables.summary_columns(summary))
+    structures = [row["structure"] for row in summary]
+    comparison = Comparison.record(table, rows=rows, notes=list(notes), structures=structures)
+    added = [table]
+    for title, found in (("scores", value["rows"]), ("agreement", value["agreement"])):
+        if found:
+            columns = score_tables.score_columns(score_tables.by_structure(found), with_case=True)
+            added.append(add_table(f"{name} {title}", columns))
+    comparison.set_node("Cases", to=added[1])
+    if value["tests"]:
+        added.append(add_table(f"{name} tests", score_tables.significance_columns(value["tests"])))
+    nodes = plots.add_chart(f"{name} mean Dice", summary, "structure", "dice_mean", bars=True)
+    comparison.set_node("Chart", to=nodes[0])
+    added += nodes
+    for (structure,), group in grouped(rows, "structure").items():
+        nodes = plots.add_chart(f"{name} {structure} Dice", group, "case", "dice", bars=False)
+        comparison.set_node("Chart", structure, to=nodes[0])
+        added += nodes
+    _file_together(added, beside=None)
+    return comparison
+
+
+def notes_on(value: Value) -> Iterator[str]:
+    """All that a reader must know before trusting the figures."""
+    cases = value["cases"]
+    if not value["rows"]:
+        yield "There is no reference: the figures say how far the contenders agree, not which is right."
+    elif unscored := sum(not case["reference"] for case in cases):
+        yield f"{unscored} case(s) have no reference, and are only in the agreement table."
+    for failure in value["failures"]:
+        about = filter(None, (failure["case"] if len(cases) > 1 else "", failure["model"]))
+        yield f"No result for {', '.join(about) or failure['case']}: {failure['message']}"
+    entries = [entry for case in cases for entry in case["entries"]]
+    for (name,), own in grouped(entries, "model").items():
+        if seconds := [entry["seconds"] for entry in own if entry["seconds"] is not None]:
+            mean = sum(seconds) / len(seconds)
+            yield f"{name}: {mean:.1f} s{' a case' if len(own) > 1 else ''} on {own[0]['device']}."
+        if seen := sum(bool(entry["trained_on"]) for entry in own):
+            which = f"{seen} of these cases" if len(cases) > 1 else "this case"
+            yield f"{name} was trained on {which}, which flatters it."
+        if len(cases) == 1:
+            yield from (f"{name}: {note}" for note in own[0]["notes"])
+    for reading in (reading for case in cases for reading in case["readings"]):
+        if reading["source"] == REFERENCE:
+            matches = [f"{one['segment']} = {one['structure'] or 'left out'}" for one in reading["matches"]]
+            detail = f" ({', '.join(matches)})" if len(cases) == 1 else ""
+            yield f"Reference read as: {reading['convention']}{detail}."
+        yield from (f"{reading['source']}: {note}" for note in reading["notes"])
+    yield HD95_DEFINITION
+
+
+def _by_key(matches: Sequence[Value], node: Any) -> dict[str, tuple[str | None, str | None]]:
+    """The worker lists a file's segments in the node's order, by name or value."""
+    keys = list(segment_names(node))
+    names = [segment_names(node)[key].strip() for key in keys]
+    if len(keys) != len(matches):
+        return {}  # The node was edited during the run.
+    pairs = zip(keys, names, matches, strict=True)
+    return {key: (one["structure"], one["by"]) for key, name, one in pairs if name == one["segment"]}
+
+
+def _colour_as_matched(copy: Any, matches: Sequence[Value], task: Task) -> None:
+    """A structure has one colour in every view, and what was not scored is not shown."""
+    segments = copy.GetSegmentation()
+    colours = {structure.name: structure.colour for structure in task.written_structures}
+    if segments.GetNumberOfSegments() == len(matches):
+        for key, match in zip(segments.GetSegmentIDs(), matches, strict=True):
+            copy.GetDisplayNode().SetSegmentVisibility(key, match["structure"] is not None)
+            if colour := colours.get(match["structure"]):
+                segments.GetSegment(key).SetColor(*np.divide(colour, 255))
+
+
+def _draw_solid(segmentation: Any) -> None:
+    segmentation.GetDisplayNode().SetOpacity2DFill(0.8)
+    segmentation.GetDisplayNode().SetVisibility2DOutline(False)
+
+
+def _file_together(nodes: Sequence[Any], beside: Any) -> None:
+    """In one folder, named for the first, so that one click in the Data module deletes them all."""
+    tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+    neighbour = tree.GetItemByDataNode(beside) if beside else 0
+    parent = tree.GetItemParent(neighbour) if neighbour else tree.GetSceneItemID()
+    folder = tree.CreateFolderItem(parent, nodes[0].GetName())
+    for node in nodes:
+        tree.CreateItem(folder, node)
+    tree.SetItemExpanded(folder, False)

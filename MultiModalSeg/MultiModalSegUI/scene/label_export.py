@@ -1,0 +1,77 @@
+"""Writes segmentation and label map nodes to files, in world coordinates, leaving the nodes untouched."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import slicer
+import vtk
+
+from MultiModalSegLib.errors import InputError
+
+from . import export, geometry
+
+SEGMENTATION_CLASS = "vtkMRMLSegmentationNode"
+LABEL_CLASSES = (SEGMENTATION_CLASS, "vtkMRMLLabelMapVolumeNode")
+_LABEL_MAP = "Binary labelmap"
+
+
+@dataclass(frozen=True)
+class LabelExport:
+    """A node's labels as they were when the run began, and the file that they go to."""
+
+    node: Any
+    path: Path
+    write: Callable[[], Iterator[float]]
+
+
+def plan_labels(node: Any, folder: Path, *, merged: bool = False) -> LabelExport:
+    """`folder` is for this node alone. `merged` puts overlapping segments into one layer."""
+    folder.mkdir()
+    if not node.IsA(SEGMENTATION_CLASS):
+        # The end of a label map's name, such as "_seg", is evidence of its convention.
+        stem = re.sub(r"[^A-Za-z0-9_-]", "_", node.GetName() or "labels")[-60:]
+        planned = export.plan_label_map(node, folder / f"{stem}.nrrd")
+        return LabelExport(node, planned.path, lambda: export.write_exports([planned]))
+    if not node.GetSegmentation().GetNumberOfSegments():
+        raise InputError(f"'{node.GetName()}' has no segments. Choose another segmentation.")
+    copy, path = _copy_in_world(node), folder / f"{folder.name}.seg.nrrd"
+
+    def write() -> Iterator[float]:
+        if merged:
+            copy.GetSegmentation().CollapseBinaryLabelmaps(True)
+        storage = slicer.vtkMRMLSegmentationStorageNode()
+        storage.SetFileName(str(path))
+        storage.SetUseCompression(False)
+        storage.SetCropToMinimumExtent(True)
+        if not storage.WriteData(copy):
+            raise OSError(f"Slicer could not write '{node.GetName()}'")
+        yield 1.0
+
+    return LabelExport(node, path, write)
+
+
+def _copy_in_world(node: Any) -> Any:
+    copy = slicer.vtkMRMLSegmentationNode()
+    segments = copy.GetSegmentation()
+    segments.DeepCopy(node.GetSegmentation())
+    if not segments.CreateRepresentation(_LABEL_MAP):
+        raise InputError(f"'{node.GetName()}' cannot be turned into voxels. Check it in Segmentations.")
+    segments.SetSourceRepresentationName(_LABEL_MAP)
+    segments.InvalidateNonSourceRepresentations()
+    if parent := node.GetParentTransformNode():
+        matrix = geometry.local_to_world(node)
+        if matrix is not None and not geometry.is_rectangular(matrix @ _voxel_axes(segments)):
+            raise InputError(f"The transform of '{node.GetName()}' shears its voxels. Remove the transform.")
+        to_world = vtk.vtkGeneralTransform()
+        parent.GetTransformToWorld(to_world)
+        copy.ApplyTransform(to_world)
+    return copy
+
+
+def _voxel_axes(segments: Any) -> geometry.Matrix:
+    matrix = vtk.vtkMatrix4x4()
+    segments.GetNthSegment(0).GetRepresentation(_LABEL_MAP).GetImageToWorldMatrix(matrix)
+    return slicer.util.arrayFromVTKMatrix(matrix)

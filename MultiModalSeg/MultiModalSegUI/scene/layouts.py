@@ -1,0 +1,114 @@
+"""Lends the layout and the segmentations' displays to the module's own views, and gives them back.
+
+What to give back is noted on the nodes, so that a scene that was saved meanwhile can be mended too.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import slicer
+
+_ARRANGEMENT = 80417  # Far from Slicer's own numbers and from the round ones that scripts pick.
+_PREFIX = "MultiModalSeg"
+_BEFORE = "MultiModalSeg.Before"
+
+
+def is_borrowed() -> bool:
+    node = _layout_node()
+    return node is not None and node.GetViewArrangement() == _ARRANGEMENT
+
+
+def borrow(rows: Sequence[Sequence[str]]) -> list[Any]:
+    """`rows` holds a class of view node for each cell. Returns the view nodes, row by row."""
+    node, before = _layout_node(), _take_note()
+    if not is_borrowed():
+        maximised = map(node.GetMaximizedViewNode, range(node.GetNumberOfMaximizedViewNodes()))
+        before = json.dumps([node.GetViewArrangement(), [view.GetID() for view in maximised]])
+    node.RemoveAllMaximizedViewNodes()
+    cells: list[tuple[str, str]] = []
+    description = ""
+    for row in rows:
+        own = [(_tag(kind, len(cells) + place), kind) for place, kind in enumerate(row, start=1)]
+        items = "".join(f'<item><view class="{kind}" singletontag="{tag}"/></item>' for tag, kind in own)
+        description += f'<item><layout type="horizontal">{items}</layout></item>'
+        cells += own
+    description = f'<layout type="vertical">{description}</layout>'
+    if not node.AddLayoutDescription(_ARRANGEMENT, description):
+        node.SetLayoutDescription(_ARRANGEMENT, description)
+    node.SetViewArrangement(_ARRANGEMENT)  # Slicer's layout logic now adds the missing view nodes.
+    views = [slicer.mrmlScene.GetSingletonNode(tag, kind) for tag, kind in cells]
+    views[0].SetAttribute(_BEFORE, before)  # The layout node loses its attributes when a scene is opened.
+    return views
+
+
+def deal_out(places: Mapping[Any, Sequence[Any]]) -> None:
+    """Show these segmentations in these borrowed views, and keep all others out of them."""
+    _restore_displays()
+    users_views = [view.GetID() for view in _views() if not str(view.GetSingletonTag()).startswith(_PREFIX)]
+    dealt = {node.GetDisplayNode(): [view.GetID() for view in views] for node, views in places.items()}
+    for display in _displays():
+        view_ids = [display.GetNthViewNodeID(index) for index in range(display.GetNumberOfViewNodeIDs())]
+        if display in dealt:
+            display.SetAttribute(_BEFORE, json.dumps([view_ids, display.GetVisibility()]))
+            _set_display(display, dealt[display], True)
+        elif not view_ids:  # It would be drawn in every view, and be taken for a contender.
+            display.SetAttribute(_BEFORE, json.dumps([view_ids, None]))
+            _set_display(display, users_views, None)
+
+
+def give_back() -> None:
+    """A layout that the user has chosen meanwhile stays."""
+    _restore_displays()
+    if (before := _take_note()) and is_borrowed():
+        node, (arrangement, maximised) = _layout_node(), json.loads(before)
+        node.RemoveAllMaximizedViewNodes()
+        node.SetViewArrangement(arrangement)
+        for view_id in maximised:
+            node.AddMaximizedViewNode(slicer.mrmlScene.GetNodeByID(view_id))
+
+
+def give_back_after_imports() -> None:
+    slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, lambda *_: give_back())
+
+
+def _take_note() -> str | None:
+    note = None
+    for view in _views():
+        if own := view.GetAttribute(_BEFORE):
+            note = own
+            view.RemoveAttribute(_BEFORE)
+    return note
+
+
+def _restore_displays() -> None:
+    for display in _displays():
+        if before := display.GetAttribute(_BEFORE):
+            display.RemoveAttribute(_BEFORE)
+            _set_display(display, *json.loads(before))
+
+
+def _set_display(display: Any, view_ids: Sequence[str], visible: int | None) -> None:
+    was_modifying = display.StartModify()
+    display.RemoveAllViewNodeIDs()
+    for view_id in view_ids:
+        display.AddViewNodeID(view_id)
+    if visible is not None:
+        display.SetVisibility(visible)
+    display.EndModify(was_modifying)
+
+
+def _tag(kind: str, number: int) -> str:
+    return f"{_PREFIX}{kind.removeprefix('vtkMRML').removesuffix('Node')}{number}"
+
+
+def _layout_node() -> Any:
+    return slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+
+
+def _views() -> list[Any]:
+    return list(slicer.util.getNodesByClass("vtkMRMLAbstractViewNode"))
+
+
+def _displays() -> list[Any]:
+    return list(slicer.util.getNodesByClass("vtkMRMLSegmentationDisplayNode"))

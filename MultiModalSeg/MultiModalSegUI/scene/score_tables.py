@@ -1,0 +1,64 @@
+"""The rows of a comparison as the columns of a table, in text."""
+
+from collections.abc import Callable, Sequence
+
+from MultiModalSegLib.evaluation.metrics import METRICS, Metric, Row
+from MultiModalSegLib.evaluation.summaries import mean_and_sd
+
+BEST = "\u2605"
+_NAMES = {"case": "Case", "structure": "Structure", "model": "Contender", "other": "Against"}
+
+Columns = dict[str, list[str]]
+
+
+def by_structure(rows: Sequence[Row]) -> list[Row]:
+    """Rivals next to each other."""
+    groups = list(dict.fromkeys((row.get("case"), row["structure"]) for row in rows))
+    places = {group: place for place, group in enumerate(groups)}
+    return sorted(rows, key=lambda row: places[row.get("case"), row["structure"]])
+
+
+def score_columns(rows: Sequence[Row], *, with_case: bool) -> Columns:
+    columns = _names(rows) | _metrics(rows, "", lambda row, metric: metric.text(row[metric.key]))
+    if not with_case:
+        del columns[_NAMES["case"]]
+    if any(row.get("seconds") is not None for row in rows):
+        columns["Run time (s)"] = ["-" if row["seconds"] is None else f"{row['seconds']:.1f}" for row in rows]
+    if any(row.get("trained_on") for row in rows):
+        columns["Trained on this case"] = ["yes" if row["trained_on"] else "" for row in rows]
+    return columns
+
+
+def summary_columns(summary: Sequence[Row]) -> Columns:
+    return {
+        **_names(summary),
+        **_metrics(summary, "_mean", mean_and_sd),
+        "Cases": [str(row["cases"]) for row in summary],
+        "Dice where present": [METRICS["dice"].text(row["dice_where_present"]) for row in summary],
+        "Found where absent": [f"{row['false_positives']} of {row['absent']}" for row in summary],
+    }
+
+
+def significance_columns(tests: Sequence[Row]) -> Columns:
+    return {
+        "Metric": [METRICS[row["metric"]].title for row in tests],
+        **_names(tests),
+        "Cases": [str(row["cases"]) for row in tests],
+        "Median difference": [METRICS[row["metric"]].text(row["median_difference"]) for row in tests],
+        "p (Wilcoxon)": [f"{row['p']:.3g}" for row in tests],
+        "p (Holm)": [f"{row['p_holm']:.3g}" for row in tests],
+    }
+
+
+def _names(rows: Sequence[Row]) -> Columns:
+    return {title: [row[key] for row in rows] for key, title in _NAMES.items() if key in rows[0]}
+
+
+def _metrics(rows: Sequence[Row], suffix: str, text: Callable[[Row, Metric], str]) -> Columns:
+    def cell(row: Row, metric: Metric) -> str:
+        if metric.key + suffix not in row:
+            return "-"
+        return f"{text(row, metric)} {BEST}" if metric.key in row.get("best", ()) else text(row, metric)
+
+    shown = [metric for key, metric in METRICS.items() if any(key + suffix in row for row in rows)]
+    return {metric.title: [cell(row, metric) for row in rows] for metric in shown}

@@ -1,0 +1,20 @@
+"""Table nodes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import slicer
+import vtk
+
+
+def add_table(name: str, columns: Mapping[str, Sequence[str] | Sequence[float]]) -> Any:
+    table = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTableNode", slicer.mrmlScene.GenerateUniqueName(name))
+    for title, values in columns.items():
+        array = vtk.vtkStringArray() if all(isinstance(v, str) for v in values) else vtk.vtkDoubleArray()
+        array.SetName(title)
+        for value in values:
+            array.InsertNextValue(value)
+        table.AddColumn(array)
+    table.SetUseColumnTitleAsColumnHeader(True)
+    table.SetLocked(True)
+    return table
