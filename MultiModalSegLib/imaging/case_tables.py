@@ -31,7 +31,7 @@ def cases_in_table(path: Path, task: Task, hints: Hints) -> list[Case]:
     rows = [row for row in table_rows(path, task) if row]
     require(
         rows,
-        f"{path} lists no scans. Give it the columns case, {', '.join(task.input_names)} and, if any, labels.",
+        f"{path} lists no scans. Name its columns as in: case, {', '.join(task.input_names)}, labels.",
     )
     cases = [_case(row, number, path, task, hints) for number, row in enumerate(rows, 1)]
     for name, count in Counter(case.name.casefold() for case in cases).items():
@@ -48,7 +48,7 @@ def _role(heading: str, task: Task) -> str | None:
         return "Case"
     if words == ["modality"]:
         return "Modality"
-    if parsed.case or not words:
+    if parsed.case or not any(map(str.isalpha, heading)):
         return None
     if parsed.kind == "scan":
         return parsed.input or "Image"

@@ -51,7 +51,7 @@ def find_cases(
     order: Sequence[str] = (),
     series: Mapping[str, str] | None = None,
 ) -> list[Case]:
-    """The cases below a folder, in a CSV or JSON table, or in one 4D or DICOM file. See Hints for the rest."""
+    """The cases below a folder, in a CSV or JSON table, or in a 4D or DICOM file. The rest are Hints."""
     source, hints = _source(source), Hints(modality, tuple(order), series or {})
     for name in filter(None, (modality, *hints.series)):
         require(

@@ -102,7 +102,7 @@ def to_image(volume: Volume) -> sitk.Image:
 def write_volume(
     volume: Volume, path: Path, header: Mapping[str, str] | None = None, scan: Path | None = None
 ) -> None:
-    """`scan` is a file on the same grid. NIfTI takes its placement over as it is, so any viewer aligns them."""
+    """`scan` is a file on the same grid. NIfTI copies its placement, so that any viewer aligns them."""
     image = to_image(volume)
     for key, value in (header or {}).items():
         image.SetMetaData(key, value)
@@ -139,7 +139,7 @@ def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
             yield reader
     except RuntimeError as error:
         raise InputError(
-            f"{path} cannot be read: it is cut short, damaged or not a {ending} image. Copy or export it again."
+            f"{path} is cut short, damaged or not a {ending} image. Copy or export it again."
         ) from error
 
 

@@ -30,8 +30,8 @@ def is_seg(path: Path) -> bool:
 def seg_source(path: Path, scan: Series | Path | None) -> Series:
     if not isinstance(scan, Series):
         raise InputError(
-            f"Cannot write {path}: a DICOM SEG refers to its source series, and {scan or 'the input'} is not DICOM. "
-            "Give the DICOM series, or write .seg.nrrd."
+            f"Cannot write {path}: a DICOM SEG refers to its source series, "
+            f"and {scan or 'the input'} is not DICOM. Give the DICOM series, or write .seg.nrrd."
         )
     return scan
 

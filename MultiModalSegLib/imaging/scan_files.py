@@ -39,7 +39,8 @@ def read_scans(case: Case, task: Task, names: Sequence[str]) -> dict[str, Stored
         volume, notes = read_series(place)
         return dict.fromkeys(wanted, StoredScan(_usable(volume, str(place)), str(place), notes))
 
-    with ThreadPoolExecutor() as pool:
+    # pydicom holds the interpreter's lock, and silencing its warnings is not safe in several threads.
+    with ThreadPoolExecutor(1 if case.series else None) as pool:
         found = {
             k: scan for part in pool.map(read, dict.fromkeys(places.values())) for k, scan in part.items()
         }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from string import ascii_lowercase
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.dicom.series import FEWEST_SLICES, Acquisition, Series, modality_of
@@ -10,8 +11,11 @@ from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
 
 _NOT_ANATOMY_TYPES = {"LOCALIZER", "P", "PHASE", "ADC", "DIFFUSION", "PERFUSION", "SUB", "SUBTRACTION", "MIP"}
 _NOT_ANATOMY = re.compile(
-    r"locali[sz]|scout|survey|topogram|subtr|(?<![a-z])(loc|sub|mip|minip|adc|dwi|dti|diff|swi|swan|tof|mra|mrv"
-    r"|perf|perfusion|pwi|dsc|dce|asl|bold|fmri|ep2d|hemo|haem|ciss|fiesta|stir|pd)(?![a-z])",
+    r"locali[sz]|scout|survey|topogram|subtr|(?<![a-z])(loc|sub(?![-_]?\d)|mip|minip)(?![a-z])", re.IGNORECASE
+)
+_OTHER_BRAIN_SEQUENCE = re.compile(
+    r"(?<![a-z])(adc|dwi|dti|diff|swi|swan|tof|mra|mrv|perf|perfusion|pwi|dsc|dce|asl|bold|fmri|ep2d|ha?emo"
+    r"|ciss|fiesta|stir)(?![a-z])",
     re.IGNORECASE,
 )
 _HEART = re.compile(r"heart|herz|c[oœ]e?ur|cardi|coronar|chest|thora|(?<![a-z])cine", re.IGNORECASE)
@@ -51,7 +55,7 @@ def chosen(
     """The series for an input and a note that says so. `wish` picks from the whole exam."""
     if wish:
         candidates = [one for one in exam if wish.lower() == one.key] or [
-            one for one in exam if wish.lower() == one.key.rstrip("abcdefghijklmnopqrstuvwxyz")
+            one for one in exam if wish.lower() == one.key.rstrip(ascii_lowercase)
         ]
         for matches in (str.__eq__, str.__contains__) if not wish.isdecimal() else ():
             described = (one for one in exam if matches(one.acquisition.description.lower(), wish.lower()))
@@ -74,7 +78,7 @@ def remedy(name: str, series: Sequence[Series]) -> str:
 
 
 def _best(name: str, candidates: Sequence[Series]) -> list[Series]:
-    """Acquired rather than reformatted; for a CT, with contrast; then the one with clearly the most slices."""
+    """Acquired rather than reformatted; for a CT, with contrast; then with clearly the most slices."""
 
     def rank(one: Series) -> tuple[bool, bool]:
         about = one.acquisition
@@ -88,6 +92,8 @@ def _best(name: str, candidates: Sequence[Series]) -> list[Series]:
 
 def _sequence(about: Acquisition) -> str | None:
     """By its description, which says what was meant; else by its timing."""
+    if _OTHER_BRAIN_SEQUENCE.search(about.description):
+        return None
     brain = builtin_tasks()["brain"]
     named, timed = recognise_input(about.description, brain), _weighting(about)
     if named == "t2" and (timed == "flair" or "GR" in about.technique or "EP" in about.technique):

@@ -120,7 +120,7 @@ def _case(name: str, exam: Sequence[Series], index: Index, task: Task, hints: Hi
     if not choices:
         first = hints.modality or task.input_names[0]
         raise InputError(
-            f"No series in {volumes[0].place} is a volume that the {task.name} task takes. {remedy(first, volumes)}"
+            f"No series in {volumes[0].place} suits the {task.name} task. {remedy(first, volumes)}"
         )
     series = {key: choices[key][0] for key in task.input_names if key in choices}
     for one in series.values():

@@ -32,7 +32,7 @@ _MAY_BE_EMPTY = (
 def write_seg(
     labels: Volume, path: Path, series: Series, structures: Sequence[Structure], algorithm: str
 ) -> None:
-    """`labels` lie on the series' grid. Segments count from 1 in the order of `structures`, as DICOM demands."""
+    """`labels` lie on the series' grid. As DICOM demands, the segments are numbered from 1."""
     numbers = np.zeros(max(one.value for one in structures) + 1, np.min_scalar_type(len(structures)))
     numbers[[one.value for one in structures]] = range(1, len(structures) + 1)
     # An empty result keeps one empty plane, since a file must have a frame.
@@ -41,6 +41,7 @@ def write_seg(
     with reading(series.files[0]):
         source = pydicom.dcmread(series.files[0], stop_before_pixels=True, force=True)
         source.decode()
+        source.SOPClassUID = series.slices[0].sop_class or pydicom.uid.MRImageStorage
     with warnings.catch_warnings(action="ignore"):  # about the source's own values
         seg = highdicom.seg.Segmentation(
             source_images=[_model_slice(source, series, labels.grid)],
@@ -153,7 +154,8 @@ def _segment(number: int, structure: Structure, algorithm: str) -> highdicom.seg
 
 def _item(**values: object) -> pydicom.Dataset:
     item = pydicom.Dataset()
-    item.update(values)
+    for name, value in values.items():
+        setattr(item, name, value)
     return item
 
 
