@@ -10,6 +10,14 @@ class Reporter:
     def notice(self, message: str) -> None:
         """Something that the user should know, though the job goes on."""
 
+    def stop_requested(self) -> bool:
+        """For work that must reach a safe point before it stops."""
+        return False
+
+    def stop_if_requested(self) -> None:
+        if self.stop_requested():
+            raise KeyboardInterrupt
+
     def part(self, start: float, end: float, prefix: str = "") -> "Reporter":
         """A reporter for one step, whose own 0 to 1 fills `start` to `end` of this one."""
         return _Part(self, start, end, prefix)
@@ -24,6 +32,9 @@ class _Part(Reporter):
 
     def notice(self, message: str) -> None:
         self._whole.notice(self._prefix + message)
+
+    def stop_requested(self) -> bool:
+        return self._whole.stop_requested()
 
 
 SILENT = Reporter()

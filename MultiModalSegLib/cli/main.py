@@ -9,17 +9,25 @@ from MultiModalSegLib.cli.arguments import run_command
 from MultiModalSegLib.cli.outcome import BAD_INPUT
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.team import launched_team
 
 _INTERRUPTED = 130
 
 
 class _Terminal(Reporter):
-    """A bar on standard error, shown only on a terminal."""
+    """A bar on standard error, shown only on a terminal. Under torchrun, only the leader `speaks`."""
 
-    def __init__(self) -> None:
+    def __init__(self, speaks: bool) -> None:
+        self._speaks = speaks
         layout = "{percentage:3.0f}%|{bar:24}| {elapsed}<{remaining} {desc}"
         self.bar = tqdm(
-            total=1, bar_format=layout, disable=None, leave=False, delay=0.2, miniters=0, smoothing=0
+            total=1,
+            bar_format=layout,
+            disable=None if speaks else True,
+            leave=False,
+            delay=0.2,
+            miniters=0,
+            smoothing=0,
         )
 
     def progress(self, stage: str, fraction: float) -> None:
@@ -27,18 +35,21 @@ class _Terminal(Reporter):
         self.bar.update(min(fraction, 1) - self.bar.n)
 
     def notice(self, message: str) -> None:
-        self.bar.write(message, sys.stderr)
+        if self._speaks:
+            self.bar.write(message, sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    terminal = _Terminal()
+    team = launched_team()
+    terminal = _Terminal(team.leads)
     try:
         with terminal.bar:
             outcome = run_command(sys.argv[1:] if arguments is None else arguments, terminal)
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error{'' if team.leads else f' in process {team.rank}'}: {error}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return _INTERRUPTED
-    print(outcome.text)
+    if team.leads:
+        print(outcome.text)
     return outcome.exit_code

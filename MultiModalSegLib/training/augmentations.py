@@ -72,7 +72,7 @@ class Gamma(IntensityChange):
 
 @dataclass(frozen=True)
 class ContrastCurve(IntensityChange):
-    """A random curve over intensities from 0 to 1, which can reorder the tissues as another sequence would."""
+    """A random curve over intensities from 0 to 1, which can reorder tissues as another sequence would."""
 
     knots: int = 5
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from MultiModalSegLib.inference.devices import fast_dtype, memory_format
 from MultiModalSegLib.schema import require
+from MultiModalSegLib.team import ALONE, Team
 from MultiModalSegLib.training.augmentations import build_augmentations
 from MultiModalSegLib.training.examples import Example
 from MultiModalSegLib.training.patches import Patch, cut_patch
@@ -28,11 +29,18 @@ class Batch:
 
 
 class BatchSource:
-    """Batches take the streams in turn."""
+    """Batches take the streams in turn. The recipe's batch is the team's, rounded up to equal shares."""
 
     def __init__(
-        self, examples: Sequence[Example], recipe: Recipe, context: int, device: torch.device, fold: int
+        self,
+        examples: Sequence[Example],
+        recipe: Recipe,
+        context: int,
+        device: torch.device,
+        fold: int,
+        team: Team = ALONE,
     ) -> None:
+        self._rank, self._patches = team.rank, -(-recipe.sampling.batch // team.size)
         self._recipe, self._context, self._device, self._fold = recipe, context, device, fold
         self._augmentations = build_augmentations(recipe.augmentations)
         self.examples = list(examples)
@@ -49,9 +57,9 @@ class BatchSource:
         self._streams = sorted({example.stream for example in examples if not example.is_negative})
 
     def batch(self, step: int) -> Batch:
-        rng = np.random.default_rng((self._recipe.seed, self._fold, step))
+        rng = np.random.default_rng((self._recipe.seed, self._fold, step, self._rank))
         stream = self._streams[step % len(self._streams)]
-        patches = [self._augmented(self._draw(stream, rng), rng) for _ in range(self._recipe.sampling.batch)]
+        patches = [self._augmented(self._draw(stream, rng), rng) for _ in range(self._patches)]
         images = torch.stack([patch.images for patch in patches])
         images = images.to(fast_dtype(self._device), memory_format=memory_format(self._device))
         firsts = np.cumsum([0, *(len(patch.allowed) for patch in patches[:-1])])

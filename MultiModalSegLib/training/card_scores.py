@@ -1,51 +1,71 @@
 """Scoring a finished model on the cases that were kept from it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-import numpy as np
-import torch
-
 from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.evaluation.overlap import dice
+from MultiModalSegLib.evaluation.scoring import score_label_maps
+from MultiModalSegLib.imaging.tasks import builtin_tasks
 from MultiModalSegLib.inference.segmenter import segment_exam
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.spec import Score
 from MultiModalSegLib.reporting import SILENT, Reporter
-from MultiModalSegLib.training.datasets import LabelledCase, read_labelled_exam
-from MultiModalSegLib.training.splits import FoldPatients
+from MultiModalSegLib.schema import require
+from MultiModalSegLib.training.case_reading import read_labelled_exam
+from MultiModalSegLib.training.datasets import LabelledCase
+from MultiModalSegLib.training.run import Run
+
+CaseScore = tuple[str, str, float]  # which cases, which structure, and its Dice
 
 
-def card_scores(
-    model: Model,
-    cases: Sequence[LabelledCase],
-    held_out: set[str],
-    folds: Sequence[FoldPatients],
-    device: torch.device,
-    reporter: Reporter,
-) -> tuple[Score, ...]:
+def card_scores(model: Model, run: Run, reporter: Reporter) -> tuple[Score, ...]:
     """Validation cases are scored by the whole ensemble, and each fold's test cases by its own network."""
-    task = model.spec.task
-    trials = [("Validation", model, item) for item in cases if item.patient in held_out]
-    for member, fold in zip(model.spec.members, folds, strict=True):
+    trials = [("Validation", model, item) for item in run.setup.validation]
+    for number, member in enumerate(model.spec.members):
         alone = replace(model, spec=replace(model.spec, members=(member,)))
-        kind = "Out-of-fold" if len(folds) > 1 else "Held-out"
-        trials += [(kind, alone, item) for item in cases if item.patient in fold.test]
+        kind = "Out-of-fold" if len(model.spec.members) > 1 else "Held-out"
+        trials += [(kind, alone, item) for item in run.setup.test_cases(number)]
+
+    def score_share() -> tuple[list[CaseScore], list[str]]:
+        scores, notices, own = [], [], run.team.share(trials)
+        for index, (kind, scored, item) in enumerate(own):
+            reporter.progress(f"Scoring {item.case.name}", index / len(own))
+            reporter.stop_if_requested()
+            try:
+                scores += _case_scores(kind, scored, item, run)
+            except InputError as error:  # a case that cannot be scored must not cost the trained model
+                notices.append(f"{item.case.name} is left out of the scores. {error}")
+        return scores, notices
+
     dices = defaultdict(list)
-    for kind, scored, item in trials:
-        try:
-            exam, reference = read_labelled_exam(item, task)
-            predicted = segment_exam(exam, [scored], device, SILENT).labels.upright().voxels_zyx
-        except InputError as error:  # a case that cannot be scored must not cost the trained model
-            reporter.notice(f"{item.case.name} is left out of the scores. {error}")
-            continue
-        scans = "" if task.paired else " " + next(i.title for i in task.inputs if i.name in exam.scans)
-        for name in item.convention.scorable(task):
-            marked = [
-                int(value) for value, part in item.convention.values.items() if part in task.parts(name)
-            ]
-            score = dice(np.isin(predicted, task.values(name)), np.isin(reference, marked))
-            dices[f"{kind}{scans}, {item.convention.title} labels", name].append(score)
-    return tuple(Score(*key, round(fmean(scores), 4), len(scores)) for key, scores in dices.items())
+    for scores, notices in run.team.together(score_share):
+        for notice in notices:
+            reporter.notice(notice)
+        for cases_from, structure, dice in scores:
+            dices[cases_from, structure].append(dice)
+    return tuple(Score(*key, round(fmean(own), 4), len(own)) for key, own in dices.items())
+
+
+def _case_scores(kind: str, model: Model, item: LabelledCase, run: Run) -> list[CaseScore]:
+    task = model.spec.task
+    exam, reference = read_labelled_exam(item, task)
+    require(
+        not {scan.fingerprint() for scan in exam.scans.values()} & _learnt_from(model, run, kind),
+        "Its scan was trained on, under another name or by the model that this one started from.",
+    )
+    predicted = segment_exam(exam, [model], run.device, SILENT).labels
+    scans = "" if task.paired else " " + next(i.title for i in task.inputs if i.name in exam.scans)
+    labelled = f", {item.convention.title} labels" if task.name in builtin_tasks() else ""
+    return [
+        (f"{kind}{scans}{labelled}", row["structure"], row["dice"])
+        for row in score_label_maps(predicted, reference, task, item.convention)
+        if row["dice"] is not None
+    ]
+
+
+def _learnt_from(model: Model, run: Run, kind: str) -> set[str]:
+    """The model's own hashes cover all its folds, so they say nothing about one of several."""
+    if kind != "Out-of-fold":
+        return set(model.spec.training_fingerprints)
+    return set(run.setup.parent.spec.training_fingerprints) if run.setup.parent else set()

@@ -1,17 +1,22 @@
 """All that a run needs to go on, in one safetensors file."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.storage import whole_or_nothing
+
+CHECKPOINT_FILE = "checkpoint.safetensors"
+CHECKPOINT_SECONDS = 25
 
 
 @dataclass
@@ -41,8 +46,25 @@ def save_checkpoint(
     tensors = {
         f"{part}/{key}": v.cpu().contiguous() for part, state in parts.items() for key, v in state.items()
     }
-    with whole_or_nothing(path) as draft:
-        draft.write_bytes(save(tensors, {"standing": json.dumps(asdict(standing))}))
+    try:
+        with whole_or_nothing(path) as draft, draft.open("wb") as file:
+            file.write(save(tensors, {"standing": json.dumps(asdict(standing))}))
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could leave an empty file in the last one's place
+    except InputError as error:
+        kept = " The last checkpoint is kept, and the same command resumes from it." * path.exists()
+        raise InputError(f"{error}{kept}") from error
+
+
+def read_standing(path: Path) -> Standing:
+    """That of a fold yet to start, if there is no checkpoint."""
+    if not path.exists():
+        return Standing()
+    try:
+        with safe_open(path, "pt") as file:
+            return Standing(**json.loads(file.metadata()["standing"]))
+    except SafetensorError as error:
+        raise InputError(f"{path} is damaged. Delete it to train that fold afresh.") from error
 
 
 def load_checkpoint(
@@ -50,8 +72,8 @@ def load_checkpoint(
 ) -> tuple[Standing, dict[str, Tensor]]:
     """Restore the network and optimisers; return the standing and the best weights so far."""
     parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    standing = read_standing(path)
     with safe_open(path, "pt") as file:
-        standing = Standing(**json.loads(file.metadata()["standing"]))
         for name in file.keys():  # noqa: SIM118 (the file is not a dict)
             part, _, key = name.partition("/")
             parts[part][key] = file.get_tensor(name).clone()

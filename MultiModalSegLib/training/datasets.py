@@ -1,24 +1,31 @@
-"""The labelled cases in a researcher's folders, checked before any training starts."""
+"""The labelled cases in a researcher's data sets, and the convention that each is labelled in."""
 
-import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
 from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.cases import Case, find_cases
-from MultiModalSegLib.imaging.conventions import Convention, identify, named_convention, own_convention
-from MultiModalSegLib.imaging.exam import Exam
-from MultiModalSegLib.imaging.exam_files import read_masked_exam, require_same_grid
-from MultiModalSegLib.imaging.files import read_labels
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.imaging.case import Case
+from MultiModalSegLib.imaging.cases import find_cases
+from MultiModalSegLib.imaging.conventions import PLAIN, Convention, identify, named_convention, own_convention
+from MultiModalSegLib.imaging.folders import image_files
+from MultiModalSegLib.imaging.naming import parse_name
+from MultiModalSegLib.imaging.segments import Segment
+from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
 from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.training.examples import Example, load_example, save_example
-from MultiModalSegLib.training.preparation import prepare_example
-from MultiModalSegLib.training.recipe import Recipe
+from MultiModalSegLib.schema import require
+from MultiModalSegLib.training.label_facts import LabelFacts, label_facts
+from MultiModalSegLib.training.memo import Memo
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user says about the data sets, and what is remembered of their files."""
+
+    convention: str | None = None
+    modality: str | None = None
+    memo: Memo = field(default_factory=Memo)
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class LabelledCase:
     case: Case
     convention: Convention
     dataset: Path
+    segment_values: dict[Segment, int] | None = None  # in the convention, for segments known by their names
 
     @property
     def patient(self) -> str:
@@ -33,86 +41,115 @@ class LabelledCase:
         return re.sub(r"([_-](s|ses-?|tp|visit)\d+|(?<=\d{5})-\d{3})$", "", self.case.name.casefold())
 
 
+def cases_of(source: Path, task: Task, modality: str | None) -> list[Case]:
+    """Without the test scans that a download keeps beside those for training."""
+    # A user's own channels are named in their order, whether or not a dataset.json says so.
+    own = task.name not in builtin_tasks() and all(
+        re.search(r"(^channel| )\d+$", n) for n in task.input_names
+    )
+    cases = find_cases(source, task, modality, order=task.input_names if own else ())
+    if source.is_dir() and not any(case.labels for case in cases):
+        cases = _with_masks_as_labels(cases, source, task)
+    return [case for case in cases if case.labels or not _is_test_case(case)]
+
+
 def labelled_cases(
-    dataset: Path, task: Task, convention_name: str | None, modality: str | None, reporter: Reporter
-) -> list[LabelledCase]:
-    """One convention holds for a whole data set, since a single case may lack the values that tell."""
-    cases = find_cases(dataset, task, modality)
-    problems, values = [], set()
-    for case in cases:
+    dataset: Path, task: Task, reading: Reading, reporter: Reporter
+) -> tuple[list[LabelledCase], list[str]]:
+    """The cases, and the problems of those that are left out.
+
+    One convention holds for a whole data set, since a single case may lack the values that tell.
+    """
+    found, problems = [], []
+    for case in cases_of(dataset, task, reading.modality):
+        reporter.stop_if_requested()
         try:
-            if case.problem or case.labels is None:
-                raise InputError(
-                    case.problem or f"{case.name} needs one label file, such as {case.name}_seg.nii.gz."
-                )
-            labels, header = read_labels(case.labels)
-            values |= set(np.flatnonzero(np.bincount(labels.voxels_zyx.ravel())).tolist())
-            last = case.labels
+            found.append((case, _facts_of(case, task, reading.memo)))
         except InputError as error:
             problems.append(str(error))
-    raise_all(problems)
-    convention = (
-        named_convention(convention_name) if convention_name else identify(last, values, header, task)
-    )
-    if convention is None or convention.task != task.name or not convention.covers(values):
-        raise InputError(
-            f"The label values in {dataset} ({', '.join(map(str, sorted(values)))}) fit "
-            f"{'not that' if convention_name else 'no'} convention of the {task.name} task. "
-            "Check the data set, the recipe and --convention."
-        )
-    reporter.notice(f"{dataset}: {len(cases)} cases, labelled as {convention.title}.")
-    return [LabelledCase(case, convention, dataset) for case in cases]
+    numbered = {c.labels: facts for c, facts in found if c.labels and facts.structures_in(task) is None}
+    convention = own_convention(task)
+    try:
+        if numbered:
+            convention = _convention(dataset, numbered, task, reading.convention)
+    except InputError as error:
+        problems.append(str(error))
+    cases = []
+    for case, facts in found:
+        if (names := facts.structures_in(task)) is None:
+            cases.append(LabelledCase(case, convention, dataset))
+        else:
+            values = {segment: task.values(name)[0] for segment, name in names.items()}
+            cases.append(LabelledCase(case, own_convention(task), dataset, values))
+    if not problems:
+        reporter.notice(f"{dataset}: {len(cases)} cases, labelled as {convention.title}.")
+    return cases, problems
 
 
-def negative_cases(dataset: Path, task: Task, modality: str | None) -> list[LabelledCase]:
+def negative_cases(dataset: Path, task: Task, modality: str | None) -> tuple[list[LabelledCase], list[str]]:
     """Scans that hold none of the structures. Each stands alone, so a case's scans need not be aligned."""
     cases = find_cases(dataset, task, modality)
-    raise_all([case.problem for case in cases if case.problem])
-    return [
+    singles = [
         LabelledCase(replace(case, scans={name: path}, labels=None), own_convention(task), dataset)
         for case in cases
         for name, path in case.scans.items()
+        if not case.problem
     ]
-
-
-def cached_examples(
-    cases: Sequence[LabelledCase], recipe: Recipe, cache: Path, reporter: Reporter
-) -> list[Example]:
-    examples, problems = [], []
-    for index, item in enumerate(cases):
-        reporter.progress(f"Preparing {item.case.name}", index / len(cases))
-        folder = cache / _cache_key(item, recipe)
-        try:
-            if not folder.exists():
-                save_example(_prepare(item, recipe), folder)
-            examples.append(load_example(folder))
-        except InputError as error:
-            problems.append(str(error))
-    raise_all(problems)
-    return examples
-
-
-def read_labelled_exam(item: LabelledCase, task: Task) -> tuple[Exam, np.ndarray]:
-    """The scans, and the labels on their upright grid; a negative's labels are all 0."""
-    exam = read_masked_exam(item.case, task)
-    if item.case.labels is None:
-        return exam, np.zeros(exam.first.grid.shape_zyx, np.uint8)
-    labels = read_labels(item.case.labels)[0].upright()
-    require_same_grid(labels, item.case.labels, exam.first, next(iter(exam.sources.values())))
-    return exam, labels.voxels_zyx
-
-
-def _prepare(item: LabelledCase, recipe: Recipe) -> Example:
-    example = prepare_example(*read_labelled_exam(item, recipe.task), item.convention, recipe)
-    return replace(example, is_negative=item.case.labels is None)
-
-
-def _cache_key(item: LabelledCase, recipe: Recipe) -> str:
-    files = [(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in item.case.files]
-    settings = (item.convention.name, recipe.task, recipe.preprocessing, recipe.outputs)
-    return hashlib.sha256(ascii((list(item.case.scans), files, settings)).encode()).hexdigest()[:20]
+    return singles, [case.problem for case in cases if case.problem]
 
 
 def raise_all(problems: Sequence[str]) -> None:
     if problems:
-        raise InputError("\n".join(problems))
+        raise InputError("\n".join(dict.fromkeys(problems)))
+
+
+def _is_test_case(case: Case) -> bool:
+    return any(re.fullmatch(r"imagesTs|(ct|mr)_test", path.parent.name) for path in case.scans.values())
+
+
+def _with_masks_as_labels(cases: list[Case], source: Path, task: Task) -> list[Case]:
+    masks = {
+        (path.parent, parsed.case.casefold()): path
+        for path in image_files(source)
+        if (parsed := parse_name(path.name, task)).kind == "mask" and not parsed.input
+    }
+
+    def mask_of(case: Case) -> Path | None:
+        homes = [path.parent for path in case.scans.values()]
+        return next(
+            filter(None, (masks.get((h, n)) for h in homes for n in (case.name.casefold(), ""))), None
+        )
+
+    return [replace(case, labels=mask_of(case)) for case in cases]
+
+
+def _facts_of(case: Case, task: Task, memo: Memo) -> LabelFacts:
+    if case.problem or case.labels is None:
+        raise InputError(case.problem or f"{case.name} needs one label file, such as {case.name}_seg.nii.gz.")
+    missing = [name for name in task.input_names if name not in case.scans]
+    require(
+        not missing or not task.paired or task.name in builtin_tasks(),
+        f"{case.name} lacks {', '.join(missing)}. Add the scan, or take the case out.",
+    )
+    facts = label_facts(case.labels, memo)
+    if facts.from_slicer and facts.structures_in(task) is None:
+        require(
+            not any(segment.is_named or segment.layer for segment in facts.segments),
+            f"The segments in {case.labels} ({', '.join(s.label for s in facts.segments)}) are not all among "
+            f"{', '.join(s.title for s in task.structures)}. Rename or remove the others.",
+        )
+    return facts
+
+
+def _convention(dataset: Path, labels: dict[Path, LabelFacts], task: Task, named: str | None) -> Convention:
+    values = {value for facts in labels.values() for value in facts.values}
+    path, facts = next(iter(labels.items()))
+    named = None if named == PLAIN else named
+    convention = named_convention(named) if named else identify(path, values, facts.header, task)
+    if convention is None or convention.task != task.name or not convention.covers(values):
+        raise InputError(
+            f"The label values in {dataset} ({', '.join(map(str, sorted(values)))}) fit "
+            f"{'not that' if named else 'no'} convention of the task {task.title}. "
+            "Check the data set, the recipe and --convention."
+        )
+    return convention

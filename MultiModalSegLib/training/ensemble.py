@@ -1,32 +1,64 @@
 """Training one of our networks for each fold."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from statistics import fmean
+
+import numpy as np
+
 from MultiModalSegLib.models.spec import FORMAT_VERSION, ModelSpec
 from MultiModalSegLib.models.weights import UnsavedModel, member_names
 from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.training.datasets import cached_examples
+from MultiModalSegLib.training.cache import cached_examples
+from MultiModalSegLib.training.checkpoints import CHECKPOINT_FILE, read_standing
+from MultiModalSegLib.training.datasets import LabelledCase
+from MultiModalSegLib.training.examples import Example, class_names
 from MultiModalSegLib.training.landmarks import with_landmarks
 from MultiModalSegLib.training.loop import Fold, Trainer
+from MultiModalSegLib.training.parents import first_weights, with_ancestry
 from MultiModalSegLib.training.provenance import Seen, with_provenance
-from MultiModalSegLib.training.run import PREPARING, Run
-from MultiModalSegLib.training.run_folder import start_or_resume
+from MultiModalSegLib.training.run import PREPARING, Run, Setup
+from MultiModalSegLib.training.schedule import Allowance
+
+_MOST_WATCHED = 3
+_FORWARD_SHARE = 0.6  # of a step's time for as many voxels, with the softmax and the resampling after it
 
 
 def train_ensemble(run: Run, reporter: Reporter) -> UnsavedModel:
-    recipe = with_landmarks(run.recipe, run.training_cases, reporter.part(0, PREPARING / 2))
-    start_or_resume(run.folder, recipe, run.folds)
-    examples = cached_examples(
-        run.cases, recipe, run.folder / "cache", reporter.part(PREPARING / 2, PREPARING)
+    setup, team = run.setup, run.team
+    recipe = team.led(
+        lambda: with_landmarks(setup.recipe, setup.training_cases, reporter.part(0, PREPARING / 2))
     )
-    pairs = list(zip(run.cases, examples, strict=True))
+    watched = [_watched_cases(setup, number) for number in range(len(setup.folds))]
+    learning = {patient for fold in setup.folds for patient in fold.training + fold.tuning}
+    taught = [item for item in setup.cases if not item.case.labels or item.patient in learning]
+    needed = taught + [item for items in watched for item in items]
+    prepared = cached_examples(
+        needed, recipe, run.folder / "cache", reporter.part(PREPARING / 2, PREPARING), team
+    )
+    kept = ~np.isin(class_names(recipe.task), list(setup.untaught))
+    examples = {
+        id(item): replace(example, allowed=example.allowed & kept)
+        for item, example in zip(needed, prepared, strict=True)
+    }
+    pairs = [(item, examples[id(item)]) for item in taught]
     states, steps, seen = [], 0, []
-    for number, patients in enumerate(run.folds):
-        training = [e for item, e in pairs if e.is_negative or item.patient in patients.training]
-        tuning = [e for item, e in pairs if not e.is_negative and item.patient in patients.tuning]
-        fold = Fold(number, training, tuning, run.fold_folder(number), run.seconds_per_fold)
-        trainer = Trainer(recipe, fold, run.device)
-        states.append(trainer.run(run.fold_reporter(number, reporter)))
+    for number, patients in enumerate(setup.folds):
+        fold = Fold(
+            number,
+            training=[e for item, e in pairs if e.is_negative or item.patient in patients.training],
+            tuning=[e for item, e in pairs if not e.is_negative and item.patient in patients.tuning],
+            folder=run.fold_folder(number),
+            allowance=team.led(partial(_allowance, run, number, prepared, reporter)),
+            watched=[examples[id(item)] for item in watched[number]],
+            first_weights=first_weights(setup.parent, recipe, number) if setup.parent else None,
+        )
+        trainer = Trainer(recipe, fold, run.device, team)
+        states.append({k: v.cpu() for k, v in trainer.run(run.fold_reporter(number, reporter)).items()})
         steps += trainer.standing.step
-        seen += [Seen(e.fingerprints, e.inputs, e.is_negative) for e in training + tuning]
+        seen += [Seen(e.fingerprints, e.inputs, e.is_negative) for e in (*fold.training, *fold.tuning)]
     dropping = recipe.augmentations.get("drop_inputs", {"probability": 0})
     spec = ModelSpec(
         FORMAT_VERSION,
@@ -37,4 +69,27 @@ def train_ensemble(run: Run, reporter: Reporter) -> UnsavedModel:
         recipe.outputs,
         inputs_optional=dropping.get("probability", 1) > 0,
     )
-    return UnsavedModel(with_provenance(spec, recipe, seen, steps), states)
+    spec = with_provenance(spec, recipe, seen, steps)
+    return UnsavedModel(with_ancestry(spec, setup.parent.spec) if setup.parent else spec, states)
+
+
+def _watched_cases(setup: Setup, fold: int) -> list[LabelledCase]:
+    """A few that the fold never learns from, spread over the data sets."""
+    cases = setup.test_cases(fold) or list(setup.validation)
+    return cases[:: max(len(cases) // _MOST_WATCHED, 1)][:_MOST_WATCHED]
+
+
+def _allowance(run: Run, number: int, examples: Sequence[Example], reporter: Reporter) -> Allowance | None:
+    """The fold's share of the time that is left, and of the scoring that must fit into it."""
+    setup, folds = run.setup, range(number, len(run.setup.folds))
+    to_do = [1 - read_standing(run.fold_folder(n) / CHECKPOINT_FILE).done for n in folds]
+    seconds = run.training_seconds(sum(to_do), reporter) if to_do[0] else None
+    if seconds is None:
+        return None
+    scored = sum(len(setup.test_cases(n)) + len(setup.validation) for n in range(len(setup.folds)))
+    passes = scored / run.team.size + _MOST_WATCHED * len(folds)
+    sampling = setup.recipe.sampling
+    step_voxels = math.prod(sampling.patch) * math.ceil(sampling.batch / run.team.size)
+    steps_after = passes * _FORWARD_SHARE * fmean(example.codes.size for example in examples) / step_voxels
+    share = to_do[0] / sum(to_do)
+    return Allowance(seconds * share, steps_after * share)

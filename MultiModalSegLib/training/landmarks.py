@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.exam import foreground
-from MultiModalSegLib.imaging.exam_files import read_masked_exam
 from MultiModalSegLib.inference.histograms import landmarks_of, standard_landmarks
 from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.training.case_reading import read_ready_case
 from MultiModalSegLib.training.datasets import LabelledCase, raise_all
 from MultiModalSegLib.training.recipe import Recipe
 
@@ -22,8 +22,10 @@ def with_landmarks(recipe: Recipe, training: Sequence[LabelledCase], reporter: R
     found, problems = defaultdict(list), []
     for index, item in enumerate(training):
         reporter.progress(f"Measuring the histograms of {item.case.name}", index / len(training))
+        reporter.stop_if_requested()
         try:
-            for name, scan in read_masked_exam(item.case, recipe.task).scans.items():
+            exam = read_ready_case(item, recipe.task, recipe.preprocessing.skull_stripped).exam
+            for name, scan in exam.scans.items():
                 if name in unfitted:
                     found[name].append(landmarks_of(scan.voxels_zyx[foreground(scan.voxels_zyx)]))
         except InputError as error:

@@ -1,10 +1,12 @@
 """Training one network on arrays."""
 
-import json
+import math
+import shutil
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 
 import torch
 from torch import Tensor, nn
@@ -12,97 +14,106 @@ from torch import Tensor, nn
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.inference import devices
 from MultiModalSegLib.models.weights import build_network
+from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.schema import require
+from MultiModalSegLib.team import ALONE, Team
+from MultiModalSegLib.training import checkpoints
 from MultiModalSegLib.training.batches import BatchSource
 from MultiModalSegLib.training.checkpoints import Standing, load_checkpoint, save_checkpoint
 from MultiModalSegLib.training.examples import Example, load_example, save_example
 from MultiModalSegLib.training.losses import Loss
+from MultiModalSegLib.training.monitoring import Monitor
 from MultiModalSegLib.training.optimisers import build_optimisers, learning_rate
+from MultiModalSegLib.training.parallel import average_statistics, averaged, replicated
 from MultiModalSegLib.training.recipe import Recipe
+from MultiModalSegLib.training.schedule import Allowance, Schedule
 from MultiModalSegLib.training.self_training import completed, is_partly_labelled
+from MultiModalSegLib.training.status import append_to_log, rewind_log
 from MultiModalSegLib.training.tuning import mean_dice
 
-_CHECKPOINT_SECONDS = 30
+_LOSS_POINTS = 200  # in the log of a short run
+_LONGEST_LOG_GAP_SECONDS = 30
 
 
 @dataclass(frozen=True)
 class Fold:
     number: int
     training: Sequence[Example]
-    tuning: Sequence[Example]
+    tuning: Sequence[Example]  # pick the best weights
     folder: Path  # for its checkpoint and log
-    seconds: float | None  # its share of the time budget
+    allowance: Allowance | None = None
+    watched: Sequence[Example] = ()  # scored for people to see, and for nothing else
+    first_weights: Mapping[str, Tensor] | None = None  # a parent model's, as far as they fit
+
+
+def network_for(recipe: Recipe) -> Network:
+    """With fresh weights, once the recipe is seen to suit it."""
+    network = build_network(recipe.network, recipe.task, recipe.outputs)
+    multiple = network.size_multiple
+    require(
+        all(side % multiple == 0 for side in recipe.sampling.patch),
+        f"Each side of the patch must be a multiple of {multiple} for network {recipe.network.name}.",
+    )
+    require(
+        not recipe.self_training_at or recipe.outputs.activation == "softmax",
+        "self_training_at needs softmax outputs.",
+    )
+    return network
 
 
 class Trainer:
-    """Goes on from the fold's checkpoint if there is one."""
+    """Goes on from the fold's checkpoint if there is one. In a team, the leader alone writes and scores."""
 
-    def __init__(self, recipe: Recipe, fold: Fold, device: torch.device) -> None:
-        self.recipe, self.fold, self.device = recipe, fold, device
+    def __init__(self, recipe: Recipe, fold: Fold, device: torch.device, team: Team = ALONE) -> None:
+        self.recipe, self.fold, self.device, self.team = recipe, fold, device, team
+        self._began = self._saved = time.monotonic()
         torch.manual_seed(recipe.seed * 1000 + fold.number)
-        self.network = build_network(recipe.network, recipe.task, recipe.outputs)
-        multiple = self.network.size_multiple
-        require(
-            all(side % multiple == 0 for side in recipe.sampling.patch),
-            f"Each side of the patch must be a multiple of {multiple} for network {recipe.network.name}.",
-        )
-        require(
-            not recipe.self_training_at or recipe.outputs.activation == "softmax",
-            "self_training_at needs softmax outputs.",
-        )
+        self.network = network_for(recipe)
+        self.network.load_state_dict(fold.first_weights or {}, strict=False)
         self.network.to(device, memory_format=devices.memory_format(device))  # type: ignore[call-overload]
         self.optimisers = build_optimisers(self.network, recipe.optimiser)
         self.scaler = torch.amp.GradScaler(device.type, enabled=devices.fast_dtype(device) == torch.float16)
         self.loss = Loss(recipe, fold.training, device)
-        self.checkpoint = fold.folder / "checkpoint.safetensors"
+        self.checkpoint = fold.folder / checkpoints.CHECKPOINT_FILE
         self.best: dict[str, Tensor] = {}
         self.standing = Standing()
         if self.checkpoint.exists():
             self.standing, self.best = load_checkpoint(self.checkpoint, self.network, self.optimisers)
-        self.source = BatchSource(fold.training, recipe, self.network.context, device, fold.number)
-        if self.standing.self_trainings:
-            self._complete_labels()
+        self.source = BatchSource(fold.training, recipe, self.network.context, device, fold.number, team)
+        self._replica = replicated(self.network, team, len(recipe.task.streams))
+        self._monitor = Monitor(fold.watched, recipe, device, fold.folder.parent)
+        self._losses: list[float] = []
+        self._logged = replace(self.standing)
+        self._dice: float | None = None
 
     def run(self, reporter: Reporter) -> dict[str, Tensor]:
         """The finished weights: the best on the tuning cases if there are any, else the last."""
-        standing, losses = self.standing, []
-        started, saved_seconds = time.monotonic() - standing.seconds, standing.seconds
-        while standing.done < 1:
-            losses.append(self.step())
-            standing.seconds = time.monotonic() - started
-            by_time = standing.seconds / self.fold.seconds if self.fold.seconds else 0
-            standing.done = min(max(standing.step / self.recipe.optimiser.steps, by_time), 1)
-            if self.fold.tuning and int(standing.done * self.recipe.split.checks) > standing.checks:
-                self._check()
-            if standing.self_trainings < sum(at <= standing.done < 1 for at in self.recipe.self_training_at):
-                reporter.progress("Filling in missing labels", standing.done)
-                standing.self_trainings += 1
-                self._complete_labels()
-            reporter.progress(f"Step {standing.step}, loss {losses[-1]:.3f}", standing.done)
-            if standing.done == 1 or standing.seconds - saved_seconds >= _CHECKPOINT_SECONDS:
-                save_checkpoint(self.checkpoint, standing, self.network, self.optimisers, self.best)
-                self._log(loss=sum(losses) / len(losses))
-                saved_seconds, losses = standing.seconds, []
+        standing = self.standing
+        if standing.done < 1:
+            self.team.led(lambda: rewind_log(self.fold.folder, standing.step))
+            if standing.self_trainings:
+                self._complete_labels(reporter)
+            self._run_steps(reporter)
         return self.best or self.network.state_dict()
 
     def step(self) -> float:
+        """One update. The loss is the team's mean."""
         settings, standing = self.recipe.optimiser, self.standing
         batch = self.source.batch(standing.step)
-        torch.manual_seed(hash((self.recipe.seed, self.fold.number, standing.step)))  # for dropout
+        torch.manual_seed(
+            hash((self.recipe.seed, self.fold.number, standing.step)) + self.team.rank
+        )  # dropout
         frozen = standing.done >= settings.freeze_norm_from
         for module in self.network.modules():
             module.training = not (frozen and isinstance(module, nn.BatchNorm3d))
         self.network.zero_grad()
         with devices.mixed_precision(self.device):
-            logits = self.network(batch.images, batch.stream)
+            logits = self._replica(batch.images, batch.stream)
         loss = self.loss(logits, batch)
-        if not loss.isfinite():
-            raise InputError(
-                f"The loss diverged at step {standing.step}. Train into a new folder with a lower rate, "
-                f"such as --set learning_rate={settings.learning_rate / 4:g}."
-            )
         self.scaler.scale(loss).backward()
+        (mean_loss,) = averaged([loss.item()], self.team)
+        self._require_sound(math.isfinite(mean_loss))
         for optimiser in self.optimisers:
             self.scaler.unscale_(optimiser)
         if settings.clip_norm:
@@ -112,13 +123,76 @@ class Trainer:
                 group["lr"] = learning_rate(settings, standing.done)
             self.scaler.step(optimiser)
         self.scaler.update()
+        average_statistics(self.network, self.team)
         standing.step += 1
-        return loss.item()
+        return mean_loss
+
+    def _run_steps(self, reporter: Reporter) -> None:
+        standing, earlier_seconds = self.standing, self.standing.seconds
+        schedule = Schedule(standing.done, self.fold.allowance)
+        while standing.done < 1:
+            before = time.monotonic()
+            loss = self._step_in_memory()
+            now = time.monotonic()
+            by_time = schedule.done_by_time(now - self._began, now - before)
+            look = self.team.leads and bool(self.fold.watched) and self._monitor.is_due(standing.done)
+            # What is unsaved at the next chance to save, were it not saved now.
+            at_risk = now - self._saved + (now - before) + look * self._monitor.seconds
+            by_time, save, stop = averaged(
+                [by_time, at_risk >= checkpoints.CHECKPOINT_SECONDS, reporter.stop_requested()], self.team
+            )
+            standing.seconds = earlier_seconds + now - self._began
+            standing.done = min(max(standing.done, standing.step / self.recipe.optimiser.steps, by_time), 1)
+            self._log_loss(loss)
+            if self.fold.tuning and int(standing.done * self.recipe.split.checks) > standing.checks:
+                self._check()
+                save = True  # a check can take longer than a kill may cost
+            relabel = standing.self_trainings < sum(
+                at <= standing.done < 1 for at in self.recipe.self_training_at
+            )
+            standing.self_trainings += relabel
+            if save or stop or relabel or standing.done == 1:
+                self._save()
+            if stop and standing.done < 1:
+                raise KeyboardInterrupt
+            if relabel:
+                self._complete_labels(reporter)
+            if look or (standing.done == 1 and self.team.leads and self.fold.watched):
+                self._look()
+            shown = "" if self._dice is None else f", validation Dice {self._dice:.3f}"
+            reporter.progress(f"Step {standing.step}, loss {loss:.3f}{shown}", standing.done)
+
+    def _step_in_memory(self) -> float:
+        try:
+            return self.step()
+        except RuntimeError as error:
+            if not devices.is_out_of_memory(error):
+                raise
+            raise InputError(
+                f"A step does not fit in the memory of {self.device}. Close other programs, or make it "
+                "smaller with --set batch=N or --set patch=N."
+            ) from error
+
+    def _require_sound(self, sound: bool) -> None:
+        kept = "The last good checkpoint is kept. " if self.checkpoint.exists() else ""
+        require(
+            sound,
+            f"The loss diverged at step {self.standing.step}. {kept}Repeat the command with a lower rate, "
+            f"such as --set learning_rate={self.recipe.optimiser.learning_rate / 4:g}.",
+        )
+
+    def _save(self) -> None:
+        def write() -> None:
+            self._require_sound(all(value.isfinite().all() for value in self.network.state_dict().values()))
+            save_checkpoint(self.checkpoint, self.standing, self.network, self.optimisers, self.best)
+
+        self.team.led(write)
+        self._saved = time.monotonic()
 
     def _check(self) -> None:
         standing, split = self.standing, self.recipe.split
         standing.checks = int(standing.done * split.checks)
-        score = mean_dice(self.network, self.fold.tuning, self.recipe, self.device)
+        score = self.team.led(lambda: mean_dice(self.network, self.fold.tuning, self.recipe, self.device))
         self._log(tuning_dice=score)
         if score > standing.best_dice:
             standing.best_dice, standing.best_check = score, standing.checks
@@ -126,17 +200,42 @@ class Trainer:
         elif split.patience and standing.checks - standing.best_check >= split.patience:
             standing.done = 1
 
-    def _complete_labels(self) -> None:
+    def _look(self) -> None:
+        self._dice = self._monitor.look(self.network, self.standing.step, self.standing.done)
+        if self._dice is not None:
+            self._log(validation_dice=self._dice)
+
+    def _complete_labels(self, reporter: Reporter) -> None:
         """Made afresh from the given labels in each round, and kept on disk for a resumed run."""
-        for index, example in enumerate(self.fold.training):
-            if is_partly_labelled(example):
-                folder = self.fold.folder / f"model-labelled{self.standing.self_trainings}" / str(index)
-                if not folder.exists():
-                    save_example(completed(self.network, example, self.recipe, self.device), folder)
-                self.source.examples[index] = load_example(folder)
+        home = self.fold.folder / f"model-labelled{self.standing.self_trainings}"
+        partial = [i for i, example in enumerate(self.fold.training) if is_partly_labelled(example)]
+
+        def complete() -> None:
+            for index in self.team.share(partial):
+                reporter.progress("Filling in missing labels", self.standing.done)
+                reporter.stop_if_requested()
+                if not (home / str(index)).exists():
+                    example = completed(self.network, self.fold.training[index], self.recipe, self.device)
+                    save_example(example, home / str(index))
+
+        self.team.together(complete)
+        for index in partial:
+            self.source.examples[index] = load_example(home / str(index))
+        if self.team.leads:
+            for earlier in set(self.fold.folder.glob("model-labelled*")) - {home}:
+                shutil.rmtree(earlier, ignore_errors=True)
+
+    def _log_loss(self, loss: float) -> None:
+        standing, logged = self.standing, self._logged
+        self._losses.append(loss)
+        if (
+            standing.done == 1
+            or standing.done - logged.done >= 1 / _LOSS_POINTS
+            or standing.seconds - logged.seconds >= _LONGEST_LOG_GAP_SECONDS
+        ):
+            self._log(loss=fmean(self._losses))
+            self._losses, self._logged = [], replace(standing)
 
     def _log(self, **figures: float) -> None:
-        self.fold.folder.mkdir(parents=True, exist_ok=True)
-        entry = {"step": self.standing.step, "seconds": round(self.standing.seconds, 1), **figures}
-        with (self.fold.folder / "log.jsonl").open("a", encoding="utf-8") as log:
-            log.write(json.dumps(entry) + "\n")
+        if self.team.leads:
+            append_to_log(self.fold.folder, self.standing.step, self.standing.seconds, **figures)

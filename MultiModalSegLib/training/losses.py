@@ -86,7 +86,7 @@ class Loss:
         """One minus each channel's share of the training voxels (the thesis' equation 32)."""
         voxels = torch.zeros_like(self.membership[0])
         for example in self.examples:
-            counts = np.bincount(example.codes.ravel(), minlength=len(example.allowed))
+            counts = np.bincount(np.asarray(example.codes).ravel(), minlength=len(example.allowed))
             voxels += torch.from_numpy(counts).to(voxels) @ self.tables(torch.from_numpy(example.allowed))[1]
         return 1 - voxels / sum(example.codes.size for example in self.examples)
 

@@ -68,7 +68,7 @@ def _crop(example: Example, low: np.ndarray, size: np.ndarray, device: torch.dev
     start, stop = low.clip(0), np.minimum(low + size, example.codes.shape)
     inside = tuple(map(slice, start, stop))
     padding = np.stack([start - low, low + size - stop], axis=1)[::-1].ravel().tolist()
-    images = torch.from_numpy(np.array(example.images[:, *inside])).to(device, torch.float32)
+    images = torch.from_numpy(np.ascontiguousarray(example.images[:, *inside])).to(device).float()
     codes = torch.from_numpy(np.array(example.codes[inside], np.int16)).to(device)
     return functional.pad(images, padding), functional.pad(codes, padding)
 

@@ -29,11 +29,8 @@ def prepare_example(exam: Exam, labels_zyx: np.ndarray, convention: Convention, 
     if undivided := task.undivided_given(exam.scans):
         allowed = merge_classes(allowed, task, undivided.region)
     codes = resample_codes(codes, frame_of(box), prepared.frame)
-    fingerprints = tuple(scan.fingerprint() for scan in exam.scans.values())
     points = structure_points(codes, allowed)
-    return Example(
-        prepared.images.numpy(), codes, allowed, points, tuple(exam.scans), prepared.stream, fingerprints
-    )
+    return Example(prepared.images.numpy(), codes, allowed, points, tuple(exam.scans), prepared.stream)
 
 
 def merge_classes(allowed: np.ndarray, task: Task, region: str) -> np.ndarray:

@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from MultiModalSegLib.models.spec import Card, NetworkSpec, Outputs, Postprocess
 from MultiModalSegLib.schema import parse, read_toml, require
 
 RECIPES = Path(__file__).with_name("recipes")
+FROM_DATA = "auto"  # in place of a task's name
 
 _SHORT_KEYS = {
     "width": "network.arguments.width",
@@ -122,25 +123,42 @@ def recipe_names() -> list[str]:
 def load_recipe(
     name_or_file: str | os.PathLike[str], settings: Mapping[str, Any] | None = None, task: str = "brain"
 ) -> Recipe:
-    """`settings` override the file, by dotted key or by a short one such as `width`.
+    """`task` is for a recipe that names none."""
+    table, settings = recipe_table(name_or_file), settings or {}
+    table["task"] = task_named(settings.get("task", table.get("task", task)), name_or_file)
+    return recipe_from(table, settings, f"Recipe {name_or_file}")
 
-    `task` is for a recipe that names none.
-    """
-    table, changes = _read_with_bases(name_or_file, Path()), dict(settings or {})
-    table["task"] = changes.pop("task", table.get("task", task))
-    if isinstance(table["task"], str):
-        require(table["task"] in builtin_tasks(), f"{name_or_file}: there is no task {table['task']!r}.")
-        table["task"] = builtin_tasks()[table["task"]]
+
+def task_named(entry: Any, source: object) -> Task | None:
+    """A recipe's task is the name of one of ours, or a table. None leaves it to the data."""
+    if entry is None or entry == FROM_DATA:
+        return None
+    if isinstance(entry, str):
+        require(entry in builtin_tasks(), f"{source}: there is no task {entry!r}.")
+        return builtin_tasks()[entry]
+    return parse(Task, entry, f"The task of recipe {source}")
+
+
+def recipe_from(table: Mapping[str, Any], settings: Mapping[str, Any], source: str) -> Recipe:
+    """`settings` override the table, by dotted key or by a short one such as `width`."""
     planned = isinstance(table.get("network"), dict) and table["network"].get("name") == NNUNET
-    short_keys = _SHORT_KEYS | _NNUNET_KEYS if planned else _SHORT_KEYS
-    for key, value in changes.items():
+    changes = settings_table({key: value for key, value in settings.items() if key != "task"}, planned)
+    if "task" in changes:
+        table = {**table, "task": asdict(table["task"])}
+    return parse(Recipe, merged(table, changes), source)
+
+
+def settings_table(settings: Mapping[str, Any], for_nnunet: bool = False) -> dict[str, Any]:
+    short_keys = _SHORT_KEYS | _NNUNET_KEYS if for_nnunet else _SHORT_KEYS
+    table: dict[str, Any] = {}
+    for key, value in settings.items():
         key = short_keys.get(key, key)
         if key in _PER_AXIS and isinstance(value, int | float):
             value = [value] * 3
         for part in reversed(key.split(".")):
             value = {part: value}
-        table = _merged(table, value)
-    return parse(Recipe, table, f"Recipe {name_or_file}")
+        table = merged(table, value)
+    return table
 
 
 def parse_setting(text: str) -> tuple[str, Any]:
@@ -155,7 +173,9 @@ def parse_setting(text: str) -> tuple[str, Any]:
     return key.strip(), value
 
 
-def _read_with_bases(name_or_file: str | os.PathLike[str], beside: Path, depth: int = 0) -> dict[str, Any]:
+def recipe_table(
+    name_or_file: str | os.PathLike[str], beside: Path = Path(), depth: int = 0
+) -> dict[str, Any]:
     """A recipe may start from another, named by its `base` key."""
     name = str(name_or_file).lower()
     path = RECIPES / f"{name}.toml" if name in recipe_names() else beside / name_or_file
@@ -166,12 +186,12 @@ def _read_with_bases(name_or_file: str | os.PathLike[str], beside: Path, depth: 
     require(depth < 10, f"The bases of recipe {path} form a circle.")
     table = read_toml(path)
     base = table.pop("base", None)
-    return _merged(_read_with_bases(str(base), path.parent, depth + 1), table) if base else table
+    return merged(recipe_table(str(base), path.parent, depth + 1), table) if base else table
 
 
-def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
     for key, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merged(base[key], value) if both_tables else value
-    return merged
+        result[key] = merged(base[key], value) if both_tables else value
+    return result

@@ -1,6 +1,7 @@
 """The folder beside a model, for its caches, splits and checkpoints. Unlike the model, it names cases."""
 
 import json
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -11,15 +12,17 @@ from filelock import FileLock, Timeout
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.schema import parse, require
 from MultiModalSegLib.storage import read_json, write_json
+from MultiModalSegLib.training.checkpoints import CHECKPOINT_FILE
 from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.splits import FoldPatients
+from MultiModalSegLib.training.status import run_folder_of
 
 RUN_FORMAT_VERSION = 1
 
 
 @contextmanager
-def locked_run_folder(model_folder: Path) -> Iterator[Path]:
-    folder = model_folder.with_name(model_folder.name + ".run")
+def locked_run_folder(model_folder: Path) -> Iterator[None]:
+    folder = run_folder_of(model_folder)
     lock = FileLock(folder / "lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -31,26 +34,39 @@ def locked_run_folder(model_folder: Path) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"Cannot write {folder}: {error.strerror}. Choose another place.") from error
     try:
-        yield folder
+        for leftover in list(folder.rglob(".partial-*")):  # of a run that was killed while writing
+            shutil.rmtree(leftover, ignore_errors=True)
+        yield
     finally:
         lock.release()
 
 
 def has_checkpoints(folder: Path) -> bool:
-    return any(folder.glob("fold*/checkpoint.safetensors"))
+    return any(folder.glob(f"fold*/{CHECKPOINT_FILE}"))
 
 
-def start_or_resume(folder: Path, recipe: Recipe, folds: Sequence[FoldPatients]) -> None:
-    """Record the plan, unless checkpoints made under another one are in the way."""
+def record_run(folder: Path, recipe: Recipe, folds: Sequence[FoldPatients], parent: str | None) -> None:
+    """Record the plan, unless checkpoints made under another one are in the way.
+
+    The learning rate may change, so that a run that diverged can go on from its last good checkpoint.
+    """
     path = folder / "run.json"
     splits = json.loads(json.dumps([asdict(fold) for fold in folds]))
     if path.exists() and has_checkpoints(folder):
         stored = read_json(path)
         require(stored["format_version"] <= RUN_FORMAT_VERSION, f"{folder} is from a newer version. Upgrade.")
+        earlier = parse(Recipe, stored["recipe"], path)
+        optimiser = replace(earlier.optimiser, learning_rate=recipe.optimiser.learning_rate)
         require(
-            replace(parse(Recipe, stored["recipe"], path), card=recipe.card) == recipe
-            and stored["folds"] == splits,
+            _plain(replace(earlier, card=recipe.card, optimiser=optimiser)) == _plain(recipe)
+            and (stored["folds"], stored.get("parent")) == (splits, parent),
             f"{folder} holds a run with other settings or cases. Repeat its command to resume it, "
             "or choose another output folder.",
         )
-    write_json(path, {"format_version": RUN_FORMAT_VERSION, "recipe": asdict(recipe), "folds": splits})
+    content = {"format_version": RUN_FORMAT_VERSION, "recipe": asdict(recipe), "folds": splits}
+    write_json(path, content | {"parent": parent})
+
+
+def _plain(recipe: Recipe) -> object:
+    """A network's arguments may be tuples in one copy and lists in another."""
+    return json.loads(json.dumps(asdict(recipe)))

@@ -19,19 +19,17 @@ def is_partly_labelled(example: Example) -> bool:
 
 
 def completed(network: Network, example: Example, recipe: Recipe, device: torch.device) -> Example:
-    """Each voxel gets the likeliest class that its label allows, or stays open where the network is unsure."""
+    """Each voxel gets the likeliest class that its label allows, or stays open if the network is unsure."""
     belief = predict_example(network, example, recipe, device)
-    classes = len(belief.values)
-    allowed = torch.from_numpy(example.allowed[:, :classes].T.copy())[
-        :, torch.from_numpy(example.codes.astype(int))
-    ]
+    classes, given = len(belief.values), np.asarray(example.codes, int)
+    allowed = torch.from_numpy(example.allowed[:, :classes].T.copy())[:, torch.from_numpy(given)]
     belief = replace(belief, values=(belief.values + 1e-12) * allowed)
     if recipe.postprocessing.one_piece_each:
         keep_one_piece_each(belief)
     values = belief.values * allowed
     best = values.max(0)
     sure = (best.values > _SURE * values.sum(0)).numpy()
-    codes = np.where(sure, best.indices.numpy(), example.codes.astype(int) + classes)
+    codes = np.where(sure, best.indices.numpy(), given + classes)
     table = np.concatenate([np.eye(classes, example.allowed.shape[1], dtype=bool), example.allowed])
     codes = codes.astype(np.min_scalar_type(len(table)))
     return replace(example, codes=codes, allowed=table, points=structure_points(codes, table[:classes]))

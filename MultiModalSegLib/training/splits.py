@@ -1,15 +1,13 @@
 """Which patients train, tune and test each fold. A patient's scans always stay together."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
+from MultiModalSegLib.imaging.case_lists import case_key
 from MultiModalSegLib.schema import require
-from MultiModalSegLib.storage import read_text
 from MultiModalSegLib.training.datasets import LabelledCase
 from MultiModalSegLib.training.recipe import Split
 
@@ -21,18 +19,15 @@ class FoldPatients:
     test: tuple[str, ...]  # scored by this fold's network alone
 
 
-def read_case_list(text_or_file: str | Path) -> list[str]:
-    """Case names from a text file, or given directly; separated by commas, semicolons or line breaks."""
-    is_file = isinstance(text_or_file, Path) or ("," not in text_or_file and Path(text_or_file).is_file())
-    text = read_text(Path(text_or_file)) if is_file else str(text_or_file)
-    return [name for part in re.split(r"[,;\t\r\n]", text) if (name := part.strip(' "'))]
+def unknown_names(names: Collection[str], cases: Sequence[LabelledCase]) -> list[str]:
+    known = {case_key(text) for item in cases for text in (item.case.name, item.patient)}
+    return [name for name in names if case_key(name) not in known]
 
 
 def patients_named(names: Collection[str], cases: Sequence[LabelledCase]) -> set[str]:
-    patient_of = {item.case.name.casefold(): item.patient for item in cases}
-    unknown = [name for name in names if name.casefold() not in patient_of]
-    require(not unknown, f"These validation cases are in no data set: {', '.join(unknown)}. Check the list.")
-    return {patient_of[name.casefold()] for name in names}
+    """A name is a case's or a patient's."""
+    keys = set(map(case_key, names))
+    return {item.patient for item in cases if {case_key(item.case.name), case_key(item.patient)} & keys}
 
 
 def split_patients(cases: Sequence[LabelledCase], settings: Split, seed: int) -> list[FoldPatients]:

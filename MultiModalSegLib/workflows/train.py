@@ -1,26 +1,35 @@
-"""Train a model from folders of labelled scans."""
+"""Train a model from data sets of labelled scans."""
 
 import os
+import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.imaging.cases import guess_task
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.imaging.case_lists import read_case_list
+from MultiModalSegLib.imaging.tasks import Structure
 from MultiModalSegLib.inference.devices import choose_device
+from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model, open_model, write_description
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
+from MultiModalSegLib.models.weights import UnsavedModel
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import whole_or_nothing
+from MultiModalSegLib.team import join_team
 from MultiModalSegLib.training.card_scores import card_scores
-from MultiModalSegLib.training.datasets import labelled_cases, negative_cases
 from MultiModalSegLib.training.ensemble import train_ensemble
 from MultiModalSegLib.training.nnunet.driver import train_nnunet
-from MultiModalSegLib.training.recipe import load_recipe
-from MultiModalSegLib.training.run import Run
+from MultiModalSegLib.training.pictures import save_curves
+from MultiModalSegLib.training.planning import means_of
+from MultiModalSegLib.training.run import Run, Setup
 from MultiModalSegLib.training.run_folder import locked_run_folder
-from MultiModalSegLib.training.splits import patients_named, read_case_list, split_patients
+from MultiModalSegLib.training.setting_up import Request, set_up
+from MultiModalSegLib.training.status import run_folder_of
+from MultiModalSegLib.training.supervision import Supervisor
 
 PathLike = str | os.PathLike[str]
 
@@ -29,56 +38,134 @@ def train(
     datasets: PathLike | Sequence[PathLike],
     output: PathLike,
     *,
+    device: str = "auto",
+    reporter: Reporter = SILENT,
+    **options: Any,
+) -> Model:
+    """Train into the model folder `output`; calling again with the same arguments resumes.
+
+    The `options` are those of `training_request`. A run that is asked to stop saves its checkpoint and
+    raises KeyboardInterrupt. Under torchrun, every process makes this call.
+    """
+    request, target = training_request(datasets, **options), Path(output).resolve()
+    folder, team = run_folder_of(target), join_team()
+    where = choose_device(team.device_name(device), reporter)
+    with ExitStack() as held:
+        team.led(lambda: _claim(target, held))
+        supervisor = Supervisor(folder, request.minutes, reporter, writes=team.leads)
+        held.enter_context(supervisor.watching())
+        if team.leads:
+            held.callback(save_curves, folder)
+        means = means_of(where, team.size)
+        setup = team.led(lambda: set_up(request, means, folder, supervisor.part(0, 0.01)))
+        supervisor.notice(describe_plan(setup))
+        run = Run(setup, folder, where, team, request.minutes, lambda: supervisor.seconds)
+        trainer = train_nnunet if setup.recipe.network.name == NNUNET else train_ensemble
+        _finish(trainer(run, supervisor.part(0.01, 0.98)), run, target, supervisor.part(0.98, 1))
+        supervisor.progress("Done", 1)
+    return open_model(target)
+
+
+def check_training(
+    datasets: PathLike | Sequence[PathLike],
+    output: PathLike | None = None,
+    *,
+    device: str = "auto",
+    reporter: Reporter = SILENT,
+    **options: Any,
+) -> Setup:
+    """All that `train` does before it prepares the cases. With an `output`, it saves the recipe."""
+    request, target = training_request(datasets, **options), Path(output).resolve() if output else None
+    means = means_of(choose_device(device, reporter), 1)
+    with ExitStack() as held:
+        if target:
+            _claim(target, held)
+        return set_up(request, means, run_folder_of(target) if target else None, reporter)
+
+
+def training_request(
+    datasets: PathLike | Sequence[PathLike],
+    *,
     recipe: PathLike | None = None,
     folds: int | None = None,
     minutes: float | None = None,
     validation: str | Path | Sequence[str] | None = None,
     negatives: Sequence[PathLike] = (),
+    start_from: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     convention: str | None = None,
     modality: str | None = None,
-    device: str = "auto",
-    reporter: Reporter = SILENT,
-) -> Model:
-    """Train into the model folder `output`; calling again with the same arguments resumes.
+) -> Request:
+    """With no `recipe`, one is planned. `minutes` is the whole run's budget, over all folds and resumes.
 
     `validation` names cases that are kept out of training and scored for the card. `negatives` are folders
-    of scans that hold none of the structures. `minutes` caps the time spent on steps, over all folds.
+    of scans that hold none of the structures. `start_from` is a model to fine-tune.
     """
-    folders = [Path(d) for d in ([datasets] if isinstance(datasets, str | os.PathLike) else datasets)]
-    target = Path(output).resolve()
+    sources = [Path(d) for d in ([datasets] if isinstance(datasets, str | os.PathLike) else datasets)]
+    require(sources, "Give at least one data set.")
+    require(minutes is None or 0 < minutes < float("inf"), "--minutes must be above 0.")
+    return Request(
+        sources,
+        os.fspath(recipe) if recipe else None,
+        dict(settings or {}) | ({} if folds is None else {"split.folds": folds}),
+        minutes,
+        read_case_list(validation) if isinstance(validation, str | Path) else validation or (),
+        [Path(folder) for folder in negatives],
+        find_model(start_from) if start_from else None,
+        convention.lower() if convention else None,
+        modality,
+    )
+
+
+def describe_plan(setup: Setup) -> str:
+    recipe = setup.recipe
+    lines = [
+        f"Task: {recipe.task.title}.",
+        f"Inputs: {', '.join(recipe.task.input_names)}.",
+        f"Labels: {', '.join(_label_text(s) for s in recipe.task.structures)}.",
+    ]
+    if recipe.network.name != NNUNET:
+        spacing_mm, patch = recipe.preprocessing.spacing_mm, recipe.sampling.patch
+        voxels = f"{' x '.join(f'{mm:g}' for mm in spacing_mm)} mm" if spacing_mm else "the scans' own size"
+        lines.append(
+            f"Network: {recipe.network.name}, on batches of {recipe.sampling.batch} patches of "
+            f"{' x '.join(map(str, patch))} voxels of {voxels}."
+        )
+    return "\n".join(lines)
+
+
+def _label_text(structure: Structure) -> str:
+    return structure.name if structure.name == str(structure.value) else f"{structure.value} {structure.name}"
+
+
+def _claim(target: Path, held: ExitStack) -> None:
     require(
         not target.exists() or (target.is_dir() and not any(target.iterdir())),
-        f"{output} exists already. Choose another folder, or delete it and its .run folder to train afresh.",
+        f"{target} exists already. Choose another folder, or delete it and its .run folder to train afresh.",
     )
-    require(minutes is None or minutes > 0, "--minutes must be above 0.")
-    task = guess_task(folders[0]).name
-    plan = load_recipe(recipe or task, settings, task)
-    if folds is not None:
-        plan = replace(plan, split=replace(plan.split, folds=folds))
-    where = choose_device(device, reporter)
+    held.enter_context(locked_run_folder(target))
 
-    reporter.progress("Checking the cases", 0)
-    cases = [
-        c for folder in folders for c in labelled_cases(folder, plan.task, convention, modality, reporter)
-    ]
-    empty = [c for folder in negatives for c in negative_cases(Path(folder), plan.task, modality)]
-    names = read_case_list(validation) if isinstance(validation, str | Path) else validation or ()
-    held_out = patients_named(names, cases + empty)
-    usable = [item for item in cases + empty if item.patient not in held_out]
-    split = replace(plan.split, test_share=0) if held_out else plan.split
-    patients = split_patients([item for item in usable if item.case.labels], split, plan.seed)
 
-    with locked_run_folder(target) as run_folder:
-        trainer = train_nnunet if plan.network.name == NNUNET else train_ensemble
-        trained = trainer(Run(plan, usable, patients, run_folder, minutes, where), reporter.part(0, 0.98))
-        with whole_or_nothing(target) as draft:
-            trained.save(draft)
-            reporter.progress("Scoring", 0.98)
-            spec = trained.spec
-            scores = card_scores(Model(target.name, draft, spec), cases, held_out, patients, where, reporter)
+def _finish(trained: UnsavedModel, run: Run, target: Path, reporter: Reporter) -> None:
+    """The model is scored in the run folder, and appears in its place only when its card is complete."""
+    draft, spec = run.folder / "unscored", trained.spec
+
+    def save() -> None:
+        shutil.rmtree(draft, ignore_errors=True)
+        with whole_or_nothing(draft) as partial:
+            trained.save(partial)
+
+    def publish() -> None:
+        try:
             write_description(draft, replace(spec, card=replace(spec.card, scores=scores)))
             if target.exists():
                 target.rmdir()
-    reporter.progress("Done", 1)
-    return open_model(target)
+            draft.rename(target)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {target}: {error.strerror}. Mend that, and repeat the command to finish."
+            ) from error
+
+    run.team.led(save)
+    scores = card_scores(Model(target.name, draft, spec), run, reporter)
+    run.team.led(publish)

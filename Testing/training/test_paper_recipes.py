@@ -10,7 +10,8 @@ from MultiModalSegLib import segment, train
 from MultiModalSegLib.evaluation.overlap import dice
 from MultiModalSegLib.inference.devices import CPU
 from MultiModalSegLib.reporting import SILENT
-from MultiModalSegLib.training.datasets import cached_examples, labelled_cases
+from MultiModalSegLib.training.cache import cached_examples
+from MultiModalSegLib.training.datasets import Reading, labelled_cases
 from MultiModalSegLib.training.loop import Fold, Trainer
 from MultiModalSegLib.training.recipe import load_recipe
 
@@ -69,7 +70,7 @@ def heart_examples(tmp_path_factory):
     for modality in ("ct", "mr"):
         write_heart(folder / "data", modality)
     recipe = load_recipe("dv1")
-    cases = labelled_cases(folder / "data", recipe.task, None, None, SILENT)
+    cases, _ = labelled_cases(folder / "data", recipe.task, Reading(), SILENT)
     return cached_examples(cases, recipe, folder / "cache", SILENT)
 
 

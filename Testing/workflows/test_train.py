@@ -7,7 +7,7 @@ from toy_data import QUICK, write_brains, write_hearts
 from MultiModalSegLib import InputError, segment, train
 from MultiModalSegLib.imaging.files import read_volume
 from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.training import loop
+from MultiModalSegLib.training import checkpoints
 
 NAMES = ["alice_s1", "alice_s2", "bruno", "chloé", "dana"]
 MM_WHS = (205, 420, 500, 550, 600, 820, 850)
@@ -51,7 +51,7 @@ def test_folds_test_every_patient_once(brains, tmp_path):
 
 
 def test_a_resumed_run_equals_an_unbroken_one(brains, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
     unbroken = train(brains, tmp_path / "a", settings=QUICK)
     with pytest.raises(KeyboardInterrupt):
         train(brains, tmp_path / "b", settings=QUICK, reporter=StopAt("Step 4"))
@@ -60,12 +60,6 @@ def test_a_resumed_run_equals_an_unbroken_one(brains, tmp_path, monkeypatch):
         train(brains, tmp_path / "b", settings=QUICK | {"batch": 1})
     resumed = train(brains, tmp_path / "b", settings=QUICK, reporter=StopAt("Step 2"))
     assert resumed.weights_files[0].read_bytes() == unbroken.weights_files[0].read_bytes()
-
-
-def test_minutes_end_a_long_schedule(brains, tmp_path):
-    train(brains, tmp_path / "m", minutes=0.01, settings=QUICK | {"steps": 10**9})
-    last = (tmp_path / "m.run" / "fold0" / "log.jsonl").read_text().splitlines()[-1]
-    assert json.loads(last)["seconds"] >= 0.6
 
 
 def test_all_problems_are_listed_before_training(tmp_path):
@@ -81,7 +75,7 @@ def test_all_problems_are_listed_before_training(tmp_path):
     [
         ({"validation": "bruno,nobody"}, "nobody"),
         ({"settings": {"sampling.pach": 3}}, "sampling.pach"),
-        ({"settings": {"patch": 30}}, "multiple of 16"),
+        ({"settings": {"patch": 30}}, "multiple of 8"),
         ({"folds": 9}, "too few"),
         ({"recipe": "unheard-of"}, "no recipe"),
         ({"settings": QUICK | {"learning_rate": 1e30}}, "diverged"),

@@ -20,34 +20,35 @@ from MultiModalSegLib.models.nnunet_pipeline import require_nnunet
 from MultiModalSegLib.models.spec import Outputs
 from MultiModalSegLib.models.weights import UnsavedModel
 from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.schema import parse
+from MultiModalSegLib.schema import parse, require
 from MultiModalSegLib.storage import write_json
+from MultiModalSegLib.training.checkpoints import CHECKPOINT_FILE, read_standing
 from MultiModalSegLib.training.nnunet.job import DATASET, FOLDERS, Job, Overrides
 from MultiModalSegLib.training.nnunet.raw_dataset import check_suitable, write_raw_dataset
 from MultiModalSegLib.training.provenance import with_provenance
 from MultiModalSegLib.training.run import PREPARING, Run
-from MultiModalSegLib.training.run_folder import has_checkpoints, start_or_resume
+from MultiModalSegLib.training.run_folder import has_checkpoints
 
 
 def train_nnunet(run: Run, reporter: Reporter) -> UnsavedModel:
     require_nnunet()
-    recipe, home = run.recipe, run.folder / "nnunet"
-    inputs = check_suitable(run)
+    setup, recipe, home = run.setup, run.setup.recipe, run.folder / "nnunet"
+    require(run.team.size == 1, "nnU-Net trains in one process here. Start the command without torchrun.")
+    inputs = check_suitable(setup)
     job = Job(
         parse(Overrides, recipe.network.arguments, "The arguments of network nnunet"),
         recipe.preprocessing.spacing_mm,
         recipe.optimiser.steps,
         recipe.optimiser.learning_rate,
-        run.seconds_per_fold,
+        _seconds_per_fold(run, reporter),
         recipe.seed,
         run.device.type,
-        tuple(str(run.fold_folder(number)) for number in range(len(run.folds))),
+        tuple(str(run.fold_folder(number)) for number in range(len(setup.folds))),
     )
-    start_or_resume(run.folder, recipe, run.folds)
     if not has_checkpoints(run.folder):  # an earlier plan may be for other cases or settings
         shutil.rmtree(home, ignore_errors=True)
     raw = home / FOLDERS["nnUNet_raw"] / DATASET
-    seen = write_raw_dataset(run, inputs, raw, reporter.part(0, PREPARING / 2))
+    seen = write_raw_dataset(setup, inputs, raw, reporter.part(0, PREPARING / 2))
     write_json(home / "job.json", asdict(job))
     reporter.progress("Planning with nnU-Net", PREPARING / 2)
     outcome = _follow(run, home, reporter)
@@ -55,6 +56,14 @@ def train_nnunet(run: Run, reporter: Reporter) -> UnsavedModel:
     assert model.spec.nnunet
     spec = replace(model.spec, nnunet=replace(model.spec.nnunet, orientation="lps"))
     return replace(model, spec=with_provenance(spec, recipe, seen, outcome["steps"]))
+
+
+def _seconds_per_fold(run: Run, reporter: Reporter) -> float | None:
+    """Counting what the folds have had before, as the process does."""
+    standings = [read_standing(run.fold_folder(n) / CHECKPOINT_FILE) for n in range(len(run.setup.folds))]
+    left = run.training_seconds(sum(1 - standing.done for standing in standings), reporter)
+    begun = [standing.seconds for standing in standings if standing.done < 1]
+    return (left + sum(begun)) / len(begun) if left and begun else None
 
 
 def _follow(run: Run, home: Path, reporter: Reporter) -> dict[str, Any]:
@@ -71,6 +80,7 @@ def _follow(run: Run, home: Path, reporter: Reporter) -> dict[str, Any]:
         try:
             for line in process.stdout:
                 event = json.loads(line)
+                reporter.stop_if_requested()
                 if "fold" in event:
                     run.fold_reporter(event["fold"], reporter).progress(event["stage"], event["done"])
         except BaseException:

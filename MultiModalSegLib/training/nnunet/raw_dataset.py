@@ -11,17 +11,18 @@ from MultiModalSegLib.imaging.volume import Volume
 from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import write_json
-from MultiModalSegLib.training.datasets import LabelledCase, raise_all, read_labelled_exam
+from MultiModalSegLib.training.case_reading import read_ready_case
+from MultiModalSegLib.training.datasets import LabelledCase, raise_all
 from MultiModalSegLib.training.provenance import Seen
-from MultiModalSegLib.training.run import Run
+from MultiModalSegLib.training.run import Setup
 
 _ENDING = ".nii.gz"
 
 
-def check_suitable(run: Run) -> tuple[str, ...]:
+def check_suitable(setup: Setup) -> tuple[str, ...]:
     """nnU-Net needs like cases with whole labels. Returns the inputs that they all have."""
-    task, first = run.recipe.task, run.cases[0].case
-    for item in run.cases:
+    task, first = setup.recipe.task, setup.cases[0].case
+    for item in setup.cases:
         require(item.case.labels, "nnU-Net takes no --negatives. Leave them out, or use another recipe.")
         require(
             item.convention.scorable(task) == task.scored_names,
@@ -36,13 +37,14 @@ def check_suitable(run: Run) -> tuple[str, ...]:
     return tuple(name for name in task.input_names if name in first.scans)
 
 
-def write_raw_dataset(run: Run, inputs: tuple[str, ...], folder: Path, reporter: Reporter) -> list[Seen]:
+def write_raw_dataset(setup: Setup, inputs: tuple[str, ...], folder: Path, reporter: Reporter) -> list[Seen]:
     """Only training cases are written, so that no other case shapes the plan."""
-    task = run.recipe.task
-    cases = {f"case{index:05}": item for index, item in enumerate(run.training_cases)}
+    task = setup.recipe.task
+    cases = {f"case{index:05}": item for index, item in enumerate(setup.training_cases)}
     seen, problems = [], []
     for index, (name, item) in enumerate(cases.items()):
         reporter.progress(f"Preparing {item.case.name}", index / len(cases))
+        reporter.stop_if_requested()
         try:
             seen.append(_write_case(item, task, folder, name))
         except InputError as error:
@@ -56,13 +58,16 @@ def write_raw_dataset(run: Run, inputs: tuple[str, ...], folder: Path, reporter:
     }
     write_json(folder / "dataset.json", description)
     # The trainer opens a validation set but is never asked to score it; held-out cases are scored afterwards.
-    trained = [[name for name, item in cases.items() if item.patient in fold.training] for fold in run.folds]
+    trained = [
+        [name for name, item in cases.items() if item.patient in fold.training] for fold in setup.folds
+    ]
     write_json(folder / "splits_final.json", [{"train": names, "val": names[:1]} for names in trained])
     return seen
 
 
 def _write_case(item: LabelledCase, task: Task, folder: Path, name: str) -> Seen:
-    exam, labels = read_labelled_exam(item, task)
+    ready = read_ready_case(item, task, brain_only=False)
+    exam, labels = ready.exam, ready.labels_zyx
     classes = (BACKGROUND, *task.structure_names)
     renumbered = np.zeros(int(labels.max()) + 1, np.min_scalar_type(len(classes)))
     for value in np.flatnonzero(np.bincount(labels.ravel())):
@@ -76,4 +81,4 @@ def _write_case(item: LabelledCase, task: Task, folder: Path, name: str) -> Seen
     for channel, scan in enumerate(exam.scans.values()):
         write_volume(Volume(scan.voxels_zyx, grid), folder / "imagesTr" / f"{name}_{channel:04}{_ENDING}")
     write_volume(Volume(renumbered[labels], grid), folder / "labelsTr" / f"{name}{_ENDING}")
-    return Seen(tuple(scan.fingerprint() for scan in exam.scans.values()), tuple(exam.scans))
+    return Seen(ready.fingerprints, tuple(exam.scans))

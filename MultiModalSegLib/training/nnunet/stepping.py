@@ -1,6 +1,5 @@
 """Stepping nnU-Net's trainer, with its loaders, loss and schedule, for a number of steps or of seconds."""
 
-import json
 import random
 import time
 from collections.abc import Callable
@@ -14,10 +13,15 @@ import torch
 from nnunetv2.training.nnUNetTrainer.nnUNetTrainer import nnUNetTrainer
 from torch import nn
 
-from MultiModalSegLib.training.checkpoints import Standing, load_checkpoint, save_checkpoint
+from MultiModalSegLib.training.checkpoints import (
+    CHECKPOINT_FILE,
+    CHECKPOINT_SECONDS,
+    Standing,
+    load_checkpoint,
+    save_checkpoint,
+)
 from MultiModalSegLib.training.nnunet.job import CONFIGURATION, Job
-
-_CHECKPOINT_SECONDS = 60
+from MultiModalSegLib.training.status import append_to_log
 
 
 def train_fold(
@@ -31,7 +35,7 @@ def train_fold(
     trainer.on_train_start()
     # nnU-Net resumes by unpickling, so the run keeps checkpoints of its own kind.
     folder, weights = Path(job.fold_folders[fold]), nn.ParameterList(trainer.network.parameters())
-    checkpoint, standing = folder / "checkpoint.safetensors", Standing()
+    checkpoint, standing = folder / CHECKPOINT_FILE, Standing()
     if checkpoint.exists():
         standing, _ = load_checkpoint(checkpoint, weights, [trainer.optimizer])
         _seed(job.seed, fold, standing.step)
@@ -44,11 +48,9 @@ def train_fold(
         by_time = standing.seconds / job.seconds_per_fold if job.seconds_per_fold else 0
         standing.done = min(max(standing.step / job.steps, by_time), 1)
         emit(fold=fold, stage=f"Step {standing.step}, loss {losses[-1]:.3f}", done=standing.done)
-        if standing.done == 1 or standing.seconds - saved_seconds >= _CHECKPOINT_SECONDS:
+        if standing.done == 1 or standing.seconds - saved_seconds >= CHECKPOINT_SECONDS:
             save_checkpoint(checkpoint, standing, weights, [trainer.optimizer], {})
-            entry = {"step": standing.step, "seconds": round(standing.seconds, 1), "loss": fmean(losses)}
-            with (folder / "log.jsonl").open("a", encoding="utf-8") as log:
-                log.write(json.dumps(entry) + "\n")
+            append_to_log(folder, standing.step, standing.seconds, loss=fmean(losses))
             saved_seconds, losses = standing.seconds, []
     trainer.current_epoch = trainer.num_epochs
     trainer.on_train_end()

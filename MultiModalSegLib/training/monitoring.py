@@ -1,0 +1,49 @@
+"""Validation Dice and an overlay for people to watch. Nothing here affects the weights."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+import torch
+
+from MultiModalSegLib.networks.base import Network
+from MultiModalSegLib.training.examples import Example
+from MultiModalSegLib.training.pictures import save_curves, save_overlay
+from MultiModalSegLib.training.recipe import Recipe
+from MultiModalSegLib.training.tuning import predict_example, structure_dices
+
+MOST_CASES = 3
+_LOOKS = 25  # in a short run; a long one gets a look every few minutes too
+_LONGEST_GAP_SECONDS = 300
+_TIME_SHARE = 0.05
+
+
+class Monitor:
+    """Looks as often as a small share of the run's time allows."""
+
+    def __init__(
+        self, examples: Sequence[Example], recipe: Recipe, device: torch.device, run_folder: Path
+    ) -> None:
+        self._examples, self._recipe, self._device, self._folder = examples, recipe, device, run_folder
+        self._done, self._ended = 0.0, time.monotonic()
+        self.seconds = 0.0  # that the last look took
+
+    def is_due(self, done: float) -> bool:
+        gap = time.monotonic() - self._ended
+        wanted = done - self._done >= 1 / _LOOKS or gap > _LONGEST_GAP_SECONDS
+        return done >= 1 or (wanted and gap * _TIME_SHARE >= self.seconds)
+
+    def look(self, network: Network, step: int, done: float) -> float | None:
+        """The mean Dice, if any structure can be scored."""
+        started, scores = time.monotonic(), []
+        for index, example in enumerate(self._examples):
+            labels = predict_example(network, example, self._recipe, self._device).labels()
+            scores += structure_dices(labels, example, self._recipe.task)
+            if index == 0:
+                save_overlay(self._folder, example, labels, self._recipe, f"A held-out case at step {step}")
+        if done < 1 and self._done:
+            save_curves(self._folder)
+        self._done, self._ended = done, time.monotonic()
+        self.seconds = self._ended - started
+        return fmean(scores) if scores else None

@@ -1,0 +1,37 @@
+"""Keeping the copies of a network in a team's processes alike."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import distributed, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from MultiModalSegLib.team import Team
+
+
+def replicated(network: nn.Module, team: Team, streams: int) -> nn.Module:
+    """The module to step. A batch of one stream leaves the other streams' layers without gradients."""
+    if team.size == 1:
+        return network
+    return DistributedDataParallel(network, broadcast_buffers=False, find_unused_parameters=streams > 1)
+
+
+@torch.no_grad()
+def average_statistics(network: nn.Module, team: Team) -> None:
+    """Batch norm's stored statistics then come from all the patches, and agree everywhere."""
+    buffers = [buffer for buffer in network.buffers() if buffer.is_floating_point()]
+    if team.size == 1 or not buffers:
+        return
+    flat = torch.cat([buffer.flatten() for buffer in buffers])
+    distributed.all_reduce(flat)
+    for buffer, total in zip(buffers, flat.split([buffer.numel() for buffer in buffers]), strict=True):
+        buffer.copy_(total.view_as(buffer) / team.size)
+
+
+def averaged(figures: Sequence[float], team: Team) -> list[float]:
+    """Whatever steers the run must be the same in all processes: losses, clocks and requests to stop."""
+    if team.size == 1:
+        return list(figures)
+    total = torch.tensor(figures, dtype=torch.float64)
+    distributed.all_reduce(total)
+    return (total / team.size).tolist()
