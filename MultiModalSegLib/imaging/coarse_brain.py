@@ -46,14 +46,6 @@ class Brain:
         smooth = ndimage.gaussian_filter(self.scan.voxels_zyx, 0.7, truncate=3)
         return smooth - ndimage.uniform_filter(smooth, 3)
 
-    @cached_property
-    def edges(self) -> np.ndarray:
-        """Gradients of the detail, (3, voxels), scaled so that strong ones have length 1."""
-        gradient = np.stack(np.gradient(self.detail)).reshape(3, -1)
-        squared = np.einsum("iv,iv->v", gradient, gradient)
-        typical = np.median(squared[self.inner.ravel()][::7]) if self.inner.any() else 1
-        return gradient / np.sqrt(squared + typical + 1e-12)
-
     @property
     def centre_lps_mm(self) -> np.ndarray:
         return self.scan.grid.to_lps_mm(np.argwhere(self.mask).mean(axis=0))

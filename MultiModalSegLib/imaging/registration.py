@@ -8,39 +8,43 @@ from MultiModalSegLib.imaging.coarse_brain import Brain
 from MultiModalSegLib.imaging.files import to_image
 from MultiModalSegLib.imaging.volume import Volume
 
-_OUT_OF_PLACE = ((2, 2, 2), (2, -2, -2), (-2, 2, -2), (-2, -2, 2))  # within Brain.inner's margin
+_WINDOW_VOXELS = 5
 _SAMPLES = 12000
 # Smoothing, first step and last step in mm, and voxels of surroundings: the outline guides the coarse stage.
 _STAGES = ((3.0, 3.0, 0.2, 4), (0.0, 1.0, 0.03, 0))
 
 
 def agreement(one: Brain, other: Brain) -> float:
-    """How well the edges inside two brains on one grid run together, whatever their contrast.
+    """The squared local correlation of two brains' fine detail, on one grid, whatever their contrast.
 
     What they score a few voxels out of place is taken off, so chance and two people's brains give about 0.
     """
     both = one.inner & other.inner
     if both.sum() <= 0.2 * min(one.inner.sum(), other.inner.sum()):
         return 0.0
-    voxels = np.flatnonzero(both)[::3]
-    edges = one.edges[:, voxels]
 
-    def parallel(offset: int) -> float:
-        moved = other.edges.take(voxels + offset, axis=1)
-        lengths = np.square(edges).sum(axis=0) @ np.square(moved).sum(axis=0)
-        return float(np.square((edges * moved).sum(axis=0)).sum() / (lengths + 1e-12))
+    def local_mean(values: np.ndarray) -> np.ndarray:
+        return ndimage.uniform_filter(values, _WINDOW_VOXELS)[both]
 
-    offsets = np.array(_OUT_OF_PLACE) @ (both[0].size, both.shape[2], 1)
-    return parallel(0) - float(np.mean([parallel(offset) for offset in offsets]))
+    def power(detail: np.ndarray) -> np.ndarray:
+        squares = local_mean(detail * detail)
+        return squares + 0.2 * np.median(squares) + 1e-12  # so that flat places count for little
+
+    own = power(one.detail)
+    in_place, out_of_place = (
+        float(np.mean(local_mean(one.detail * detail) ** 2 / (own * power(detail))))
+        for detail in (other.detail, np.roll(other.detail, 2, axis=(1, 2)))
+    )
+    return in_place - out_of_place
 
 
 def register(fixed: Brain, moving: Brain, shift_mm: np.ndarray, pitch_degrees: float) -> sitk.Transform:
     """The rigid transform from `fixed` to `moving` with the most mutual information, from the given start."""
     centre = fixed.centre_lps_mm.tolist()
     transform = sitk.Euler3DTransform(centre, np.radians(pitch_degrees), 0, 0, shift_mm.tolist())
-    images = [to_image(_clipped(brain)) for brain in (fixed, moving)]
     for sigma_mm, first_step_mm, last_step_mm, margin in _STAGES:
         region = ndimage.maximum_filter(fixed.mask, 2 * margin + 1).astype(np.uint8)
+        images = [to_image(_prepared(brain, stripped=margin > 0)) for brain in (fixed, moving)]
         method = sitk.ImageRegistrationMethod()
         method.SetNumberOfWorkUnits(1)  # sums in a fixed order, so that every run gives the same result
         method.SetMetricAsMattesMutualInformation(32)
@@ -61,9 +65,14 @@ def register(fixed: Brain, moving: Brain, shift_mm: np.ndarray, pitch_degrees: f
     return transform
 
 
-def _clipped(brain: Brain) -> Volume:
-    """Without the few brightest and darkest voxels, which would use up the histogram."""
+def _prepared(brain: Brain, stripped: bool) -> Volume:
+    """Without the few brightest and darkest voxels, which would use up the histogram.
+
+    Blurred, the scalp would drown the brain's outline; but in the fine stage a mask's errors would pull.
+    """
     voxels = brain.scan.voxels_zyx
-    return Volume(
-        voxels.clip(*np.percentile(voxels[brain.mask], (0.1, 99.8))).astype(np.float32), brain.scan.grid
-    )
+    low, high = np.percentile(voxels[brain.mask][::5], (0.1, 99.8))
+    voxels = voxels.clip(low, high)
+    if stripped:
+        voxels = (voxels - low + 0.3 * (high - low)) * brain.share
+    return Volume(voxels.astype(np.float32), brain.scan.grid)
