@@ -30,7 +30,7 @@ class Header:
 
 def read_header(path: Path) -> Header:
     with _reader(path) as reader:
-        return Header(math.prod(reader.GetSize()[3:]) * reader.GetNumberOfComponents(), header_of(reader))
+        return Header(_volume_count(reader), header_of(reader))
 
 
 def require_within_limit(voxels: int, source: object) -> None:
@@ -40,7 +40,9 @@ def require_within_limit(voxels: int, source: object) -> None:
 
 def read_image(path: Path) -> sitk.Image:
     """A 3D image with its header fields; its voxels may hold several values."""
-    image = _read_any(path)
+    with _reader(path) as reader:
+        _check_header(reader, path)
+        image = reader.Execute()
     if math.prod(image.GetSize()[3:]) > 1:
         raise several_volumes(path, math.prod(image.GetSize()[3:]))
     return image
@@ -48,11 +50,19 @@ def read_image(path: Path) -> sitk.Image:
 
 def read_volumes(path: Path) -> list[Volume]:
     """One for each step along a fourth axis, or each value in a voxel."""
-    return _volumes_of(_read_any(path))
+    with _reader(path) as reader:
+        _check_header(reader, path)
+        if ending_of(path.name) not in nifti.NIFTI_ENDINGS:
+            return _volumes_of(reader.Execute())
+    grid = grid_of(reader)
+    return [Volume(voxels, grid) for voxels in nifti.read_voxels(path, grid.shape_zyx, _volume_count(reader))]
 
 
 def read_volume(path: Path) -> Volume:
-    return _to_volume(_read_any(path), path)
+    volumes = read_volumes(path)
+    if len(volumes) > 1:
+        raise several_volumes(path, len(volumes))
+    return volumes[0]
 
 
 def several_volumes(path: Path, count: int) -> InputError:
@@ -64,8 +74,7 @@ def several_volumes(path: Path, count: int) -> InputError:
 
 def read_labels(path: Path) -> tuple[Volume, dict[str, str]]:
     """A label map of whole numbers, and its header fields."""
-    image = read_image(path)
-    volume = _to_volume(image, path)
+    volume = read_volume(path)
     voxels = volume.voxels_zyx
     if voxels.dtype.kind == "f":
         voxels = np.rint(np.nan_to_num(voxels, copy=False))
@@ -75,14 +84,14 @@ def read_labels(path: Path) -> tuple[Volume, dict[str, str]]:
     if low < 0 or high > 65535:
         raise InputError(f"{path} holds values outside 0 to 65535, so it is not a label map. Check the file.")
     labels = voxels.astype(np.min_scalar_type(int(high)), copy=False)
-    return Volume(labels, volume.grid), header_of(image)
+    return Volume(labels, volume.grid), read_header(path).fields
 
 
 def header_of(image: sitk.Image | sitk.ImageFileReader) -> dict[str, str]:
     return {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
 
 
-def grid_of(image: sitk.Image) -> Grid:
+def grid_of(image: sitk.Image | sitk.ImageFileReader) -> Grid:
     matrix = np.eye(4)
     axes = np.reshape(image.GetDirection(), (image.GetDimension(), -1)) * image.GetSpacing()
     matrix[:3, :3] = axes[:3, 2::-1]
@@ -143,19 +152,17 @@ def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
         ) from error
 
 
-def _read_any(path: Path) -> sitk.Image:
-    with _reader(path) as reader:
-        voxels, fields = math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), header_of(reader)
-        require_within_limit(voxels, path)
-        if reader.GetDimension() < 3:
-            raise InputError(f"{path} is a single slice. Give the whole 3D scan.")
-        if ending_of(path.name) in nifti.NIFTI_ENDINGS:
-            sizes = [int(fields[f"dim[{axis + 1}]"]) for axis in range(int(fields["dim[0]"]))]
-            stored_bytes = math.prod(sizes) * int(fields["bitpix"]) // 8
-            nifti.require_whole(path, int(float(fields["vox_offset"])) + stored_bytes)
-            if fields.get("ITK_sform_corrected") == "YES":
-                nifti.require_little_shear(path)
-        return reader.Execute()
+def _check_header(reader: sitk.ImageFileReader, path: Path) -> None:
+    require_within_limit(math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), path)
+    if reader.GetDimension() < 3:
+        raise InputError(f"{path} is a single slice. Give the whole 3D scan.")
+    is_nifti = ending_of(path.name) in nifti.NIFTI_ENDINGS
+    if is_nifti and header_of(reader).get("ITK_sform_corrected") == "YES":
+        nifti.require_little_shear(path)
+
+
+def _volume_count(reader: sitk.ImageFileReader) -> int:
+    return math.prod(reader.GetSize()[3:]) * reader.GetNumberOfComponents()
 
 
 class _Voxels:
@@ -171,10 +178,3 @@ def _volumes_of(image: sitk.Image) -> list[Volume]:
     grid, values = grid_of(image), image.GetNumberOfComponentsPerPixel()
     steps = np.asarray(_Voxels(image)).reshape(-1, *grid.shape_zyx, values)
     return [Volume(np.ascontiguousarray(step[..., index]), grid) for step in steps for index in range(values)]
-
-
-def _to_volume(image: sitk.Image, path: Path) -> Volume:
-    volumes = _volumes_of(image)
-    if len(volumes) > 1:
-        raise several_volumes(path, len(volumes))
-    return volumes[0]

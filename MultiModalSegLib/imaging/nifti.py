@@ -1,23 +1,23 @@
-"""What ITK leaves unsaid about a NIfTI file: whether it is whole, and that it has two placements."""
+"""Where ITK falls short with NIfTI: noticing damage, sparing memory, and keeping both placements."""
 
 import gzip
+import math
 import os
 import shutil
 import zlib
-from contextlib import suppress
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Literal, cast
 
 import numpy as np
 
 from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.volume import Grid
+from MultiModalSegLib.imaging.volume import Grid, Shape
 
 NIFTI_ENDINGS = (".nii", ".nii.gz")
 
 _HEADER_BYTES = 348
-_FIELDS = {
-    "sizeof_hdr": ("i4", 0),
+_STORAGE = {"datatype": ("i2", 70), "vox_offset": ("f4", 108), "scale": ("2f4", 112)}
+_PLACEMENT = {
     "pixdim": ("4f4", 76),
     "xyzt_units": ("u1", 123),
     "qform_code": ("i2", 252),
@@ -25,29 +25,44 @@ _FIELDS = {
     "qform": ("6f4", 256),
     "sform": ("(3,4)f4", 280),
 }
-_PLACEMENT = np.dtype(_FIELDS)  # type: ignore[call-overload]
+_HEADER = np.dtype(_STORAGE | _PLACEMENT)  # type: ignore[call-overload]
+_NUMBER_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4"}
+_NUMBER_TYPES |= {1024: "i8", 1280: "u8"}
+_MOST_DOUBLES = 2**27  # 1 GB
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 _MOST_SHEAR_DEGREES = 2.0
 
 
-def require_whole(path: Path, needed_bytes: int) -> None:
-    """ITK fills what a NIfTI file lacks with zeros, and says nothing."""
-    if not _is_packed(path):
-        whole = path.stat().st_size >= needed_bytes
-    else:
-        with path.open("rb") as file:
-            file.seek(-4, os.SEEK_END)  # a whole gzip stream ends with its unpacked size
-            whole = int.from_bytes(file.read(), "little") == needed_bytes % 2**32
-        if not whole:  # it may still be whole, with bytes to spare or in several streams
-            with suppress(EOFError, OSError, zlib.error), gzip.open(path) as stream:
-                whole = stream.seek(needed_bytes) == needed_bytes
-    if not whole:
-        raise InputError(f"{path} is cut short. Copy or export it again.")
+def read_voxels(path: Path, shape_zyx: Shape, count: int) -> np.ndarray:
+    """`count` volumes, scaled, with 0 for what is not finite.
+
+    ITK would read a file that is cut short or damaged without a word, and hold over twice the voxels.
+    """
+    header, order = _header(path)
+    if header["datatype"] not in _NUMBER_TYPES:
+        raise InputError(f"{path} holds colours or complex numbers. Export the scan with its own values.")
+    kind = np.dtype(order + _NUMBER_TYPES[header["datatype"]])
+    slope, intercept = np.nan_to_num(header["scale"]).astype(float)
+    scaled = slope != 0 and (slope, intercept) != (1, 0)
+    narrowed = kind.kind == "f" and count * math.prod(shape_zyx) > _MOST_DOUBLES
+    voxels = np.empty((count, *shape_zyx), np.float32 if scaled or narrowed else kind.newbyteorder("="))
+    try:
+        with _open(path, "rb", _is_packed(path)) as file:
+            file.seek(max(int(header["vox_offset"]), _HEADER_BYTES + 4))
+            for target in voxels.reshape(-1, *shape_zyx[1:]):
+                stored = np.frombuffer(file.read(target.size * kind.itemsize), kind).reshape(target.shape)
+                target[:] = stored * slope + intercept if scaled else stored
+                if voxels.dtype.kind == "f":
+                    target[~np.isfinite(target)] = 0
+            file.seek(0, os.SEEK_END)  # gzip tests its checksum on reaching the end
+    except (EOFError, OSError, ValueError, zlib.error) as error:
+        raise InputError(f"{path} is cut short or damaged. Copy or export it again.") from error
+    return voxels
 
 
 def require_little_shear(path: Path) -> None:
     """ITK squares up the axes however far they lean, which would move the anatomy."""
-    axes = _placement(path)["sform"][:, :3].astype(float)
+    axes = _header(path)[0]["sform"][:, :3].astype(float)
     axes /= np.linalg.norm(axes, axis=0)
     degrees = np.degrees(np.arcsin(min(np.abs(axes.T @ axes - np.eye(3)).max(), 1)))
     if degrees > _MOST_SHEAR_DEGREES:
@@ -59,7 +74,7 @@ def require_little_shear(path: Path) -> None:
 
 def placement_note(path: Path, grid: Grid) -> str | None:
     """`grid` is the one that ITK, and so Slicer, takes from the header."""
-    header = _placement(path)
+    header = _header(path)[0]
     if not header["sform_code"] and not header["qform_code"]:
         return f"{path} does not state its orientation. Its axes were taken as left, posterior, superior."
     corners_zyx = np.vstack([np.zeros(3), np.diag(grid.shape_zyx)])
@@ -75,11 +90,11 @@ def placement_note(path: Path, grid: Grid) -> str | None:
 
 def copy_placement(scan: Path, plain: Path, target: Path) -> None:
     """Save the unpacked file `plain` as `target`, with the qform and sform of a scan on the same grid."""
-    theirs = _placement(scan)
+    theirs = _header(scan)[0]
     with plain.open("rb") as source, _open(target, "wb", target.suffix.lower() == ".gz") as file:
         header = bytearray(source.read(_HEADER_BYTES))
-        ours = np.frombuffer(header, _PLACEMENT, 1)
-        fields = list(_FIELDS)
+        ours = np.frombuffer(header, _HEADER, 1)
+        fields = list(_PLACEMENT)
         if theirs["sform_code"] and not theirs["qform_code"] and theirs["xyzt_units"] & 7 not in _MM_PER_UNIT:
             fields = ["sform_code", "sform"]  # our qform stays, for readers that refuse a sheared sform
         for name in fields:
@@ -88,12 +103,12 @@ def copy_placement(scan: Path, plain: Path, target: Path) -> None:
         shutil.copyfileobj(source, file)
 
 
-def _placement(path: Path) -> np.void:
+def _header(path: Path) -> tuple[np.void, str]:
+    """The fields, and the file's byte order."""
     with _open(path, "rb", _is_packed(path)) as file:
         start = file.read(_HEADER_BYTES)
-    header = np.frombuffer(start, _PLACEMENT, 1)[0]
-    swapped = header["sizeof_hdr"] != _HEADER_BYTES
-    return np.frombuffer(start, _PLACEMENT.newbyteorder(), 1)[0] if swapped else header
+    order: Literal["<", ">"] = "<" if int.from_bytes(start[:4], "little") == _HEADER_BYTES else ">"
+    return np.frombuffer(start, _HEADER.newbyteorder(order), 1)[0], order
 
 
 def _is_packed(path: Path) -> bool:

@@ -169,14 +169,32 @@ def test_the_size_limit_is_read_from_the_header(tmp_path):
             exam_of({"ct": tmp_path / "a.nii"})
 
 
-def test_reading_makes_no_copy_of_the_voxels(tmp_path):
+def test_damage_inside_a_packed_file_is_noticed(tmp_path):
+    content = bytearray(nifti(tmp_path / "a.nii.gz", noise(shape_zyx=(60, 60, 60)).voxels_zyx).read_bytes())
+    content[-2000:-1900] = bytes(100)
+    (tmp_path / "a.nii.gz").write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        read_volume(tmp_path / "a.nii.gz")
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("kind", ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"])
+def test_nifti_number_types(tmp_path, kind, order):
+    voxels_xyz = (VOXELS_XYZ - 500).astype(kind)
+    assert np.array_equal(
+        read_volume(nifti(tmp_path / "a.nii", voxels_xyz, order=order)).voxels_zyx.T, voxels_xyz
+    )
+
+
+@pytest.mark.parametrize(("name", "copies"), [("a.nii", 1), ("a.nrrd", 0)])
+def test_reading_holds_the_voxels_once(tmp_path, name, copies):
     voxels = np.random.default_rng(0).random((100, 100, 100), np.float32)
-    write_volume(Volume(voxels, Grid.upright(voxels.shape)), tmp_path / "a.nii")
+    write_volume(Volume(voxels, Grid.upright(voxels.shape)), tmp_path / name)
     tracemalloc.start()  # sees NumPy's memory, but not ITK's
-    exam = exam_of({"ct": tmp_path / "a.nii"})
+    exam = exam_of({"ct": tmp_path / name})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < voxels.nbytes / 4
+    assert peak < voxels.nbytes * (copies + 0.25)
     assert np.array_equal(exam.first.voxels_zyx, voxels)
 
 
