@@ -113,6 +113,9 @@ def test_each_contender_has_its_scores_its_view_and_its_errors(ready, scan):
     assert {logic.GetSliceCompositeNode().GetBackgroundVolumeID() for logic in logics} == {scan.GetID()}
 
     red = slicer.mrmlScene.GetNodeByID("vtkMRMLSliceNodeRed")
+    middle = (geometry.ijk_to_local(scan) @ (9.5, 14.5, 9.5, 1))[:3]
+    assert np.allclose([centre_of(good), centre_of(poor)], middle)
+    assert good.GetFieldOfView()[0] == poor.GetFieldOfView()[0] < red.GetFieldOfView()[0]
     users_offset = red.GetSliceOffset()
     logics[0].StartSliceNodeInteraction(good.SliceToRASFlag | good.FieldOfViewFlag)
     logics[0].SetSliceOffset(71)
@@ -121,10 +124,19 @@ def test_each_contender_has_its_scores_its_view_and_its_errors(ready, scan):
     assert (poor.GetSliceOffset(), poor.GetFieldOfView()[0], red.GetSliceOffset()) == (71, 33, users_offset)
 
     ready.click("errorsBox")
-    assert drawn_in(poor) == {"p1 errors of poor", "p1 reference, as scored"}
+    assert drawn_in(poor) == {"p1 errors of poor"}
     errors = comparison.node("Errors", "poor")
     for name, expected in (("missed", OEDEMA - HALF_OEDEMA), ("wrong", RIM)):
         assert np.array_equal(slicer.util.arrayFromSegmentBinaryLabelmap(errors, name, scan), expected)
+
+
+def test_a_segmentation_loaded_meanwhile_is_kept_out_and_no_other_display_is_touched(ready, scan):
+    ready.compare()
+    displays = slicer.util.getNodesByClass("vtkMRMLSegmentationDisplayNode")
+    modified = [display.GetMTime() for display in displays]
+    add_segmentation("late", scan, {"ED": OEDEMA})
+    assert "late" not in drawn_in(ready.views()[0])
+    assert [display.GetMTime() for display in displays] == modified
 
 
 def test_a_row_leads_to_its_worst_error_wherever_the_scan_has_moved(ready, scan, nodes):
@@ -234,6 +246,18 @@ def test_changing_one_value_of_a_label_map_keeps_the_others(ready, scan):
     assert (
         cell(ready, "NCR", "poor") == cell(ready, "ET", "poor") == cell(ready, "ED", "good") == "1.000 \u2605"
     )
+
+
+def test_labels_without_voxels_are_scored_and_shown(ready, scan):
+    add_label_map("blank", scan, np.zeros(SHAPE, np.uint8))
+    add_segmentation("undrawn", scan, {"ED": np.zeros(SHAPE, bool)})
+    add_segmentation("flawless", scan, {"NCR": CORE, "ED": OEDEMA, "ET": RIM})  # Its error map is empty.
+    for name in ("blank", "undrawn", "flawless"):
+        ready.tick(name, among="segmentationList")
+    ready.compare()
+    assert cell(ready, "ED", "blank") == cell(ready, "ED", "undrawn") == "0.000"
+    labels = [view.GetLayoutLabel() for view in ready.views()]
+    assert labels == ["good", "poor", "undrawn", "flawless", "blank"]
 
 
 def test_another_patients_scans_do_not_inherit_the_reference(ready):

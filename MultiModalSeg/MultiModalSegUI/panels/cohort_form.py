@@ -14,7 +14,7 @@ from .scan_chooser import ScanChooser
 
 
 class CohortForm:
-    """Paths stay in their widgets: they may name patients, and a saved scene is passed on."""
+    """Its choices are about folders on this computer, so they are not saved with the scene."""
 
     def __init__(self, ui: Any, scans: ScanChooser, on_change: Callable[[], None]) -> None:
         self._ui, self._scans, self._on_change = ui, scans, on_change

@@ -20,15 +20,18 @@ class Tabs:
         self._entered: Panel | None = None
         self.widget = qt.QTabWidget()
         for title, panel in panels.items():
-            self.widget.addTab(panel.widget, title)
+            page = qt.QWidget()
+            layout = qt.QVBoxLayout(page)
+            layout.setContentsMargins(0, 0, 0, 0)
+            layout.addWidget(panel.widget)
+            self.widget.addTab(page, title)
         self.widget.connect("currentChanged(int)", lambda index: self.enter())
 
     def enter(self) -> None:
         self.exit()
         self._entered = shown = self._panels[self.widget.currentIndex]
         for panel in self._panels:  # Otherwise every tab is as tall as the tallest.
-            policy = qt.QSizePolicy.Preferred if panel is shown else qt.QSizePolicy.Ignored
-            panel.widget.setSizePolicy(policy, policy)
+            panel.widget.visible = panel is shown
         shown.enter()
 
     def exit(self) -> None:

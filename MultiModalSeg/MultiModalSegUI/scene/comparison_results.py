@@ -48,8 +48,13 @@ def add_case(
     )
     added = [table]
 
-    def add(path: Path | str, name: str, *key: str, is_result: bool = False) -> Any:
-        segmentation = results.load_segmentation(Path(path), f"{case} {name}".strip())
+    def add(labels: Any, name: str, *key: str, is_result: bool = False) -> Any:
+        """`labels` is a file, or a node that is in no scene."""
+        title = f"{case} {name}".strip()
+        if isinstance(labels, str | Path):
+            segmentation = results.load_segmentation(Path(labels), title)
+        else:
+            segmentation = results.add_segmentation(labels, title)
         segmentation.SetDisplayVisibility(False)
         if scan:
             results.place(segmentation, scan)
@@ -61,7 +66,9 @@ def add_case(
 
     for name, source in sources.items():
         if name in readings:
-            copy = add(source.path, f"{name}, as scored", "Labels", name)
+            # Slicer's reader can crash on a file without labels, so a label map that has none is not read.
+            labels = source.copy or (source.path if readings[name] else slicer.vtkMRMLSegmentationNode())
+            copy = add(labels, f"{name}, as scored", "Labels", name)
             _colour_as_matched(copy, readings[name], task)
             if name == REFERENCE:
                 results.draw_as_outline(copy)
@@ -77,6 +84,7 @@ def add_case(
     if REFERENCE in sources:
         for name in comparison.contenders:  # so that every line in a view is the reference's
             comparison.node("Labels", name).GetDisplayNode().SetVisibility2DOutline(False)
+            comparison.node("Labels", name).GetDisplayNode().SetOpacity2DFill(0.45)
     comparison.set_node("Scan", to=scan.node_in_scene if scan else None)
     _file_together(added, beside=comparison.node("Scan"))
     return comparison

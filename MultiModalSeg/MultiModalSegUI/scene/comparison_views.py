@@ -4,15 +4,17 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import qt
 import slicer
 
 from MultiModalSegLib.evaluation.choices import REFERENCE
 
-from . import layouts
+from . import geometry, layouts
 from .comparison import Comparison
 
 _VIEW_GROUP = 80417  # Linking acts within a group, so the user's own views do not move.
+_NARROWEST_MM = 80
 _NO_MARKUP = str.maketrans({"<": "\u2039", ">": "\u203a", "&": "\uff06"})  # A view's label renders HTML.
 
 
@@ -95,34 +97,40 @@ class ComparisonViews:
             layers.SetLinkedControl(True)
             layers.SetHotLinkedControl(True)
             logic.FitSliceToAll()
+        labels = filter(None, (comparison.node("Labels", name) for name in (REFERENCE, *names)))
+        box = next((box for node in labels if (box := geometry.labelled_box_ras(node)) is not None), None)
+        if box is not None:
+            self._jump(box.mean(axis=0).tolist())
+            columns, rows, _ = self._views[0].GetDimensions()
+            side_mm = max(1.5 * np.ptp(box, axis=0).max(), _NARROWEST_MM)
+            _zoom(self._views[0], side_mm * max(columns / max(rows, 1), 1))
         self._match_zoom()
         self._resized.start()  # New views get their size from the event loop.
-        if labels := comparison.node("Labels", REFERENCE) or comparison.node("Labels", names[0]):
-            bounds = [0.0] * 6
-            labels.GetRASBounds(bounds)
-            if bounds[0] <= bounds[1]:
-                self._jump([(bounds[at] + bounds[at + 1]) / 2 for at in (0, 2, 4)], centred=scan is None)
 
     def _match_zoom(self) -> None:
         slices = [view for view in self._views if view.IsA("vtkMRMLSliceNode")]
         for view in slices[1:]:
-            width_mm, _, depth_mm = slices[0].GetFieldOfView()
-            columns, rows, _ = view.GetDimensions()
-            view.SetFieldOfView(width_mm, width_mm * rows / max(columns, 1), depth_mm)
+            _zoom(view, slices[0].GetFieldOfView()[0])
 
-    def _jump(self, point_ras: Sequence[float], centred: bool = True) -> None:
+    def _jump(self, point_ras: Sequence[float]) -> None:
         for view in self._views:
-            (view.JumpSliceByCentering if centred else view.JumpSliceByOffsetting)(*point_ras)
+            view.JumpSliceByCentering(*point_ras)
 
     def _places(self, comparison: Comparison, errors: bool) -> dict[Any, list[Any]]:
         """The views of each segmentation."""
         places: dict[Any, list[Any]] = {}
         for view, name in zip(self._views, comparison.contenders, strict=True):
             error_map = comparison.node("Errors", name) or comparison.node("Disagreement")
-            own = error_map if errors else comparison.node("Labels", name)
-            for node in filter(None, (own, comparison.node("Labels", REFERENCE))):
+            labels = [comparison.node("Labels", source) for source in (name, REFERENCE)]
+            # Most errors are a voxel thick, and the reference's outline would cover them.
+            for node in filter(None, [error_map] if errors else labels):
                 places.setdefault(node, []).append(view)
         return places
+
+
+def _zoom(view: Any, width_mm: float) -> None:
+    columns, rows, _ = view.GetDimensions()
+    view.SetFieldOfView(width_mm, width_mm * rows / max(columns, 1), view.GetFieldOfView()[2])
 
 
 def _id(node: Any) -> str | None:

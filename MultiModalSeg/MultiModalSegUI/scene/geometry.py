@@ -1,6 +1,7 @@
 """Where a volume's voxels lie in the world, that is, with its transforms applied."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,19 @@ def corners_lps_mm(region: Any) -> tuple[float, ...]:
     bounds = [0.0] * 6
     region.GetRASBounds(bounds)
     return (-bounds[1], -bounds[3], bounds[4], -bounds[0], -bounds[2], bounds[5])
+
+
+def labelled_box_ras(segmentation: Any) -> Matrix | None:
+    """The lowest and highest corner around the labelled voxels, in the world; None if there are none."""
+    segments, corners = segmentation.GetSegmentation(), []
+    for image in map(segments.GetLayerDataObject, range(segments.GetNumberOfLayers())):
+        extent, to_local = [0, -1] * 3, vtk.vtkMatrix4x4()
+        if slicer.vtkOrientedImageDataResample.CalculateEffectiveExtent(image, extent):
+            image.GetImageToWorldMatrix(to_local)
+            for index in product(extent[:2], extent[2:4], extent[4:]):
+                corners.append([0.0] * 3)
+                segmentation.TransformPointToWorld(to_local.MultiplyPoint((*index, 1))[:3], corners[-1])
+    return np.array([np.min(corners, axis=0), np.max(corners, axis=0)]) if corners else None
 
 
 def enclosing_grid(volume: Any) -> Grid:

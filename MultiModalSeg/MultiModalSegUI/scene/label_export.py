@@ -25,6 +25,7 @@ class LabelExport:
     node: Any
     path: Path
     write: Callable[[], Iterator[float]]
+    copy: Any = None  # of a segmentation, in no scene
 
 
 def plan_labels(node: Any, folder: Path, *, merged: bool = False) -> LabelExport:
@@ -50,7 +51,7 @@ def plan_labels(node: Any, folder: Path, *, merged: bool = False) -> LabelExport
             raise OSError(f"Slicer could not write '{node.GetName()}'")
         yield 1.0
 
-    return LabelExport(node, path, write)
+    return LabelExport(node, path, write, copy)
 
 
 def _copy_in_world(node: Any) -> Any:

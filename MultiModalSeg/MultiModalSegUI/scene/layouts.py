@@ -43,23 +43,27 @@ def borrow(rows: Sequence[Sequence[str]]) -> list[Any]:
 
 
 def deal_out(places: Mapping[Any, Sequence[Any]]) -> None:
-    """Show these segmentations in these borrowed views, and keep all others out of them."""
-    _restore_displays()
+    """Show these segmentations in these borrowed views, and keep all others out of them.
+
+    A display that is already right is not touched: in Slicer each change sets off a refresh of the panel.
+    """
     users_views = [view.GetID() for view in _views() if not str(view.GetSingletonTag()).startswith(_PREFIX)]
     dealt = {node.GetDisplayNode(): [view.GetID() for view in views] for node, views in places.items()}
     for display in _displays():
-        view_ids = [display.GetNthViewNodeID(index) for index in range(display.GetNumberOfViewNodeIDs())]
-        if display in dealt:
-            display.SetAttribute(_BEFORE, json.dumps([view_ids, display.GetVisibility()]))
-            _set_display(display, dealt[display], True)
-        elif not view_ids:  # It would be drawn in every view, and be taken for a contender.
-            display.SetAttribute(_BEFORE, json.dumps([view_ids, None]))
-            _set_display(display, users_views, None)
+        own = json.loads(display.GetAttribute(_BEFORE) or "null") or [_view_ids(display), None]
+        # With no views of its own, a segmentation is drawn in all, and would be taken for a contender.
+        wanted = dealt.get(display) or own[0] or users_views
+        if wanted != _view_ids(display):
+            _restore(display)
+            visibility = display.GetVisibility() if display in dealt else None
+            display.SetAttribute(_BEFORE, json.dumps([own[0], visibility]))
+            _set_display(display, wanted, True if display in dealt else None)
 
 
 def give_back() -> None:
     """A layout that the user has chosen meanwhile stays."""
-    _restore_displays()
+    for display in _displays():
+        _restore(display)
     if (before := _take_note()) and is_borrowed():
         node, (arrangement, maximised) = _layout_node(), json.loads(before)
         node.RemoveAllMaximizedViewNodes()
@@ -81,11 +85,14 @@ def _take_note() -> str | None:
     return note
 
 
-def _restore_displays() -> None:
-    for display in _displays():
-        if before := display.GetAttribute(_BEFORE):
-            display.RemoveAttribute(_BEFORE)
-            _set_display(display, *json.loads(before))
+def _restore(display: Any) -> None:
+    if before := display.GetAttribute(_BEFORE):
+        display.RemoveAttribute(_BEFORE)
+        _set_display(display, *json.loads(before))
+
+
+def _view_ids(display: Any) -> list[str]:
+    return [display.GetNthViewNodeID(index) for index in range(display.GetNumberOfViewNodeIDs())]
 
 
 def _set_display(display: Any, view_ids: Sequence[str], visible: int | None) -> None:

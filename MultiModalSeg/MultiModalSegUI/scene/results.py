@@ -26,14 +26,20 @@ def load_terminology() -> None:
 
 def load_segmentation(path: Path, name: str) -> Any:
     load_terminology()
-    scene = slicer.mrmlScene
-    name = scene.GenerateUniqueName(name)
     segmentation = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(path), False, name)
     if segmentation is None:
         raise OSError(f"Slicer could not read the result {path}")
-    segmentation.SetName(name)
     # Without a file of its own it counts as unsaved, and is not saved into a folder about to be removed.
-    scene.RemoveNode(segmentation.GetStorageNode())
+    slicer.mrmlScene.RemoveNode(segmentation.GetStorageNode())
+    return add_segmentation(segmentation, name)
+
+
+def add_segmentation(segmentation: Any, name: str) -> Any:
+    scene = slicer.mrmlScene
+    segmentation.SetName("")  # or it would be its own namesake
+    segmentation.SetName(scene.GenerateUniqueName(name))
+    if not scene.IsNodePresent(segmentation):
+        scene.AddNode(segmentation)
     segmentation.CreateDefaultDisplayNodes()
     segmentation.GetDisplayNode().SetOpacity2DFill(0.35)
     return segmentation
