@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from itertools import takewhile
 from pathlib import Path
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.case_lists import case_key
 from MultiModalSegLib.imaging.cases import image_files
-from MultiModalSegLib.imaging.naming import parse_name, stem_of
+from MultiModalSegLib.imaging.naming import is_vsd_name, parse_name, stem_of
 from MultiModalSegLib.imaging.tasks import builtin_tasks
 
 _ROLE = re.compile(r"(^|[\W_]+)(pred|prediction|predicted|ref|reference)$", re.IGNORECASE)
@@ -78,6 +77,7 @@ def _judge(path: Path, place: Path) -> tuple[str, Likeness]:
     elif parsed.input or _SCAN_WORD.search(stem) or any(part.startswith("image") for part in folders):
         likeness = Likeness.SCAN
     case = _SCAN_WORD.sub("", _ROLE.sub("", parsed.case))
-    if case and stem.startswith(case):  # keep what closes the name, as in "visit (2)"
-        case += "".join(takewhile(lambda c: not c.isalnum() and c not in " _.-", stem[len(case) :]))
+    if is_vsd_name(stem):
+        folder = path.resolve().parent
+        return (folder.parent if is_vsd_name(folder.name) else folder).name, likeness
     return case or path.resolve().parent.name, likeness

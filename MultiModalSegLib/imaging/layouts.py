@@ -13,7 +13,7 @@ from MultiModalSegLib.imaging.channels import order_remedy, stated_order
 from MultiModalSegLib.imaging.conventions import marked_task
 from MultiModalSegLib.imaging.files import Header, read_header
 from MultiModalSegLib.imaging.folders import image_files
-from MultiModalSegLib.imaging.naming import ParsedName, parse_name, recognise_input, stem_of
+from MultiModalSegLib.imaging.naming import ParsedName, is_vsd_name, parse_name, recognise_input, stem_of
 from MultiModalSegLib.imaging.tasks import Task
 
 Files = dict[Path, ParsedName]
@@ -22,7 +22,6 @@ _STACKED = "*"  # in place of an input: a 4D file that holds them all
 _IMAGES = re.compile(r"(?:images?|imgs?)(.*)", re.IGNORECASE)
 _LABELS = re.compile(r"(?:labels?|masks?)(.*)", re.IGNORECASE)
 _CHANNEL = re.compile(r"(.+)_(\d{4})")
-_VSD = "vsd."  # BraTS 2013 and 2015 number each file on its own, so only the folder names the case
 
 
 def cases_in_files(folder: Path, task: Task, hints: Hints) -> list[Case]:
@@ -72,7 +71,7 @@ def _is_result(path: Path) -> bool:
 
 def _parsed(name: str, task: Task) -> ParsedName:
     parsed = parse_name(name, task)
-    return replace(parsed, case="") if name.lower().startswith(_VSD) else parsed
+    return replace(parsed, case="") if is_vsd_name(name) else parsed
 
 
 def _placed(path: Path, root: Path, task: Task) -> tuple[Path, ParsedName]:

@@ -42,6 +42,11 @@ def stem_of(file_name: str) -> str:
     return file_name[: len(file_name) - len(ending_of(file_name) or "")]
 
 
+def is_vsd_name(name: str) -> bool:
+    """BraTS 2013 and 2015 number each file on its own, so only the folder names the case."""
+    return name.lower().startswith("vsd.")
+
+
 def recognise_input(name: str, task: Task) -> str | None:
     """The input of `task` that a scan's name denotes, if any."""
     parsed = parse_name(name, task)

@@ -87,7 +87,7 @@ def from_upright(voxels_zyx: np.ndarray, grid: Grid) -> Volume:
 
 def bounding_box(mask: np.ndarray, margin: int = 0) -> Box | None:
     """The smallest box around the non-zero voxels, grown by `margin`; None if there are none."""
-    plane = mask.any(axis=0)
+    plane = np.asarray(mask.any(axis=0))
     if not plane.any():
         return None
     profiles = (mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))

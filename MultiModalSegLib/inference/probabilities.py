@@ -81,7 +81,7 @@ class Probabilities:
             labels[target] = coarse[box]
             return labels
         values = self.values[:, *box].contiguous()
-        slices = max(_SLAB_VOXELS // labels[0, *plane].size, 1)
+        slices = max(_SLAB_VOXELS // labels[target][0].size, 1)
         for start in range(depth.start, depth.stop, slices):
             slab = (slice(start, min(start + slices, depth.stop)), *plane)
             labels[slab] = replace(self, values=resample(values, source, frame_of(slab))).labels(undivided)

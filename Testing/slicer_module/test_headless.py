@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 import slicer
+from dicom_samples import write_series
 from MultiModalSegUI import headless, locations
 
 import MultiModalSegLib
@@ -72,6 +73,16 @@ def test_a_scene_from_files_with_any_names_reopens_with_their_roles(run_here, pa
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "s.mrb"))
     assert {slot: volume.GetName() for slot, volume in panel.inputs().items()} == {"flair": "series 6"}
     assert BRAIN.undivided.structure.title in panel.table()
+
+
+def test_a_scene_from_dicom_holds_the_series(run_here, panel, tmp_path):
+    flair = synthetic_head()[0]["flair"]
+    write_series(flair, tmp_path / "exam", 4, "Ax FLAIR")
+    files = [tmp_path / "exam", "-o", tmp_path / "out.nrrd", "--save-scene", tmp_path / "s.mrb"]
+    assert run_here("segment", *files, "--other-python", sys.executable) == 0
+    slicer.mrmlScene.Clear()
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "s.mrb"))
+    assert np.array_equal(slicer.util.arrayFromVolume(panel.inputs()["flair"]), flair.voxels_zyx)
 
 
 @pytest.mark.parametrize(

@@ -273,3 +273,13 @@ def test_evaluate_needs_no_torch_and_dice_no_simpleitk(prediction):
     subprocess.run(
         [sys.executable, "-c", script, "evaluate", prediction, prediction, "--convention=brain"], check=True
     )
+
+
+def test_brats_2015_labels_are_named_for_their_case_folder(tmp_path):
+    labels = Volume(np.arange(64, dtype=np.uint8).reshape(4, 4, 4) % 5, Grid.upright((4, 4, 4)))
+    stem = "VSD.Brain_3more.XX.O.OT.54517"
+    write_volume(labels, tmp_path / "references" / "pat0001" / stem / f"{stem}.mha")
+    write_volume(labels, tmp_path / "results" / "pat0001.nii.gz")
+    assert {row["case"] for row in evaluate(tmp_path / "results", tmp_path / "references").rows} == {
+        "pat0001"
+    }

@@ -1,6 +1,6 @@
 """Saves what a `segment` command read and wrote as a scene that opens on the result."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,15 +8,18 @@ from typing import Any
 import slicer
 
 from MultiModalSegLib import __version__
+from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.commands.segment import add_arguments
 from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.cases import find_cases
-from MultiModalSegLib.imaging.files import read_labels
+from MultiModalSegLib.imaging.case import Case
+from MultiModalSegLib.imaging.files import read_labels, write_volume
 from MultiModalSegLib.imaging.label_files import write_labels
 from MultiModalSegLib.imaging.naming import stem_of
+from MultiModalSegLib.imaging.scan_files import read_scans
 from MultiModalSegLib.imaging.tasks import Task
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.storage import whole_or_nothing
+from MultiModalSegLib.workflows.case_inputs import task_and_cases
 
 from . import results
 from .choices import Choices, InputChoices
@@ -27,14 +30,20 @@ _SINGLE_FILE_WITH_AUTO_CONTRAST = 4 | 8  # vtkSlicerVolumesLogic::LoadingOptions
 def save_results_as_scene(
     target: Path, arguments: Sequence[str], reports: Sequence[Mapping[str, Any]], choices: Choices
 ) -> None:
+    if reports[0]["output"].lower().endswith(".dcm"):
+        raise InputError(
+            "The DICOM SEG was written, but --save-scene needs another format, such as .seg.nrrd."
+        )
     parser = ArgumentParser()
     add_arguments(parser)
     parsed = parser.parse_args(arguments)
     task = find_model((parsed.model or reports[0]["models"])[0]).spec.task
-    scans = _scans_by_case(parsed, task, reports[0]["case"])
+    series = options.reading(parsed)["series"]
+    _, found = task_and_cases(options.inputs(parsed), task, parsed.modality, parsed.order or (), series)
+    cases = {case.name: case for case in found}
     with whole_or_nothing(target) as draft:
         for report in reports:
-            volumes = {name: _load_scan(path) for name, path in scans[report["case"]].items()}
+            volumes = _load_scans(cases[report["case"]], task, draft.parent)
             file = _as_segmentation_file(report, task, draft.parent)
             segmentation = results.add_result(file, f"{report['case']} {task.title}", report)
             results.attach(segmentation, volumes[report["grid_input"]])
@@ -46,20 +55,19 @@ def save_results_as_scene(
             raise OSError("Slicer could not save the scene")
 
 
-def _scans_by_case(parsed: Namespace, task: Task, only_case: str) -> dict[str, dict[str, Path]]:
-    if parsed.folder:
-        return {case.name: case.scans for case in find_cases(Path(parsed.folder), task, parsed.modality)}
-    own = {name.lower(): name for name in task.input_names}
-    given = (text.split("=", 1) for text in parsed.input)
-    return {only_case: {own[name.lower()]: Path(path) for name, path in given}}
-
-
-def _load_scan(path: Path) -> Any:
-    load = slicer.modules.volumes.logic().AddArchetypeVolume
-    volume = load(str(path.absolute()), stem_of(path.name), _SINGLE_FILE_WITH_AUTO_CONTRAST)
-    if volume is None:
-        raise InputError(f"Slicer cannot load {path} into the scene. Leave out --save-scene.")
-    return volume
+def _load_scans(case: Case, task: Task, scratch: Path) -> dict[str, Any]:
+    """Through the library's reader, so the scene shows the very series and volumes that were segmented."""
+    volumes = {}
+    for name, scan in read_scans(case, task, list(case.scans)).items():
+        path = case.scans[name]
+        alone = name not in case.series and list(case.scans.values()).count(path) == 1
+        write_volume(scan.volume, scratch / f"{name}.nrrd")
+        volumes[name] = slicer.modules.volumes.logic().AddArchetypeVolume(
+            str(scratch / f"{name}.nrrd"),
+            stem_of(path.name) if alone else f"{case.name} {name}",
+            _SINGLE_FILE_WITH_AUTO_CONTRAST,
+        )
+    return volumes
 
 
 def _as_segmentation_file(report: Mapping[str, Any], task: Task, folder: Path) -> Path:
