@@ -1,8 +1,14 @@
 import os
+import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+
+from MultiModalSegLib.imaging.files import write_volume
+from MultiModalSegLib.imaging.phantom import synthetic_head
+from MultiModalSegLib.imaging.volume import Grid, Volume
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -27,12 +33,23 @@ def shared_data():
 @pytest.fixture(scope="session")
 def synthetic_files(tmp_path_factory):
     """The synthetic head's four sequences by input name, alone in a folder."""
-    from MultiModalSegLib.imaging.files import write_volume
-    from MultiModalSegLib.imaging.phantom import synthetic_head
-
     folder = tmp_path_factory.mktemp("head")
     files = {}
     for name, scan in synthetic_head()[0].items():
         files[name] = folder / f"synthetic_{name}.nii"
         write_volume(scan, files[name])
     return files
+
+
+@pytest.fixture(scope="session")
+def packed(shared_data):
+    """Reads a packed case: its volumes by name."""
+    read = runpy.run_path(str(shared_data / "unpack.py"))["read"]
+
+    def volumes(name):
+        return {
+            key: Volume(voxels.T, Grid(voxels.T.shape, np.diag([-1, -1, 1, 1]) @ affine[:, [2, 1, 0, 3]]))
+            for key, (voxels, affine) in read(shared_data / "packed" / f"{name}.npz").items()
+        }
+
+    return volumes

@@ -1,0 +1,116 @@
+"""Brain exams that are not stripped and aligned, and those that are given wrongly."""
+
+import numpy as np
+import pytest
+from exam_changes import in_drawn_skull, moved, saved, thick_sliced
+
+from MultiModalSegLib import InputError, segment
+from MultiModalSegLib.cli.main import main
+from MultiModalSegLib.evaluation.overlap import dice
+from MultiModalSegLib.imaging.files import read_volume, write_volume
+from MultiModalSegLib.imaging.phantom import synthetic_head
+from MultiModalSegLib.imaging.resampling import resampled
+from MultiModalSegLib.imaging.volume import Volume
+
+SEQUENCES = ("t1ce", "t1", "t2", "flair")
+
+
+@pytest.fixture(scope="module")
+def real(shared_data):
+    folder = shared_data / "originals" / "brain" / "BraTS2021_00495"
+    return {name: folder / f"{folder.name}_{name}.nii.gz" for name in SEQUENCES}
+
+
+@pytest.fixture(scope="module")
+def phantom():
+    return synthetic_head()
+
+
+def whole_tumour_dice(result, truth):
+    labels = result.cases[0].labels
+    found = resampled(Volume(labels.voxels_zyx > 0, labels.grid), truth.grid).voxels_zyx > 0.5
+    return dice(found, truth.voxels_zyx > 0)
+
+
+def test_moved_thick_sequences_are_registered(real, tmp_path):
+    rng = np.random.default_rng(0)
+    changed = {name: thick_sliced(moved(read_volume(real[name]), rng), 3) for name in ("t2", "flair")}
+    result = segment(real | saved(changed, tmp_path))
+    assert result.cases[0].labels.grid.matches(read_volume(real["t1ce"]).grid)
+    assert whole_tumour_dice(result, segment(real).cases[0].labels) > 0.93
+    assert "registered" in result.cases[0].notes[0]
+
+
+def test_a_moved_sequence_on_the_same_grid_is_noticed(phantom, tmp_path):
+    scans, truth = phantom
+    flair = moved(scans["flair"], np.random.default_rng(1), shift_mm=5)
+    assert whole_tumour_dice(segment(saved(scans | {"flair": flair}, tmp_path)), truth) > 0.85
+
+
+def test_a_thick_head_gets_its_result_and_mask_on_its_own_grid(real, tmp_path):
+    heads = {name: thick_sliced(in_drawn_skull(read_volume(real[name])), 5.5) for name in ("t1ce", "flair")}
+    result = segment(saved(heads, tmp_path), save_mask=tmp_path / "mask.nii.gz")
+    mask = read_volume(tmp_path / "mask.nii.gz")
+    assert result.cases[0].labels.grid.matches(heads["t1ce"].grid)
+    assert mask.grid.matches(heads["t1ce"].grid)
+    assert whole_tumour_dice(result, segment(real).cases[0].labels) > 0.85
+    brain = read_volume(real["t1ce"])
+    assert dice(resampled(mask, brain.grid).voxels_zyx > 0.5, brain.voxels_zyx > 0) > 0.95
+
+
+def test_the_users_own_mask_is_the_one_used(phantom, tmp_path):
+    scans, truth = phantom
+    mask = Volume((scans["t2"].voxels_zyx > 0).astype(np.uint8), truth.grid)
+    mask.voxels_zyx[:20] = 0
+    write_volume(mask, tmp_path / "own.nrrd")
+    files = saved({"flair": in_drawn_skull(scans["flair"])}, tmp_path)
+    result = segment(files, mask=tmp_path / "own.nrrd", save_mask=tmp_path / "used.nrrd")
+    assert np.array_equal(
+        resampled(read_volume(tmp_path / "used.nrrd"), mask.grid).voxels_zyx, mask.voxels_zyx
+    )
+    assert whole_tumour_dice(result, truth) > 0.8
+
+
+def test_a_region_of_interest_limits_the_result(synthetic_files):
+    whole = segment(synthetic_files).labels
+    part = segment(synthetic_files, roi_lps_mm=(139, 167, 127, 0, 0, 73.5)).labels
+    assert not part[:74].any()
+    assert dice(part[74:] > 0, whole[74:] > 0) > 0.97
+    with pytest.raises(InputError, match="region of interest"):
+        segment(synthetic_files, roi_lps_mm=(500, 500, 500, 600, 600, 600))
+
+
+@pytest.mark.parametrize("pair", [("t1", "t1ce"), ("t2", "flair")])
+def test_swapped_sequences_are_refused_unless_forced(real, pair, tmp_path, capsys):
+    files = real | dict(zip(pair, [real[name] for name in reversed(pair)], strict=True))
+    arguments = [
+        "segment",
+        *(f"--{name}={path}" for name, path in files.items()),
+        f"-o{tmp_path / 'out.nii'}",
+    ]
+    assert main(arguments) == 2
+    assert f"given as {pair[0]} but looks like {pair[1]}" in capsys.readouterr().err
+    assert not (tmp_path / "out.nii").exists()
+    assert main([*arguments, "--force"]) == 0
+
+
+def test_one_sequence_under_a_wrong_name_is_refused(real):
+    with pytest.raises(InputError, match="looks like t2"):
+        segment({"t1ce": real["t2"]})
+
+
+def test_two_patients_are_refused(real, packed, tmp_path):
+    other = packed("brain/BraTS2021_01479")
+    with pytest.raises(InputError, match="two different patients"):
+        segment(real | saved({name: other[name] for name in ("t2", "flair")}, tmp_path))
+
+
+def test_a_healthy_head_is_no_mistake(packed, tmp_path):
+    result = segment(saved({"t1": packed("heads/ixi_221_HH")["t1"]}, tmp_path))
+    assert not result.labels.any()
+    assert any("empty" in note for note in result.cases[0].notes)
+
+
+def test_a_chest_is_not_taken_for_a_head(shared_data):
+    with pytest.raises(InputError, match="brain"):
+        segment({"t1": shared_data / "originals" / "slicer" / "CTChest4.nrrd"})
