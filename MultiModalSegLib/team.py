@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 from MultiModalSegLib.errors import InputError
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 _LONGEST_WAIT = timedelta(days=2)  # one may work through a cohort alone; torchrun ends all if one dies
 
 
 @dataclass(frozen=True)
 class Team:
-    """Every process must make the same calls of `together` and `led`, in the same order."""
+    """Every process must make the same calls of `together`, `map` and `led`, in the same order."""
 
     rank: int = 0
     size: int = 1
@@ -45,6 +46,11 @@ class Team:
             if isinstance(outcome, InputError | KeyboardInterrupt):
                 raise outcome
         return outcomes
+
+    def map(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """The items are shared out, and all get every result, in order."""
+        shares = self.together(lambda: [work(item) for item in self.share(items)])
+        return [shares[index % self.size][index // self.size] for index in range(len(items))]
 
     def led(self, work: Callable[[], T]) -> T:
         """The leader works, and all get its result."""

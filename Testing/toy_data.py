@@ -54,3 +54,20 @@ def write_hearts(folder, names, values):
         image = slabs * 100 + rng.uniform(0, 20, slabs.shape)
         write_case(folder / name, {"image": image, "label": np.array([0, *values])[slabs]}, spacing_mm=1.5)
     return folder
+
+
+def organs(seed, values=(7, 300)):
+    """Two scans and their labels: two balls, each of which shows in only one of the scans."""
+    rng = np.random.default_rng(seed)
+    balls = [distance_from(rng.uniform(-2, 2, 3) + centre) < 6 for centre in ((16, 16, 8), (16, 16, 24))]
+    scans = [(200 + 400 * ball + rng.normal(0, 30, ball.shape)).astype(np.int16) for ball in balls]
+    labels = np.select(balls, values).astype(np.int16)
+    return [Volume(voxels, Grid.upright(voxels.shape)) for voxels in (*scans, labels)]
+
+
+def write_organs(folder, count):
+    """A task that is none of ours: inputs pet and adc, labels 7 and 300."""
+    for seed in range(count):
+        for name, volume in zip(("pet", "adc", "seg"), organs(seed), strict=True):
+            write_volume(volume, folder / f"case{seed}_{name}.nii.gz")
+    return folder

@@ -82,7 +82,10 @@ def labelled_cases(
             values = {segment: task.values(name)[0] for segment, name in names.items()}
             cases.append(LabelledCase(case, own_convention(task), dataset, values))
     if not problems:
-        reporter.notice(f"{dataset}: {len(cases)} cases, labelled as {convention.title}.")
+        labelled = (
+            f"labelled as {convention.title}" if task.name in builtin_tasks() else "with its own labels"
+        )
+        reporter.notice(f"{dataset}: {len(cases)} cases, {labelled}.")
     return cases, problems
 
 

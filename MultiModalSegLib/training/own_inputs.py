@@ -51,7 +51,8 @@ def _columns(table: Path) -> tuple[str, ...]:
 
 
 def _scans_and_labels(folder: Path) -> tuple[list[Path], list[Path]]:
-    scans, labels = [], []
+    scans: list[Path] = []
+    labels: list[Path] = []
     for path in image_files(folder):
         in_labels = path.parent != folder and re.match("label|mask", path.parent.name, re.IGNORECASE)
         (labels if in_labels or _kind(path.name) != "scan" else scans).append(path)

@@ -35,7 +35,7 @@ def save_curves(run_folder: Path) -> None:
 
 
 def save_overlay(run_folder: Path, example: Example, labels: np.ndarray, recipe: Recipe, title: str) -> None:
-    grid = Grid.upright(labels.shape, recipe.preprocessing.spacing_mm or (1, 1, 1))  # type: ignore[arg-type]
+    grid = Grid.upright(labels.shape, recipe.preprocessing.spacing_mm or (1, 1, 1))
     channel = recipe.task.streams[example.stream].index(example.inputs[0])
     scan = Volume(np.asarray(example.images[channel], np.float32), grid)
     figure = overlay_figure(scan, Volume(labels, grid), recipe.task.structures, title)

@@ -16,7 +16,7 @@ from MultiModalSegLib.training.status import fold_folder
 
 PREPARING = 0.02  # the share of the progress bar before the first step
 
-_CLOSING_SECONDS = 5  # starting Python, saving the model and drawing the curves
+_CLOSING_SECONDS = 5  # saving the model, drawing the curves and leaving
 _READINGS_IN_SCORING = 6  # all but the network's part of scoring a case takes about as long
 _LEAST_SHARE = 0.25  # of the budget that goes to training, however long preparing and scoring take
 

@@ -23,10 +23,14 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 class Supervisor(Reporter):
     """Passes all on to the caller's reporter. Only a team's leader `writes`."""
 
-    def __init__(self, folder: Path, minutes: float | None, caller: Reporter, writes: bool) -> None:
+    def __init__(
+        self, folder: Path, minutes: float | None, seconds_before: float, caller: Reporter, writes: bool
+    ) -> None:
         self._folder, self._minutes, self._caller, self._writes = folder, minutes, caller, writes
-        earlier = read_status(folder) if has_checkpoints(folder) else None
-        self._zero = time.monotonic() - (earlier.seconds if earlier else 0)
+        earlier = read_status(folder)
+        if earlier and earlier.state == "failed" and not has_checkpoints(folder):
+            earlier = None  # bad input was refused before the run began
+        self._zero = time.monotonic() - seconds_before - (earlier.seconds if earlier else 0)
         self._status = Status()
         self._pace_from: tuple[float, float] | None = None  # seconds and fraction
         self._signalled = False

@@ -10,7 +10,7 @@ from typing import Any
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.case_lists import read_case_list
-from MultiModalSegLib.imaging.tasks import Structure
+from MultiModalSegLib.imaging.tasks import Structure, builtin_tasks
 from MultiModalSegLib.inference.devices import choose_device
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model, open_model, write_description
@@ -40,19 +40,21 @@ def train(
     *,
     device: str = "auto",
     reporter: Reporter = SILENT,
+    seconds_before: float = 0,
     **options: Any,
 ) -> Model:
     """Train into the model folder `output`; calling again with the same arguments resumes.
 
-    The `options` are those of `training_request`. A run that is asked to stop saves its checkpoint and
-    raises KeyboardInterrupt. Under torchrun, every process makes this call.
+    The `options` are those of `training_request`. `seconds_before`, spent on starting up, count towards
+    the budget. A run that is asked to stop saves its checkpoint and raises KeyboardInterrupt. Under
+    torchrun, every process makes this call.
     """
     request, target = training_request(datasets, **options), Path(output).resolve()
     folder, team = run_folder_of(target), join_team()
     where = choose_device(team.device_name(device), reporter)
     with ExitStack() as held:
         team.led(lambda: _claim(target, held))
-        supervisor = Supervisor(folder, request.minutes, reporter, writes=team.leads)
+        supervisor = Supervisor(folder, request.minutes, seconds_before, reporter, writes=team.leads)
         held.enter_context(supervisor.watching())
         if team.leads:
             held.callback(save_curves, folder)
@@ -119,10 +121,12 @@ def training_request(
 
 def describe_plan(setup: Setup) -> str:
     recipe = setup.recipe
+    conventions = dict.fromkeys(item.convention.title for item in setup.training_cases)
+    labelled = f", labelled as {' and '.join(conventions)}" * (recipe.task.name in builtin_tasks())
     lines = [
-        f"Task: {recipe.task.title}.",
+        f"Task: {recipe.task.title}{labelled}.",
         f"Inputs: {', '.join(recipe.task.input_names)}.",
-        f"Labels: {', '.join(_label_text(s) for s in recipe.task.structures)}.",
+        f"Labels written: {', '.join(_label_text(s) for s in recipe.task.structures)}.",
     ]
     if recipe.network.name != NNUNET:
         spacing_mm, patch = recipe.preprocessing.spacing_mm, recipe.sampling.patch

@@ -1,7 +1,9 @@
 """Train a model on folders of labelled scans; the same command resumes it."""
 
+import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.allocator import reuse_freed_memory
@@ -42,27 +44,62 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_convention(parser)
     options.add_modality(parser)
     options.add_device(parser)
+    adding = parser.add_argument_group("adding a case to DATASET, in place of training")
+    adding.add_argument("--add-case", metavar="NAME", help="the new case's name")
+    adding.add_argument("--input", action="append", metavar="NAME=FILE", help="one of its scans")
+    adding.add_argument("--labels", metavar="FILE", help="its segmentation or label map")
 
 
 def run(arguments: Namespace, reporter: Reporter) -> Outcome:
+    if arguments.add_case is not None:
+        return _add_case(arguments, reporter)
+    require(not (arguments.input or arguments.labels), "--input and --labels go with --add-case.")
     require(arguments.output or arguments.check, "Name the model's folder with -o.")
-    from MultiModalSegLib.workflows.train import check_training, describe_plan, train
-
     passed = ("recipe", "folds", "minutes", "validation", "negatives", "start_from", "convention", "modality")
     given = {name: getattr(arguments, name) for name in (*passed, "device")}
     given |= {"settings": dict(map(parse_setting, arguments.set)), "reporter": reporter}
-    if arguments.check:
-        setup = check_training(arguments.datasets, arguments.output, **given)
-        cases = [item for item in (*setup.cases, *setup.validation) if item.case.labels]
-        found = f"Found {len(cases)} labelled cases of {len({item.patient for item in cases})} patients."
-        lines = [found, describe_plan(setup)]
-        if arguments.output:
-            lines.append(f"The recipe is in {run_folder_of(Path(arguments.output).resolve()) / PLAN_FILE}")
-        return Outcome("\n".join(lines), {"task": setup.recipe.task.name, "cases": len(cases)})
+    return (_check if arguments.check else _train)(arguments.datasets, arguments.output, given)
+
+
+def _train(datasets: list[str], output: str, given: dict[str, Any]) -> Outcome:
+    started = time.monotonic()
+    from MultiModalSegLib.workflows.train import train
+
     reuse_freed_memory()
-    model = train(arguments.datasets, arguments.output, **given)
+    model = train(datasets, output, seconds_before=time.monotonic() - started, **given)
     text = f"Saved the model in {model.folder}"
     if scores := model.spec.card.scores:
         rows = [(s.cases_from, str(s.cases), s.structure, f"{s.dice:.3f}") for s in scores]
         text += "\n" + table([("Cases", "Number", "Structure", "Dice"), *rows])
     return Outcome(text, {"model": str(model.folder)})
+
+
+def _check(datasets: list[str], output: str | None, given: dict[str, Any]) -> Outcome:
+    from MultiModalSegLib.workflows.train import check_training, describe_plan
+
+    setup = check_training(datasets, output, **given)
+    cases = [item for item in (*setup.cases, *setup.validation) if item.case.labels]
+    patients = len({item.patient for item in cases})
+    held_out = len(cases) - len(setup.training_cases)
+    found = f"Found {len(cases)} labelled cases of {patients} patients; {held_out} are kept from training."
+    found += f"\n{describe_plan(setup)}"
+    saved = f"\nThe recipe is in {run_folder_of(Path(output).resolve()) / PLAN_FILE}" if output else ""
+    return Outcome(found + saved, {"found": found})
+
+
+def _add_case(arguments: Namespace, reporter: Reporter) -> Outcome:
+    require(
+        arguments.labels and len(arguments.datasets) == 1 and not arguments.output,
+        "--add-case takes one DATASET, --input and --labels. Train with a command of its own.",
+    )
+    from MultiModalSegLib.workflows.add_case import add_case
+
+    folder = add_case(
+        arguments.datasets[0],
+        arguments.add_case,
+        options.named_files(arguments.input, "input"),
+        arguments.labels,
+        convention=arguments.convention,
+        reporter=reporter,
+    )
+    return Outcome(f"Added the case as {folder}", {"case": str(folder)})

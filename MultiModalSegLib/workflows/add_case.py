@@ -1,0 +1,89 @@
+"""Add a case with corrected labels to a data set."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.imaging.case_lists import case_key
+from MultiModalSegLib.imaging.files import read_volume, write_volume
+from MultiModalSegLib.imaging.folders import image_files
+from MultiModalSegLib.imaging.naming import ending_of
+from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.reporting import SILENT, Reporter
+from MultiModalSegLib.schema import require
+from MultiModalSegLib.storage import whole_or_nothing
+from MultiModalSegLib.training.case_reading import read_labelled_exam
+from MultiModalSegLib.training.datasets import Reading, cases_of, labelled_cases, raise_all
+from MultiModalSegLib.training.discovery import discover_task
+from MultiModalSegLib.training.names import require_plain_name
+
+PathLike = str | os.PathLike[str]
+
+_SINGLE_FILES = (".seg.nrrd", ".nii.gz", ".nii", ".nrrd", ".mha")
+
+
+def add_case(
+    dataset: PathLike,
+    name: str,
+    scans: Mapping[str, PathLike],
+    labels: PathLike,
+    *,
+    convention: str | None = None,
+    reporter: Reporter = SILENT,
+) -> Path:
+    """Copy the case into a folder of its own in `dataset`, which may be new, and return that folder.
+
+    Nothing is replaced, and the case stays only if it can be trained on with the others.
+    """
+    home, label_file, reading = Path(dataset), Path(labels), Reading(convention)
+    require(not home.is_file(), f"{home} is a file. Cases can be added only to a folder.")
+    require(scans, "Give the case's scans, as in --input ct=FILE.")
+    require_plain_name(name, "a case")
+    ending = ending_of(label_file.name)
+    require(
+        label_file.is_file() and ending in _SINGLE_FILES,
+        f"{label_file} is not a label file. Give one that ends in {', '.join(_SINGLE_FILES)}.",
+    )
+    task = discover_task([home], reading, reporter) if home.is_dir() and image_files(home) else None
+    taken = {case_key(case.name) for case in cases_of(home, task, None)} if task else set()
+    folder = home / name
+    require(
+        case_key(name) not in taken and not folder.exists(),
+        f"{home} has a case {name} already. Give this one another name.",
+    )
+    earlier = labelled_cases(home, task, reading, SILENT)[1] if task else []
+    with whole_or_nothing(folder) as draft:
+        for key, path in _as_inputs_of(task, scans, home).items():
+            require_plain_name(key, "an input")
+            write_volume(read_volume(Path(path)), draft / f"{name}_{key}.nii.gz")
+        shutil.copyfile(label_file, draft / f"{name}_seg{ending}")
+    try:
+        _require_usable(folder, task or discover_task([home], reading, SILENT), reading, earlier)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    return folder
+
+
+def _as_inputs_of(task: Task | None, scans: Mapping[str, PathLike], home: Path) -> Mapping[str, PathLike]:
+    if task is None:
+        return scans
+    if len(task.inputs) == len(scans) == 1:
+        return {task.input_names[0]: next(iter(scans.values()))}
+    require(
+        set(scans) <= set(task.input_names),
+        f"The cases in {home} have {', '.join(task.input_names)}, not {', '.join(scans)}. "
+        "Choose the task, or the data set, that fits.",
+    )
+    return scans
+
+
+def _require_usable(folder: Path, task: Task, reading: Reading, earlier_problems: list[str]) -> None:
+    cases, problems = labelled_cases(folder.parent, task, reading, SILENT)
+    raise_all([problem for problem in problems if problem not in earlier_problems])
+    added = [item for item in cases if item.case.labels and item.case.labels.parent == folder]
+    if len(added) != 1:
+        raise InputError(f"Files named after {folder.name} would not be read as one case. Use another name.")
+    read_labelled_exam(added[0], task)

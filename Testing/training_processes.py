@@ -1,0 +1,75 @@
+"""Training in processes of its own. As a script, it trains as the JSON in its argument says."""
+
+import json
+import os
+import resource
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+ENVIRONMENT = os.environ | {
+    "OMP_NUM_THREADS": "1",
+    "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
+}
+
+
+def training_command(data, model, **options):
+    return [__file__, json.dumps({"datasets": data, "output": model, **options}, default=str)]
+
+
+def start(command):
+    return subprocess.Popen([sys.executable, *command], env=ENVIRONMENT, stdout=subprocess.PIPE, text=True)
+
+
+def torchrun(command, processes=2):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launcher = ["-m", "torch.distributed.run", f"--nproc-per-node={processes}", "--master-addr=127.0.0.1"]
+    return subprocess.run(
+        [sys.executable, *launcher, f"--master-port={port}", *map(str, command)],
+        env=ENVIRONMENT,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+
+
+def main(options):
+    """Prints each stage, and leaves this process' own last weights and peak memory beside the model."""
+    from safetensors.torch import save_file
+
+    from MultiModalSegLib import train
+    from MultiModalSegLib.reporting import Reporter
+    from MultiModalSegLib.training import checkpoints, loop
+
+    class Printer(Reporter):
+        def progress(self, stage, fraction):
+            print(stage, flush=True)
+
+    own_run, prefix = loop.Trainer.run, f"{options['output']}-{os.environ.get('RANK', 0)}"
+
+    def run(trainer, reporter):
+        weights = own_run(trainer, reporter)
+        save_file({name: value.contiguous() for name, value in weights.items()}, f"{prefix}.safetensors")
+        return weights
+
+    loop.Trainer.run = run
+    checkpoints.CHECKPOINT_SECONDS = options.pop("checkpoint_seconds", checkpoints.CHECKPOINT_SECONDS)
+    try:
+        train(**options, device="cpu", reporter=Printer())
+    except KeyboardInterrupt:
+        sys.exit(130)
+    Path(f"{prefix}.peak").write_text(str(_peak_memory()))
+
+
+def _peak_memory():
+    """On Linux, getrusage would start from the peak of the process that started this one."""
+    if (status := Path("/proc/self/status")).exists():
+        return next(line.split()[1] for line in status.read_text().splitlines() if line.startswith("VmHWM"))
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+if __name__ == "__main__":
+    main(json.loads(sys.argv[1]))
