@@ -68,6 +68,12 @@ def cross_validate(exams: Exams) -> None:
         for key in test:
             scores = {name: classifier.log_probabilities(row) for name, row in exams[key].items()}
             trials = [("rightly given", scores), *(("one sequence alone", {n: s}) for n, s in scores.items())]
+            trials += [
+                ("one sequence alone, misnamed", {wrong: score})
+                for name, score in scores.items()
+                for wrong in SEQUENCES
+                if wrong[:2] != name[:2]
+            ]
             for one, other in (("t1", "t1ce"), ("t2", "flair"), ("t1", "flair")):
                 if one in scores and other in scores:
                     trials.append(

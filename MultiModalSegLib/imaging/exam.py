@@ -41,3 +41,8 @@ def background_value(voxels_zyx: np.ndarray) -> float:
 
 def foreground(voxels_zyx: np.ndarray) -> np.ndarray:
     return voxels_zyx != voxels_zyx.dtype.type(background_value(voxels_zyx))
+
+
+def holds_air(voxels: np.ndarray) -> bool:
+    """As only a scan in Hounsfield units does."""
+    return bool(np.mean(voxels < -200) > 0.001 and voxels.max() > 100)

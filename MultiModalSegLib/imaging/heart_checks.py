@@ -3,11 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
-from MultiModalSegLib.imaging.exam import Exam
+from MultiModalSegLib.imaging.exam import Exam, holds_air
 from MultiModalSegLib.imaging.tasks import Task
 
 _SAMPLE_MM = 3.0
-_AIR_HU = -200
 _CLIPPED_FAT_SHARE = 0.06  # in the training sets: above 0.17 for CT clipped at 0 HU, below 0.02 for MR
 _THICKEST_MR_SLICE_MM = 4.5
 _CHAMBERS = ("LA", "LV", "RA", "RV")
@@ -33,7 +32,7 @@ def check_heart_scan(exam: Exam, model_slice_mm: float) -> None:
 def _looks_like_ct(sample: np.ndarray) -> bool:
     """It holds air; or, clipped at 0 HU, its fat is exactly 0 right beside bright tissue, where MR has noise."""
     if sample.min() != 0:
-        return bool(np.mean(sample < _AIR_HU) > 0.001 and sample.max() > 100)
+        return holds_air(sample)
     beside_bright = ndimage.maximum_filter(sample > np.percentile(sample, 90), 5)
     return bool(beside_bright.any() and np.mean(sample[beside_bright] == 0) > _CLIPPED_FAT_SHARE)
 

@@ -20,7 +20,7 @@ WEIGHTS_FILE = Path(__file__).with_suffix(".json")
 
 _PERCENTILES = (0.5, 2, 10, 25, 50, 75, 90, 98, 99.5, 99.9)
 _SWAP_LOG_ODDS = 3.0
-_WRONG_KIND_LOG_ODDS = 7.0
+_WRONG_KIND_LOG_ODDS = 4.0
 _UNFAMILIAR = 2.8  # standard deviations from the nearest sequence, as a root mean square over the features
 _ALIKE = {"t1": "t1ce", "t1ce": "t1"}  # one scan alone shows too little difference to refuse it on
 

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from MultiModalSegLib.imaging.alignment import are_aligned, find_transforms
 from MultiModalSegLib.imaging.coarse_brain import COARSE_MM, Brain, on_zero
-from MultiModalSegLib.imaging.exam import Exam
+from MultiModalSegLib.imaging.exam import Exam, holds_air
 from MultiModalSegLib.imaging.resampling import coarsened, regridded, resampled
 from MultiModalSegLib.imaging.sequences import SEQUENCES, bundled_classifier, features, mistaken
 from MultiModalSegLib.imaging.skull import has_skull
@@ -24,6 +24,7 @@ from MultiModalSegLib.schema import require
 
 _WORKING_MM = 1.0
 _SMALLEST_BRAIN_ML = 300
+_LEAST_SURE_SHARE = 0.82  # of the mask: above 0.91 in training heads, below 0.74 in chests
 _MARGIN_VOXELS = 2
 
 
@@ -66,6 +67,8 @@ def stripped_and_aligned(exam: Exam, device: torch.device, reporter: Reporter) -
 
 def _brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> Brain:
     scan = exam.scans[name]
+    if is_head and holds_air(scan.voxels_zyx[::4, ::4, ::4]):
+        exam.refuse(f"{exam.sources[name]} looks like a CT, but the brain models take only MR.")
     if not is_head:
         brain = Brain.of_stripped(scan)
     elif exam.brain_mask and scan is exam.first:
@@ -77,7 +80,10 @@ def _brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> Bra
         )
     else:
         brain = _found_by_model(coarsened(scan, COARSE_MM), device).trimmed()
-        if _volume_ml(brain) < _SMALLEST_BRAIN_ML:
+        if (
+            _volume_ml(brain) < _SMALLEST_BRAIN_ML
+            or np.mean(brain.share[brain.mask] > 0.9) < _LEAST_SURE_SHARE
+        ):
             exam.refuse(f"No brain was found in {exam.sources[name]}. Give an MR scan of the head.")
     require(brain.inner.any(), f"{exam.sources[name]} shows too little of a brain. Give the whole scan.")
     return brain

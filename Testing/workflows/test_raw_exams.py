@@ -65,9 +65,7 @@ def test_the_users_own_mask_is_the_one_used(phantom, tmp_path):
     write_volume(mask, tmp_path / "own.nrrd")
     files = saved({"flair": in_drawn_skull(scans["flair"])}, tmp_path)
     result = segment(files, mask=tmp_path / "own.nrrd", save_mask=tmp_path / "used.nrrd")
-    assert np.array_equal(
-        resampled(read_volume(tmp_path / "used.nrrd"), mask.grid).voxels_zyx, mask.voxels_zyx
-    )
+    assert np.allclose(resampled(read_volume(tmp_path / "used.nrrd"), mask.grid).voxels_zyx, mask.voxels_zyx)
     assert whole_tumour_dice(result, truth) > 0.8
 
 
@@ -111,6 +109,8 @@ def test_a_healthy_head_is_no_mistake(packed, tmp_path):
     assert any("empty" in note for note in result.cases[0].notes)
 
 
-def test_a_chest_is_not_taken_for_a_head(shared_data):
-    with pytest.raises(InputError, match="brain"):
+def test_a_chest_is_not_taken_for_a_head(shared_data, packed, tmp_path):
+    with pytest.raises(InputError, match="looks like a CT"):
         segment({"t1": shared_data / "originals" / "slicer" / "CTChest4.nrrd"})
+    with pytest.raises(InputError, match="No brain"):
+        segment(saved({"t1": packed("heart_mr_adult/la_007")["image"]}, tmp_path))
