@@ -23,6 +23,7 @@ if str(_ROOT) not in sys.path:
 from MultiModalSegUI.panels.compare import ComparePanel  # noqa: E402
 from MultiModalSegUI.panels.segment import SegmentPanel  # noqa: E402
 from MultiModalSegUI.panels.tabs import Tabs  # noqa: E402
+from MultiModalSegUI.panels.train import TrainPanel  # noqa: E402
 from MultiModalSegUI.runner import Runner  # noqa: E402
 from MultiModalSegUI.runtime import packages  # noqa: E402
 from MultiModalSegUI.runtime.worker import Outcome, Worker  # noqa: E402
@@ -43,7 +44,8 @@ class MultiModalSeg(ScriptedLoadableModule):
         parent.helpText = (
             "Segments a brain tumour from MR sequences, or the whole heart from CT or MR. Choose the task "
             "and the scans, then click Segment. The Compare tab scores models and segmentations side by "
-            "side. Everything runs on this computer. For research use only: this is not a medical device."
+            "side, and the Train tab makes a model from your own labelled scans. Everything runs on this "
+            "computer. For research use only: this is not a medical device."
         )
         parent.acknowledgementText = "Each model's card names its training data and their terms."
         parent.icon = qt.QIcon(str(_ROOT / "Resources" / "Icons" / "MultiModalSeg.png"))
@@ -84,7 +86,10 @@ class MultiModalSegWidget(ScriptedLoadableModuleWidget):
         self.logic = MultiModalSegLogic()
         self.segment_panel = SegmentPanel(self.logic.runner, self.logic.getParameterNode)
         self.compare_panel = ComparePanel(self.logic.runner, self.logic.getParameterNode)
-        self.tabs = Tabs({"Segment": self.segment_panel, "Compare": self.compare_panel})
+        self.train_panel = TrainPanel(self.logic.runner, self.logic.getParameterNode)
+        self.tabs = Tabs(
+            {"Segment": self.segment_panel, "Compare": self.compare_panel, "Train": self.train_panel}
+        )
         self.layout.addWidget(self.tabs.widget)
         self.enter()  # Slicer does not call it after Reload.
 

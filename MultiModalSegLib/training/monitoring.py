@@ -13,7 +13,7 @@ from MultiModalSegLib.training.pictures import save_curves, save_overlay
 from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.tuning import predict_example, structure_dices
 
-MOST_CASES = 3
+_CURVES_SECONDS = 120  # they are also drawn when the run ends
 _LOOKS = 25  # in a short run; a long one gets a look every few minutes too
 _LONGEST_GAP_SECONDS = 300
 _TIME_SHARE = 0.05
@@ -27,6 +27,7 @@ class Monitor:
     ) -> None:
         self._examples, self._recipe, self._device, self._folder = examples, recipe, device, run_folder
         self._done, self._ended = 0.0, time.monotonic()
+        self._drawn = self._ended
         self.seconds = 0.0  # that the last look took
 
     def is_due(self, done: float) -> bool:
@@ -42,8 +43,9 @@ class Monitor:
             scores += structure_dices(labels, example, self._recipe.task)
             if index == 0:
                 save_overlay(self._folder, example, labels, self._recipe, f"A held-out case at step {step}")
-        if done < 1 and self._done:
+        if started - self._drawn > _CURVES_SECONDS:
             save_curves(self._folder)
+            self._drawn = started
         self._done, self._ended = done, time.monotonic()
         self.seconds = self._ended - started
         return fmean(scores) if scores else None

@@ -9,7 +9,6 @@ from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Input, Region, S
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.training.label_facts import LabelFacts, stated_value
 
-_GOLDEN_TURN = 0.381966  # hues so far apart stay distinct for any number of structures
 _LONGEST_TITLE = 50
 
 
@@ -18,7 +17,7 @@ def own_task(inputs: Sequence[str], labels: Sequence[LabelFacts], title: str = "
     names = _names_by_value(labels)
     require(names, "The label files mark nothing: all their voxels are 0. Check the data set.")
     structures = tuple(
-        Structure(value, name or str(value), name or f"Label {value}", _colour(index))
+        Structure(value, name or str(value), name or f"Label {value}", _colour(index, len(names)))
         for index, (value, name) in enumerate(sorted(names.items()))
     )
     regions = {
@@ -29,7 +28,8 @@ def own_task(inputs: Sequence[str], labels: Sequence[LabelFacts], title: str = "
     }
     digest = hashlib.sha256(ascii((tuple(inputs), sorted(names.items()))).encode()).hexdigest()[:8]
     listed = ", ".join(structure.title for structure in structures)
-    what = listed if len(listed) <= _LONGEST_TITLE else f"{len(structures)} structures"
+    short = all(names.values()) and len(listed) <= _LONGEST_TITLE
+    what = listed if short else f"{len(structures)} label{'s' * (len(structures) > 1)}"
     return Task(
         f"own-{digest}",
         title or f"{what} in {', '.join(inputs)}",
@@ -71,6 +71,8 @@ def _names_by_value(labels: Sequence[LabelFacts]) -> dict[int, str]:
     return names
 
 
-def _colour(index: int) -> tuple[int, int, int]:
-    red, green, blue = (round(255 * c) for c in colorsys.hsv_to_rgb(index * _GOLDEN_TURN % 1, 0.65, 0.92))
+def _colour(index: int, total: int) -> tuple[int, int, int]:
+    """Around the colour wheel, with every other one darker so that neighbours differ."""
+    parts = colorsys.hsv_to_rgb(index / total, 0.7, 0.72 if index % 2 else 0.95)
+    red, green, blue = (round(255 * part) for part in parts)
     return red, green, blue

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import slicer
-from PyQt5 import QtCore, QtTest, QtWidgets
+from PyQt5 import QtCore, QtTest, QtWidgets, sip
 from slicer_standin import application
 from slicer_standin.application import Session
 from slicer_standin.pythonqt import unwrap
@@ -157,6 +157,8 @@ class Panel:
         self.click("exportButton")
 
     def close(self) -> None:
+        if sip.isdeleted(self.window):
+            return
         self.module_widget.exit()
         self.module_widget.compare_panel.cleanup()
         self.window.deleteLater()

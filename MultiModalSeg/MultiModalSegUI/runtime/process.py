@@ -15,6 +15,17 @@ from typing import Any
 _LOG_TAIL_BYTES = 4000
 
 
+def detached(environment: Mapping[str, str], library_parent: Path) -> dict[str, Any]:
+    """Popen's options for a Python that finds the library, with no window and none of Slicer's signals."""
+    search_path = [str(library_parent), *filter(None, [environment.get("PYTHONPATH")])]
+    return {
+        "cwd": library_parent,
+        "env": {**environment, "PYTHONPATH": os.pathsep.join(search_path)},
+        "start_new_session": True,
+        "creationflags": getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    }
+
+
 class WorkerProcess:
     """Uses non-blocking pipes, because Python threads stall while Slicer's event loop idles."""
 
@@ -24,7 +35,6 @@ class WorkerProcess:
         self._unsent = b""
         # A file, unlike a pipe, cannot fill up and stall a worker that nobody is listening to.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        search_path = [str(library_parent), *filter(None, [environment.get("PYTHONPATH")])]
         try:
             self._process = subprocess.Popen(
                 [python, "-m", "MultiModalSegLib.cli.worker"],
@@ -32,10 +42,7 @@ class WorkerProcess:
                 stdout=subprocess.PIPE,
                 stderr=self._log,
                 bufsize=0,
-                cwd=library_parent,
-                env={**environment, "PYTHONPATH": os.pathsep.join(search_path)},
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                **detached(environment, library_parent),
             )
         except OSError:
             self._log.close()

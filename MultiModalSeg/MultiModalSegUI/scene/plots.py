@@ -12,7 +12,7 @@ from MultiModalSegLib.evaluation.metrics import Row
 from .tables import add_table
 
 # Told apart with any kind of colour vision.
-_COLOURS = ((0, 0.45, 0.7), (0.9, 0.62, 0), (0, 0.62, 0.45), (0.8, 0.47, 0.65), (0.34, 0.71, 0.91), (0, 0, 0))
+COLOURS = ((0, 0.45, 0.7), (0.9, 0.62, 0), (0, 0.62, 0.45), (0.8, 0.47, 0.65), (0.34, 0.71, 0.91), (0, 0, 0))
 
 
 def add_chart(title: str, rows: Sequence[Row], along: str, value: str, *, bars: bool) -> list[Any]:
@@ -37,7 +37,7 @@ def add_chart(title: str, rows: Sequence[Row], along: str, value: str, *, bars: 
     chart.SetYAxisRangeAuto(False)
     chart.SetYAxisRange(0, 1)
     nodes = [chart, table]
-    for name, colour in zip(columns, cycle(_COLOURS)):
+    for name, colour in zip(columns, cycle(COLOURS)):
         series = scene.AddNewNodeByClass("vtkMRMLPlotSeriesNode", name)
         series.SetAndObserveTableNodeID(table.GetID())
         series.SetPlotType(series.PlotTypeBar if bars else series.PlotTypeScatter)

@@ -81,7 +81,7 @@ def _check(datasets: list[str], output: str | None, given: dict[str, Any]) -> Ou
     cases = [item for item in (*setup.cases, *setup.validation) if item.case.labels]
     patients = len({item.patient for item in cases})
     held_out = len(cases) - len(setup.training_cases)
-    found = f"Found {len(cases)} labelled cases of {patients} patients; {held_out} are kept from training."
+    found = f"Found {len(cases)} labelled cases of {patients} patients; held out: {held_out}."
     found += f"\n{describe_plan(setup)}"
     saved = f"\nThe recipe is in {run_folder_of(Path(output).resolve()) / PLAN_FILE}" if output else ""
     return Outcome(found + saved, {"found": found})
