@@ -22,6 +22,7 @@ class Case:
     order: Order = ()  # of the volumes in a 4D file; empty where nothing states it
     series: dict[str, Series] = field(default_factory=dict)  # for the scans that are DICOM
     notes: tuple[str, ...] = ()  # the choices made in finding the scans
+    patient: str = ""  # where a table says whose the case is
 
     def files_of(self, name: str) -> list[Path]:
         return self.series[name].files if name in self.series else [self.scans[name]]

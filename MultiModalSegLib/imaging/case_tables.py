@@ -1,5 +1,6 @@
 """Cases from a CSV or JSON table that lists their files."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,16 +16,25 @@ from MultiModalSegLib.imaging.naming import parse_name, recognise_input
 from MultiModalSegLib.imaging.tasks import Task
 from MultiModalSegLib.schema import require
 
+_PATIENT = re.compile("patient|subject|participant", re.IGNORECASE)
 _FILLERS = {"file", "filename", "path"}
 
 
 def table_rows(path: Path, task: Task) -> list[dict[str, str]]:
-    """Each by its columns' roles: an input's name, or else "Case", "Image", "Labels" or "Modality"."""
+    """Each by its columns' roles: an input's name, or "Case", "Patient", "Image", "Labels" or "Modality"."""
     rows = read_table(path, lambda heading: _role(heading, task) in (*task.input_names, "Image"))
     roles = {heading: role for heading in (rows[0] if rows else ()) if (role := _role(heading, task))}
     for role, count in Counter(roles.values()).items():
         require(count == 1 or role == "Case", f"{path} has {count} columns for {role.lower()}. Keep one.")
-    return [{role: row[heading] for heading, role in reversed(roles.items()) if row[heading]} for row in rows]
+    columns = {role: heading for heading, role in reversed(roles.items())}
+    naming = [heading for heading, role in roles.items() if role == "Case"]
+    if patient := next(filter(_PATIENT.match, naming), None):
+        columns["Patient"] = patient
+        if len({row[patient] for row in rows}) < len(rows):  # a patient with several cases cannot name them
+            columns["Case"] = next((heading for heading in naming if heading != patient), "")
+    return [
+        {role: row[heading] for role, heading in columns.items() if heading and row[heading]} for row in rows
+    ]
 
 
 def cases_in_table(path: Path, task: Task, hints: Hints) -> list[Case]:
@@ -33,6 +43,11 @@ def cases_in_table(path: Path, task: Task, hints: Hints) -> list[Case]:
         rows,
         f"{path} lists no scans. Name its columns as in: case, {', '.join(task.input_names)}, labels.",
     )
+    visits: Counter[str] = Counter()
+    for row in rows:
+        if "Case" not in row and (patient := row.get("Patient")):
+            visits[patient] += 1
+            row["Case"] = f"{patient}_{visits[patient]}"
     cases = [_case(row, number, path, task, hints) for number, row in enumerate(rows, 1)]
     for name, count in Counter(case.name.casefold() for case in cases).items():
         require(count == 1, f"{path} lists the case {name} {count} times. Give each row a name of its own.")
@@ -68,7 +83,8 @@ def _case(row: Mapping[str, str], number: int, table: Path, task: Task, hints: H
         case = case_of_scans(scans, task, hints)
     except InputError as error:
         return Case(name or f"row{number}", {}, problem=str(error))
-    return replace(case, name=name or case.name, labels=file("Labels") if "Labels" in row else None)
+    labels = file("Labels") if "Labels" in row else None
+    return replace(case, name=name or case.name, labels=labels, patient=row.get("Patient", ""))
 
 
 def _unnamed_scans(path: Path, modality: str | None, task: Task, hints: Hints) -> dict[str, Path]:

@@ -23,7 +23,7 @@ def stated_order(folder: Path, task: Task, given: Sequence[str] = ()) -> Order:
             f"to leave out, not {','.join(given)}.",
         )
         return order
-    order = tuple(_input_called(name, task) for name in _channel_names(folder))
+    order = tuple(_input_called(name, task) for name in channel_names(folder))
     named = list(filter(None, order))
     return order if named and len(set(named)) == len(named) else ()
 
@@ -37,7 +37,7 @@ def _input_called(text: str, task: Task) -> str | None:
     return own.get(text.lower()) or recognise_input(text, task)
 
 
-def _channel_names(folder: Path) -> list[str]:
+def channel_names(folder: Path) -> list[str]:
     places = (folder / "dataset.json", folder.absolute().parent / "dataset.json")
     content = next((read_json(path) for path in places if path.is_file()), None)
     listed = (content.get("channel_names") or content.get("modality")) if isinstance(content, dict) else None

@@ -1,7 +1,6 @@
 """From a case's files to an exam."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import combinations, pairwise
 from pathlib import Path
 
@@ -43,19 +42,6 @@ def read_exam(case: Case, task: Task) -> Exam:
         if _has_few_values(stored[name].volume.voxels_zyx):
             exam.refuse(f"{sources[name]} holds only a few values, like a label map. Give the scan itself.")
     return exam
-
-
-def read_masked_exam(case: Case, task: Task) -> Exam:
-    """For training: the scans must lie on one grid, and each that has a mask is set to 0 outside it."""
-    exam = read_exam(case, task)
-    scans = dict(exam.scans)
-    for name, scan in scans.items():
-        require_same_grid(scan, case.scans[name], exam.first, next(iter(exam.sources.values())))
-    for name in case.masks.keys() & scans.keys():
-        mask = read_labels(case.masks[name])[0].upright()
-        require_same_grid(mask, case.masks[name], scans[name], case.scans[name])
-        scans[name] = Volume(scans[name].voxels_zyx * (mask.voxels_zyx > 0), scans[name].grid)
-    return replace(exam, scans=scans, trusted=True)
 
 
 def require_same_grid(one: Volume, one_path: Path | str, other: Volume, other_path: Path | str) -> None:

@@ -15,8 +15,11 @@ from MultiModalSegLib.imaging.segments import Segment
 from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
 from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.schema import require
+from MultiModalSegLib.training.examples import IGNORED
 from MultiModalSegLib.training.label_facts import LabelFacts, label_facts
 from MultiModalSegLib.training.memo import Memo
+
+_VISIT = re.compile(r"([_-](s|ses-?|tp|visit)\d+|(?<=\d{5})-\d{3})$")  # the last is BraTS 2023's -001
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,8 @@ class LabelledCase:
 
     @property
     def patient(self) -> str:
-        """The case's name without a visit's suffix (_s2, _ses-02, _tp1, BraTS 2023's -001)."""
-        return re.sub(r"([_-](s|ses-?|tp|visit)\d+|(?<=\d{5})-\d{3})$", "", self.case.name.casefold())
+        """As a table gives it, or else the case's name, less any visit's suffix."""
+        return _VISIT.sub("", (self.case.patient or self.case.name).casefold())
 
 
 def cases_of(source: Path, task: Task, modality: str | None) -> list[Case]:
@@ -145,7 +148,8 @@ def _facts_of(case: Case, task: Task, memo: Memo) -> LabelFacts:
 
 
 def _convention(dataset: Path, labels: dict[Path, LabelFacts], task: Task, named: str | None) -> Convention:
-    values = {value for facts in labels.values() for value in facts.values}
+    ignored = {s.values[0] for facts in labels.values() for s in facts.segments if s.name == IGNORED}
+    values = {value for facts in labels.values() for value in facts.values} - ignored
     path, facts = next(iter(labels.items()))
     named = None if named == PLAIN else named
     convention = named_convention(named) if named else identify(path, values, facts.header, task)
@@ -155,4 +159,4 @@ def _convention(dataset: Path, labels: dict[Path, LabelFacts], task: Task, named
             f"{'not that' if named else 'no'} convention of the task {task.title}. "
             "Check the data set, the recipe and --convention."
         )
-    return convention
+    return replace(convention, values=convention.values | {str(value): IGNORED for value in ignored})

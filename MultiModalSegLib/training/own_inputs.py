@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from MultiModalSegLib.imaging.case_lists import TABLE_ENDINGS, read_table
-from MultiModalSegLib.imaging.channels import _channel_names as channel_names
+from MultiModalSegLib.imaging.channels import channel_names
 from MultiModalSegLib.imaging.folders import image_files
 from MultiModalSegLib.imaging.layouts import volumes_in
 from MultiModalSegLib.imaging.naming import ending_of, parse_name, stem_of

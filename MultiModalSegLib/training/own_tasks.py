@@ -7,6 +7,7 @@ from itertools import count
 
 from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Input, Region, Structure, Task
 from MultiModalSegLib.schema import require
+from MultiModalSegLib.training.examples import IGNORED
 from MultiModalSegLib.training.label_facts import LabelFacts, stated_value
 
 _LONGEST_TITLE = 50
@@ -53,6 +54,8 @@ def _names_by_value(labels: Sequence[LabelFacts]) -> dict[int, str]:
     drawn: dict[str, tuple[int, str]] = {}
     for facts in labels:
         for segment in facts.segments:
+            if segment.name == IGNORED:
+                continue
             name = segment.name if segment.is_named and len(segment.values) == 1 else ""
             name = name.title() if name in (BACKGROUND, HEALTHY) else name
             if facts.from_slicer and name:

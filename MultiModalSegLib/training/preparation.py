@@ -7,7 +7,7 @@ from MultiModalSegLib.imaging.exam import Exam
 from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Task
 from MultiModalSegLib.inference.frames import covering_box, frame_of, resample_codes
 from MultiModalSegLib.inference.preprocessing import exam_foreground, preprocess
-from MultiModalSegLib.training.examples import Example, class_names, structure_points
+from MultiModalSegLib.training.examples import IGNORED, Example, class_names, structure_points
 from MultiModalSegLib.training.recipe import Recipe
 
 
@@ -43,6 +43,8 @@ def _candidates(value: int, convention: Convention, task: Task) -> set[str]:
     name = convention.structure_of(value)
     if value == 0:
         return {BACKGROUND, *convention.unlabelled(task)}
+    if name == IGNORED:
+        return set(class_names(task))
     if task.undivided and name == task.undivided.structure.name:
         return set(task.parts(task.undivided.region))
     return {name, BACKGROUND} if value in convention.wider else {name}

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import fmean
@@ -22,6 +23,7 @@ from MultiModalSegLib.imaging.scan_files import read_scans
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import refuse_to_replace, write_json
+from MultiModalSegLib.team import join_team, launched_team
 from MultiModalSegLib.workflows.case_inputs import Inputs, find_models, task_and_cases
 from MultiModalSegLib.workflows.cohorts import CaseList, Failure, PathLike, list_file, score_cohort, selected
 from MultiModalSegLib.workflows.compare_case import FOLDERS, CaseScores, Plan, answers_to, scores_of
@@ -58,7 +60,7 @@ def compare(
     `segmentations` are further contenders by name, and `reference` replaces the labels found beside the
     scans; each is a file for one case, or a folder. `members` also scores each member of a model alone, by
     default for a folder. `ensemble` adds the ensemble of all models. Calling again resumes.
-    `order`, `series` and `force` are as in `segment`.
+    `order`, `series` and `force` are as in `segment`, and so is sharing out the cases under torchrun.
     """
     folder = Path(output).absolute()
     require(not folder.is_file(), f"The output {output} is a file, not a folder. Choose another name.")
@@ -68,7 +70,7 @@ def compare(
     contenders = contenders_of(find_models(models), ready, members, ensemble)
     require(contenders, "There is nothing to compare. Give --model or --segmentation.")
     choices = Choices.parse(convention, match, absent, [contender.name for contender in contenders])
-    plan = _plan(contenders, choices, folder, device, reporter)
+    plan = _plan(contenders, choices, folder, launched_team().device_name(device), reporter)
     references = _references(inputs, reference, [*own, *(source.path for source in ready.values())])
     if inputs or plan.runner:
         task = plan.runner.task if plan.runner else None
@@ -93,11 +95,12 @@ def compare(
         assert references
         return references.file_for(case.name)
 
-    started = count()
+    team = join_team()  # only now, so that none writes while another still lists the cases
+    started, own_cases = count(), len(team.share(list(chosen)))
 
     def work(name: str, settled: Collection[Convention]) -> CaseScores:
-        start = min(next(started), len(chosen) - 1) / len(chosen)
-        share = reporter.part(0.9 * start, 0.9 * (start + 1 / len(chosen)), f"{name}: " * (len(chosen) > 1))
+        start = min(next(started), own_cases - 1) / own_cases
+        share = reporter.part(0.9 * start, 0.9 * (start + 1 / own_cases), f"{name}: " * (len(chosen) > 1))
         share.progress("Reading", 0)
         wanted = reference_of(chosen[name])
         require(
@@ -107,14 +110,14 @@ def compare(
         share.progress("Scoring", 0.9)
         return scores_of(answers, plan, with_maps=len(chosen) == 1)
 
-    done, failures = score_cohort(list(chosen), work, lambda scores: scores.convention)
+    done, failures = score_cohort(list(chosen), work, lambda scores: scores.convention, team.map)
     if not any(scores.failures for scores in done.values()):  # a failed contender's segments were not seen
         choices.require_used({key for scores in done.values() for key in scores.used_matches})
-    comparison = _write_tables(_gathered(list(done.values()), failures, contenders), folder)
+    comparison = team.led(lambda: _write_tables(_gathered(list(done.values()), failures, contenders), folder))
     if report:
         reporter.progress("Writing the report", 0.9)
         settled = [scores.convention for scores in done.values() if scores.convention]
-        comparison = _write_report(comparison, chosen, plan, settled)
+        comparison = team.led(partial(_write_report, comparison, chosen, plan, settled))
     reporter.progress("Done", 1)
     return comparison
 

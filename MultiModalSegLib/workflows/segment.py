@@ -25,6 +25,7 @@ from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import refuse_to_replace
+from MultiModalSegLib.team import join_team
 from MultiModalSegLib.workflows.case_inputs import Inputs, find_models, task_and_cases
 from MultiModalSegLib.workflows.cohorts import Failure, PathLike
 
@@ -90,7 +91,7 @@ def segment(
 
     For one case, `mask` is the user's own brain mask, `save_mask` a file for the mask that was used, and
     `roi_lps_mm` two opposite corners (x, y, z, x, y, z) of a box that limits the work. `force` skips the
-    checks that judge the scans' content.
+    checks that judge the scans' content. Under torchrun, the processes share out a cohort's cases.
     """
     models = find_models(model)
     task, cases = task_and_cases(inputs, common_task(models) if models else None, modality, order, series)
@@ -101,19 +102,25 @@ def segment(
     )
     cases = [replace(case, trusted=force, brain_mask=Path(mask) if mask else None) for case in cases]
     outputs = _output_files(cases, output, file_format)
-    job = _Job(
-        models, choose_device(device, reporter), _corners(roi_lps_mm), _mask_file(save_mask, cases, outputs)
-    )
+    team = join_team()
+    where = choose_device(team.device_name(device), reporter)
+    job = _Job(models, where, _corners(roi_lps_mm), _mask_file(save_mask, cases, outputs))
     if len(cases) == 1:
-        return SegmentResult((_segment_case(cases[0], outputs[0], job, reporter),), ())
-    done, failures = [], []
-    for index, (case, path) in enumerate(zip(cases, outputs, strict=True)):
-        share = reporter.part(index / len(cases), (index + 1) / len(cases), f"{case.name}: ")
+        return SegmentResult((team.led(lambda: _segment_case(cases[0], outputs[0], job, reporter)),), ())
+
+    def attempt(index: int) -> SegmentedCase | Failure:
+        case, end = cases[index], min(index + team.size, len(cases))
+        share = reporter.part(index / len(cases), end / len(cases), f"{case.name}: ")
         try:
-            done.append(replace(_segment_case(case, path, job, share), labels=None))
+            return replace(_segment_case(case, outputs[index], job, share), labels=None)
         except InputError as error:
-            failures.append(Failure(case.name, str(error)))
-    return SegmentResult(tuple(done), tuple(failures))
+            return Failure(case.name, str(error))
+
+    outcomes = team.map(attempt, range(len(cases)))
+    return SegmentResult(
+        tuple(one for one in outcomes if isinstance(one, SegmentedCase)),
+        tuple(one for one in outcomes if isinstance(one, Failure)),
+    )
 
 
 def save_segmentation(

@@ -1,0 +1,223 @@
+"""Training on data sets as people have them."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from toy_data import QUICK, organs, write_brains, write_hearts, write_organs
+
+from MultiModalSegLib import InputError, segment, train
+from MultiModalSegLib.evaluation.overlap import dice
+from MultiModalSegLib.imaging.files import read_volume, to_image, write_volume
+from MultiModalSegLib.imaging.resampling import regridded, resampled
+from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.training.examples import load_example
+from MultiModalSegLib.training.recipe import load_recipe
+from MultiModalSegLib.workflows.train import check_training
+
+TINY = QUICK | {"steps": 1, "split.test_share": 0}
+
+
+def write_layout(folder, pet, adc, labels, description=None):
+    for seed in range(2):
+        first, second, marks = organs(seed)
+        write_volume(marks, folder / labels.format(seed))
+        if pet == adc:
+            (folder / pet).parent.mkdir(exist_ok=True)
+            sitk.WriteImage(sitk.JoinSeries([to_image(first), to_image(second)]), folder / pet.format(seed))
+            continue
+        write_volume(first, folder / pet.format(seed))
+        if adc:
+            write_volume(second, folder / adc.format(seed))
+    if description:
+        (folder / "dataset.json").write_text(json.dumps(description))
+    return folder
+
+
+DECATHLON = {"name": "Balls", "modality": {"0": "PET", "1": "ADC"}, "labels": {"7": "hot", "300": "cold"}}
+NNUNET = {"channel_names": {"0": "PET", "1": "ADC"}, "labels": {"background": 0, "hot": 7, "cold": 300}}
+NUMBERED = ("imagesTr/b_{}_0000.nii.gz", "imagesTr/b_{}_0001.nii.gz", "labelsTr/b_{}.nii.gz")
+STACKED = ("imagesTr/b_{}.nii.gz", "imagesTr/b_{}.nii.gz", "labelsTr/b_{}.nii.gz")
+LAYOUTS = {
+    "decathlon": ((*STACKED, DECATHLON), ("PET", "ADC"), ("hot", "cold")),
+    "nnunet": ((*NUMBERED, NNUNET), ("PET", "ADC"), ("hot", "cold")),
+    "numbered": (NUMBERED, ("channel0", "channel1"), ("7", "300")),
+    "stacked": (STACKED, ("channel0", "channel1"), ("7", "300")),
+    "twins": (("images/{}.nrrd", None, "labels/{}.nrrd"), ("image",), ("7", "300")),
+    "masks": (("s{}_image.nii", None, "s{}_mask.nii"), ("image",), ("7", "300")),
+    "folders": (("p{}/pet.nii", "p{}/adc.nii", "p{}/seg.nii"), ("adc", "pet"), ("7", "300")),
+    "endings": (("p{}_dwi_b0.mha", "p{}_dwi_b800.mha", "p{}_gt.mha"), ("dwi_b0", "dwi_b800"), ("7", "300")),
+    "sequences": (("p{}_t1.nii", "p{}_flair.nii", "p{}_seg.nii"), ("flair", "t1"), ("7", "300")),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_layout_trains_with_its_own_names_and_values(tmp_path, layout):
+    files, inputs, names = LAYOUTS[layout]
+    model = train(write_layout(tmp_path / "data", *files), tmp_path / "m", settings=TINY)
+    task = model.spec.task
+    assert (task.input_names, task.structure_names) == (inputs, names)
+    assert [structure.value for structure in task.structures] == [7, 300]
+    assert len(model.spec.training_fingerprints) == 2 * len(inputs)
+
+
+def test_an_own_task_is_learnt_from_inputs_on_different_grids(tmp_path):
+    data = write_organs(tmp_path / "data", 4)
+    for path in data.glob("*_pet.nii.gz"):
+        scan = read_volume(path)
+        write_volume(resampled(scan, regridded(scan.grid, 2)), path)
+    model = train(data, tmp_path / "m", validation="case0", settings=QUICK | {"steps": 100})
+    labels = segment({n: data / f"case0_{n}.nii.gz" for n in ("pet", "adc")}, model=model.folder).labels
+    truth = organs(0)[2].voxels_zyx
+    scores = [dice(labels == value, truth == value) for value in (7, 300)]
+    assert min(scores) > 0.75
+    assert [score.dice for score in model.spec.card.scores] == pytest.approx(scores, abs=1e-3)
+    assert load_recipe(tmp_path / "m.run" / "recipe.toml").sampling.flip_axes == ()  # each has its side
+
+
+def test_a_table_names_inputs_and_patients(tmp_path):
+    write_organs(tmp_path / "files", 4)
+    rows = [
+        f"case{n},{patient},files/case{n}_pet.nii.gz,files/case{n}_adc.nii.gz,files/case{n}_seg.nii.gz"
+        for n, patient in enumerate("ABAB")
+    ]
+    (tmp_path / "list.csv").write_text("\n".join(["case,patient,uptake,diffusion,label", *rows]))
+    setup = check_training(tmp_path / "list.csv", validation="case0")
+    assert setup.recipe.task.input_names == ("uptake", "diffusion")
+    assert [item.case.name for item in setup.validation] == ["case0", "case2"]
+
+    nameless = ["patient,uptake,diffusion,label", *(row.partition(",")[2] for row in rows)]
+    (tmp_path / "list.csv").write_text("\n".join(nameless))
+    assert [item.case.name for item in check_training(tmp_path / "list.csv", validation="B").validation] == [
+        "B_1",
+        "B_2",
+    ]
+
+
+def test_known_conventions_keep_our_tasks(tmp_path):
+    for grade, name in (("HGG", "a"), ("LGG", "b")):
+        write_brains(tmp_path / "brats" / grade, [name])
+    assert check_training(tmp_path / "brats").recipe.outputs.channels == ("WT", "TC", "ET")
+    whole = write_hearts(tmp_path / "ct_train", ["a", "b"], (205, 420, 500, 550, 600, 820, 850))
+    recipe = check_training(whole).recipe
+    assert (recipe.task.name, recipe.preprocessing.normalisation["ct"].limits[0]) == ("heart", 0)
+
+
+def test_the_decathlon_s_brains_train_our_task_without_the_test_scans(tmp_path):
+    data, made = tmp_path / "Task01", write_brains(tmp_path / "made", ["a", "b"])
+    for case, images in (("a", "imagesTr"), ("b", "imagesTs")):
+        scans = [read_volume(made / case / f"{case}_{name}.nii.gz") for name in ("flair", "t1", "t1ce", "t2")]
+        (data / images).mkdir(parents=True)
+        sitk.WriteImage(sitk.JoinSeries(list(map(to_image, scans))), data / images / f"{case}.nii.gz")
+    labels = read_volume(made / "a" / "a_seg.nii.gz")
+    renumbered = np.array([0, 2, 1, 0, 3], np.uint8)[labels.voxels_zyx]
+    write_volume(Volume(renumbered, labels.grid), data / "labelsTr" / "a.nii.gz")
+    description = {
+        "modality": dict(enumerate(["FLAIR", "T1w", "t1gd", "T2w"])),
+        "labels": dict(enumerate(["background", "edema", "non-enhancing tumor", "enhancing tumour"])),
+    }
+    (data / "dataset.json").write_text(json.dumps(description))
+    assert train(data, tmp_path / "m", settings=TINY).spec.task.name == "brain"
+    (example,) = map(load_example, (tmp_path / "m.run" / "cache").iterdir())
+    voxels = np.bincount(example.allowed.argmax(axis=1)[np.asarray(example.codes)].ravel())
+    assert list(voxels[1:]) == [np.sum(labels.voxels_zyx == value) for value in (1, 2, 4)]
+
+
+def test_nnunet_s_ignore_label_teaches_nothing(tmp_path):
+    description = NNUNET | {"labels": {"background": 0, "hot": 7, "ignore": 300}}
+    model = train(write_layout(tmp_path / "data", *NUMBERED, description), tmp_path / "m", settings=TINY)
+    assert model.spec.task.structure_names == ("hot",)
+    example = load_example(next((tmp_path / "m.run" / "cache").iterdir()))
+    assert example.allowed[example.codes[16, 16, 24]].all()
+
+
+def test_brats_2015_trains(tmp_path):
+    for number, case in enumerate(write_brains(tmp_path / "made", ["a", "b"]).iterdir()):
+        for index, (name, tag) in enumerate({"t1": "T1", "t1ce": "T1c", "t2": "T2", "seg": "OT"}.items()):
+            stem = f"VSD.Brain.XX.O.{'MR_' * (name != 'seg')}{tag}.{number}{index}"
+            target = tmp_path / "data" / "HGG" / f"brats_2013_pat{number}_1" / stem / f"{stem}.mha"
+            write_volume(read_volume(case / f"{case.name}_{name}.nii.gz"), target)
+    spec = train(tmp_path / "data", tmp_path / "m", settings=TINY).spec
+    assert (spec.task.name, spec.trained_inputs) == ("brain", ("t1ce", "t1", "t2"))
+
+
+def test_labels_that_only_count_up_are_not_taken_for_a_heart(tmp_path):
+    data = write_hearts(tmp_path / "ct", ["a", "b"], range(1, 8))
+    assert check_training(data).recipe.task.structure_names == tuple("1234567")
+    assert check_training(data, convention="heart").recipe.task.name == "heart"
+
+
+def test_structures_that_no_data_set_labels_are_not_invented(tmp_path):
+    data = write_hearts(tmp_path / "mr", ["la_001", "la_002"], (0, 0, 0, 1, 0, 0, 0))
+    steady = {"sampling.rotation_probability": 0, "sampling.out_of_place": 0, "steps": 60}
+    model = train(data, tmp_path / "m", settings=TINY | steady)
+    assert set(np.unique(segment(data / "la_001", model=model.folder).labels)) == {0, 2}
+
+
+def test_slicer_segments_go_by_name_not_by_value(tmp_path):
+    for seed, values in enumerate([(1, 2), (2, 1)]):
+        scan, _, labels = organs(seed, values)
+        header = {}
+        for index, (name, value) in enumerate(zip(("Hot", "Cold"), values, strict=True)):
+            header |= {f"Segment{index}_Name": name, f"Segment{index}_LabelValue": str(value)}
+        write_volume(scan, tmp_path / "data" / f"c{seed}_pet.nrrd")
+        write_volume(labels, tmp_path / "data" / f"c{seed}.seg.nrrd", header)
+    assert train(tmp_path / "data", tmp_path / "m", settings=TINY).spec.task.structure_names == (
+        "Hot",
+        "Cold",
+    )
+    for example in map(load_example, (tmp_path / "m.run" / "cache").iterdir()):
+        assert example.allowed[example.codes[16, 16, 8]].argmax() == 1
+
+
+def test_problems_of_scans_labels_and_lists_come_together(tmp_path):
+    data = write_organs(tmp_path / "data", 7)
+    (data / "case0_adc.nii.gz").unlink()
+    (data / "case1_seg.nii.gz").write_text("broken")
+    (data / "case2_pet.nii.gz").write_text("broken")
+    write_volume(
+        Volume(organs(3)[2].voxels_zyx, Grid.upright((32,) * 3, (2, 2, 2))), data / "case3_seg.nii.gz"
+    )
+    with pytest.raises(InputError) as raised:
+        train(data, tmp_path / "m", validation="nobody", settings=TINY)
+    for part in ("case0 lacks adc", "case1_seg", "case2_pet", "case3_seg", "nobody"):
+        assert part in str(raised.value)
+
+
+def test_the_plan_ignores_validation_cases_and_edits_are_kept(tmp_path):
+    data, plan = write_organs(tmp_path / "data", 2), tmp_path / "m.run" / "recipe.toml"
+    for path in data.glob("case1_*"):
+        write_volume(Volume(read_volume(path).voxels_zyx, Grid.upright((32,) * 3, (5, 5, 5))), path)
+    recipe = check_training(data, tmp_path / "m", validation="case1", settings=TINY).recipe
+    assert recipe.preprocessing.spacing_mm == (1, 1, 1)
+    edited = plan.read_text().replace("width = 16", "width = 4")
+    plan.write_text(edited)
+    assert train(data, tmp_path / "m", validation="case1").spec.network.arguments["width"] == 4
+    assert plan.read_text() == edited
+
+
+def test_fine_tuning_starts_from_the_parent_and_keeps_its_history(tmp_path):
+    data = write_organs(tmp_path / "data", 5)
+    later = tmp_path / "later"
+    later.mkdir()
+    for path in data.glob("case[34]_*"):
+        shutil.move(path, later)
+    credit = {"name": "Balls", "terms": "CC BY 4.0", "credit": "Made up"}
+    history = {"steps": 80, "card.data": [credit], "card.terms": "Not for sale."}
+    parent = train(data, tmp_path / "parent", settings=TINY | history)
+    child = train(
+        later, tmp_path / "child", start_from=parent.folder, validation="case4", settings={"steps": 2}
+    )
+    assert min(score.dice for score in child.spec.card.scores) > 0.7  # two steps alone learn nothing
+    assert set(child.spec.training_fingerprints) > set(parent.spec.training_fingerprints)
+    assert (child.spec.card.data, child.spec.card.terms) == (parent.spec.card.data, "Not for sale.")
+
+    seen = train(data, tmp_path / "seen", start_from=parent.folder, settings={"steps": 1})
+    assert not seen.spec.card.scores  # the parent was trained on the held-out case
+    brains = write_brains(tmp_path / "brains", ["a"])
+    assert (
+        train(brains, tmp_path / "other", start_from=parent.folder, settings={"steps": 1}).spec.task.name
+        == "brain"
+    )
