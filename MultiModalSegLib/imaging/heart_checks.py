@@ -10,6 +10,7 @@ _SAMPLE_MM = 3.0
 _CLIPPED_FAT_SHARE = 0.06  # in the training sets: above 0.17 for CT clipped at 0 HU, below 0.02 for MR
 _THICKEST_MR_SLICE_MM = 4.5
 _CHAMBERS = ("LA", "LV", "RA", "RV")
+_ARTERIES = ("AA", "PA")
 _CHAMBER_ML = (1.0, 900.0)  # an infant's atrium, and beyond any dilated ventricle
 _LEAST_BLOOD_ML = 20.0
 _LEAST_CONFIDENCE = 0.75
@@ -40,11 +41,15 @@ def _looks_like_ct(sample: np.ndarray) -> bool:
 def check_heart_result(
     exam: Exam, task: Task, labels_zyx: np.ndarray, voxel_ml: float, confidence: float
 ) -> None:
-    """Lenient enough for congenital disease, in which a chamber may be missing."""
+    """Lenient enough for congenital disease, in which there may be one atrium and one ventricle."""
     source = next(iter(exam.sources.values()))
-    ml = {name: np.count_nonzero(labels_zyx == task.values(name)[0]) * voxel_ml for name in _CHAMBERS}
+    ml = {
+        name: np.count_nonzero(labels_zyx == task.values(name)[0]) * voxel_ml
+        for name in _CHAMBERS + _ARTERIES
+    }
     found = ", ".join(f"{name} {volume:.0f} ml" for name, volume in ml.items())
-    if sum(ml.values()) < _LEAST_BLOOD_ML or sum(volume >= _CHAMBER_ML[0] for volume in ml.values()) < 3:
+    present = {name for name, volume in ml.items() if volume >= _CHAMBER_ML[0]}
+    if sum(ml.values()) < _LEAST_BLOOD_ML or len(present & {*_CHAMBERS}) < 2 or not present & {*_ARTERIES}:
         exam.refuse(f"No whole heart was found in {source} ({found}). Give a scan that shows all of it.")
     if max(ml.values()) > _CHAMBER_ML[1] or confidence < _LEAST_CONFIDENCE:
         exam.refuse(

@@ -8,6 +8,7 @@ from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Task
 from MultiModalSegLib.inference.frames import covering_box, frame_of, resample_codes
 from MultiModalSegLib.inference.preprocessing import exam_foreground, preprocess
 from MultiModalSegLib.training.examples import IGNORED, Example, class_names, structure_points
+from MultiModalSegLib.training.heart_priors import settle_by_anatomy
 from MultiModalSegLib.training.recipe import Recipe
 
 
@@ -22,6 +23,8 @@ def prepare_example(exam: Exam, labels_zyx: np.ndarray, convention: Convention, 
     code_of[values] = range(len(values))
     codes = code_of[labels]
     candidates = [_candidates(value, convention, task) for value in values]
+    if task.name == "heart":
+        settle_by_anatomy(codes, candidates, exam.first.grid.spacing_zyx_mm)
     if HEALTHY in recipe.outputs.channels:
         codes[(codes == 0) & exam_foreground(exam)[box]] = len(candidates)
         candidates.append(candidates[0] - {BACKGROUND} | {HEALTHY})

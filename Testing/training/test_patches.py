@@ -1,3 +1,5 @@
+from itertools import groupby
+
 import numpy as np
 import torch
 from geometry import seeds
@@ -34,22 +36,25 @@ def test_labels_move_with_the_image(seed):
 
 
 def child_example(recipe):
-    labels = np.arange(16).repeat(256).reshape(16, 16, 16) // 2
+    """Along z: surroundings, a left ventricle 24 mm deep, a long aorta, and a vena cava."""
+    column = np.repeat([0, 1, 5, 7], [8, 16, 46, 2])
+    labels = np.broadcast_to(column[:, None, None], (72, 16, 16))
     scan = Volume(labels * 10.0, Grid.upright(labels.shape, (1.5,) * 3))
     return prepare_example(Exam({"mr": scan}, scan.grid, {}), labels, conventions()["hvsmr"], recipe)
 
 
-def test_partial_labels_leave_the_right_classes_open():
+def test_partial_labels_stay_open_except_where_anatomy_settles_them():
     recipe = load_recipe("heart")
     example = child_example(recipe)
     names = np.array(class_names(recipe.task))
-    open_classes = [set(names[example.allowed[example.codes[2 * value, 0, 0]]]) for value in (0, 1, 5, 7)]
-    assert open_classes == [{"background", "MYO"}, {"LV"}, {"background", "AA"}, {"background"}]
+    column = ["/".join(names[example.allowed[code]]) for code in example.codes[:, 8, 8]]
+    runs = [name for name, _ in groupby(column)]
+    assert runs == ["background", "background/MYO", "MYO", "LV", "AA", "background/AA", "background"]
 
 
 def test_an_open_class_costs_nothing_but_a_wrong_one_does():
     steady = {"sampling.rotation_probability": 0, "sampling.scale_probability": 0, "sampling.out_of_place": 0}
-    recipe = load_recipe("heart", {"patch": 16, "loss": {"cross_entropy": 1}, **steady})
+    recipe = load_recipe("heart", {"patch": [80, 16, 16], "loss": {"cross_entropy": 1}, **steady})
     example = child_example(recipe)
     batch = BatchSource([example], recipe, 0, CPU, 0).batch(0)
     loss = Loss(recipe, [example], CPU)
@@ -58,6 +63,7 @@ def test_an_open_class_costs_nothing_but_a_wrong_one_does():
     def cost(choice):
         return loss(torch.eye(8)[choice[batch.codes.long()]].movedim(-1, 1) * 30, batch)
 
+    assert (batch.allowed.sum(1) > 1)[batch.codes.long()].any()
     assert cost(batch.allowed.long().argmax(1)) < 1e-4
     assert cost(columns.argmax(1)) < 1e-4
     assert cost(columns.argmin(1)) > 1
