@@ -61,7 +61,7 @@ def parse_name(name: str, task: Task) -> ParsedName:
     if not task.paired:  # in ct_train_1004 the modality is also part of the case's name
         used &= {len(words) - 1}
     used |= {i for i, word in enumerate(words) if word in _LABELS | _MASKS | _SCANS}
-    ends = [0, *(span.end() for span in spans)]
+    ends = [0, *(span.end() for span in spans[:-1]), len(stem)]  # the last word keeps what follows it
     case = "".join(stem[ends[i] : ends[i + 1]] for i in range(len(spans)) if i not in used)
     case = (case + _unclosed(case)).strip(" _-.")
     if _LABELS & set(words) or ending_of(name) == ".seg.nrrd":
