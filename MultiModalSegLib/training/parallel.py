@@ -1,6 +1,8 @@
 """Keeping the copies of a network in a team's processes alike."""
 
+import inspect
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import distributed, nn
@@ -13,7 +15,11 @@ def replicated(network: nn.Module, team: Team, streams: int) -> nn.Module:
     """The module to step. A batch of one stream leaves the other streams' layers without gradients."""
     if team.size == 1:
         return network
-    return DistributedDataParallel(network, broadcast_buffers=False, find_unused_parameters=streams > 1)
+    renamed = (
+        "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
+    )  # by newer torch
+    own_buffers: dict[str, Any] = {"forward_sync_buffers" if renamed else "broadcast_buffers": False}
+    return DistributedDataParallel(network, find_unused_parameters=streams > 1, **own_buffers)
 
 
 @torch.no_grad()

@@ -110,6 +110,7 @@ def compare(
         share.progress("Scoring", 0.9)
         return scores_of(answers, plan, with_maps=len(chosen) == 1)
 
+    done: Mapping[str, CaseScores]
     done, failures = score_cohort(list(chosen), work, lambda scores: scores.convention, team.map)
     if not any(scores.failures for scores in done.values()):  # a failed contender's segments were not seen
         choices.require_used({key for scores in done.values() for key in scores.used_matches})

@@ -169,7 +169,7 @@ def test_two_processes_agree_on_streams_self_training_and_the_clock(tmp_path):
 
 
 def test_peak_memory_does_not_grow_with_the_cases(tmp_path, record_property):
-    """Held in memory or left mapped, the larger set's cached cases alone would add some 190 MB."""
+    """Held in memory or left mapped, the larger set's cached cases alone would add some 160 MB."""
     shape, rng = (128, 128, 128), np.random.default_rng(0)
     labels = np.zeros(shape, np.uint8)
     labels[40:90, 40:90, 40:90] = 1
