@@ -43,6 +43,6 @@ def foreground(voxels_zyx: np.ndarray) -> np.ndarray:
     return voxels_zyx != voxels_zyx.dtype.type(background_value(voxels_zyx))
 
 
-def holds_air(voxels: np.ndarray) -> bool:
+def holds_air(voxels: np.ndarray, least_share: float = 0.001) -> bool:
     """As only a scan in Hounsfield units does."""
-    return bool(np.mean(voxels < -200) > 0.001 and voxels.max() > 100)
+    return bool(np.mean(voxels < -200) > least_share and voxels.max() > 100)

@@ -4,20 +4,21 @@ import numpy as np
 from scipy import ndimage
 
 from MultiModalSegLib.imaging.exam import foreground
-from MultiModalSegLib.imaging.volume import Volume
+from MultiModalSegLib.imaging.volume import Volume, bounding_box
 
 _COARSE_MM = 2.5
 # In the training sets, brains reach 217 cm2 (the enlarged MNI152 template) and adult heads start at 258.
 _LARGEST_SECTION_CM2 = 238
 _DARKEST_SHELL = 0.45  # stripped brains stay above 0.6; most heads are below 0.1
 _SHELLS_MM = (5, 7.5, 10, 12.5, 15)
+_FAINT = 0.2  # of the tissue's median; a spline overshoots an edge by little more than a tenth
+_MOST_BEYOND_BRAIN = 0.015  # of all tissue: training brains stay under 0.003, and patients' heads over 0.03
 
 
 def has_skull(scan: Volume) -> bool:
-    """For an upright scan: it is too wide for a brain or, as a small head, has dark bone under its surface."""
-    strides = np.maximum(np.rint(_COARSE_MM / scan.grid.spacing_zyx_mm), 1).astype(int)
-    voxels = np.ascontiguousarray(scan.voxels_zyx[tuple(slice(None, None, stride) for stride in strides)])
-    pixel_mm = (scan.grid.spacing_zyx_mm * strides)[1:]
+    """For an upright scan: it is too wide for a brain or, as a small head, has dark bone just within."""
+    voxels, spacing_zyx_mm = _sampled(scan)
+    pixel_mm = spacing_zyx_mm[1:]
     tissue = foreground(voxels)
     widest = np.argsort(tissue.sum(axis=(1, 2)))[-max(len(tissue) // 6, 1) :]
     sections = [ndimage.binary_fill_holes(np.pad(tissue[index], 1)) for index in widest]
@@ -27,6 +28,38 @@ def has_skull(scan: Volume) -> bool:
         :, 1:-1, 1:-1
     ]
     return _darkest_shell(voxels[widest].astype(np.float32) - voxels.min(), depth_mm) < _DARKEST_SHELL
+
+
+def stripped_under_haze(scan: Volume) -> Volume | None:
+    """The brain on exactly 0, if what seems a head is a stripped brain amid faint noise or ringing."""
+    sample = np.abs(_sampled(scan)[0].astype(np.float32))
+    faint = _FAINT * np.median(sample[sample >= _FAINT * np.percentile(sample, 99.5)])
+    tissue = sample > faint
+    core = _largest_piece(ndimage.minimum_filter(sample > 2 * faint, 3))
+    beyond = tissue & ~ndimage.binary_fill_holes(ndimage.maximum_filter(core, 9))
+    if not core.any() or beyond.sum() > _MOST_BEYOND_BRAIN * tissue.sum():
+        return None
+    inside = _largest_piece((scan.voxels_zyx > faint) | (scan.voxels_zyx < -faint))
+    if has_skull(Volume(scan.voxels_zyx * inside, scan.grid)):
+        return None
+    box = bounding_box(inside, 3)
+    assert box
+    # Dark sulci and ventricles belong to the brain.
+    closed = ndimage.minimum_filter(ndimage.maximum_filter(inside[box], 5), 5)
+    inside[box] = [ndimage.binary_fill_holes(plane) for plane in closed]
+    return Volume(scan.voxels_zyx * inside, scan.grid)
+
+
+def _sampled(scan: Volume) -> tuple[np.ndarray, np.ndarray]:
+    """Voxels about _COARSE_MM apart, and their spacing."""
+    strides = np.maximum(np.rint(_COARSE_MM / scan.grid.spacing_zyx_mm), 1).astype(int)
+    voxels = scan.voxels_zyx[tuple(slice(None, None, stride) for stride in strides)]
+    return np.ascontiguousarray(voxels), scan.grid.spacing_zyx_mm * strides
+
+
+def _largest_piece(mask: np.ndarray) -> np.ndarray:
+    pieces, count = ndimage.label(mask)
+    return pieces == np.bincount(pieces[mask]).argmax() if count else mask
 
 
 def _darkest_shell(values: np.ndarray, depth_mm: np.ndarray) -> float:

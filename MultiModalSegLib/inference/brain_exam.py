@@ -1,6 +1,6 @@
-"""From a brain exam as the clinic has it to one as the models know it: stripped, aligned and rightly named."""
+"""From a brain exam as the clinic has it to one as the models know it: stripped, aligned, rightly named."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from MultiModalSegLib.imaging.coarse_brain import COARSE_MM, Brain, on_zero
 from MultiModalSegLib.imaging.exam import Exam, holds_air
 from MultiModalSegLib.imaging.resampling import coarsened, regridded, resampled
 from MultiModalSegLib.imaging.sequences import SEQUENCES, bundled_classifier, features, mistaken
-from MultiModalSegLib.imaging.skull import has_skull
+from MultiModalSegLib.imaging.skull import has_skull, stripped_under_haze
 from MultiModalSegLib.imaging.volume import Grid, Volume, bounding_box
 from MultiModalSegLib.inference.frames import frame_of, resample
 from MultiModalSegLib.inference.postprocessing import keep_one_piece_each
@@ -26,15 +26,19 @@ _WORKING_MM = 1.0
 _SMALLEST_BRAIN_ML = 300
 _LEAST_SURE_SHARE = 0.82  # of the mask: above 0.91 in training heads, below 0.74 in chests
 _MARGIN_VOXELS = 2
+_LEAST_AIR_SHARE = 0.05  # air fills the corners of a head CT; a spline takes far fewer MR voxels as low
+_SLAB_SHARE = 0.75  # of the largest brain that the exam shows
 
 
 def stripped_and_aligned(exam: Exam, device: torch.device, reporter: Reporter) -> Exam:
     """The exam itself if it is so already; otherwise each scan resampled once, along the first one's axes."""
-    heads = [name for name, scan in exam.scans.items() if has_skull(scan)]
+    exam, heads = _told_from_heads(exam)
     if heads:
         reporter.progress("Finding the brain", 0)
     brains = {name: _brain_in(exam, name, name in heads, device) for name in exam.scans}
     _check_sequences(exam, brains)
+    if slabs := tuple(_slab_notes(exam, brains)):
+        exam = replace(exam, notes=(*exam.notes, *slabs))
     if not heads and exam.brain_mask is None and exam.on_one_grid and are_aligned(brains):
         return exam
     reporter.progress("Aligning the sequences", 0.4)
@@ -42,6 +46,7 @@ def stripped_and_aligned(exam: Exam, device: torch.device, reporter: Reporter) -
     grid = _working_grid(exam.first.grid, next(iter(brains.values())))
     if exam.brain_mask:
         mask = resampled(Volume(exam.brain_mask.voxels_zyx > 0, exam.brain_mask.grid), grid).voxels_zyx > 0.5
+        _check_mask(exam, mask, grid)
     else:
         mask = _agreed_mask(brains, transforms, grid)
     scans = {}
@@ -65,9 +70,26 @@ def stripped_and_aligned(exam: Exam, device: torch.device, reporter: Reporter) -
     return replace(exam, scans=scans, brain_mask=Volume(mask, grid), notes=(*exam.notes, *notes))
 
 
+def _told_from_heads(exam: Exam) -> tuple[Exam, list[str]]:
+    """The exam with a clean background around each stripped brain, and the names of the heads."""
+    found = {
+        name: None if _is_ct(scan) else stripped_under_haze(scan)
+        for name, scan in exam.scans.items()
+        if has_skull(scan)
+    }
+    if cleared := {name: scan for name, scan in found.items() if scan}:
+        note = f"Faint values around the stripped brain were set to 0 in {', '.join(cleared)}."
+        exam = replace(exam, scans=exam.scans | cleared, notes=(*exam.notes, note))
+    return exam, [name for name in found if name not in cleared]
+
+
+def _is_ct(head: Volume) -> bool:
+    return holds_air(head.voxels_zyx[::4, ::4, ::4], _LEAST_AIR_SHARE)
+
+
 def _brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> Brain:
     scan = exam.scans[name]
-    if is_head and holds_air(scan.voxels_zyx[::4, ::4, ::4]):
+    if is_head and _is_ct(scan):
         exam.refuse(f"{exam.sources[name]} looks like a CT, but the brain models take only MR.")
     if not is_head:
         brain = Brain.of_stripped(scan)
@@ -119,8 +141,30 @@ def _check_sequences(exam: Exam, brains: Mapping[str, Brain]) -> None:
         exam.refuse(f"{found}. {'Swap them' if len(wrong) > 1 else 'Give it as what it is'}.")
 
 
+def _slab_notes(exam: Exam, brains: Mapping[str, Brain]) -> Iterator[str]:
+    volumes_ml = {name: _volume_ml(brain) for name, brain in brains.items()}
+    for name, volume_ml in volumes_ml.items():
+        if (share := volume_ml / max(volumes_ml.values())) < _SLAB_SHARE:
+            effect = (
+                "The result lies on it, so any tumour beyond it is missing from the labels and volumes."
+                if exam.scans[name] is exam.first and not exam.on_one_grid
+                else "The result is less reliable beyond it."
+            )
+            yield f"{name} shows only about {share:.0%} of the brain. {effect}"
+
+
+def _check_mask(exam: Exam, mask: np.ndarray, grid: Grid) -> None:
+    source = next(iter(exam.sources.values()))
+    require(mask.any(), f"The brain mask does not lie on {source}. Give that scan's mask.")
+    if (volume_ml := np.count_nonzero(mask) * grid.voxel_ml) < _SMALLEST_BRAIN_ML:
+        exam.refuse(
+            f"The brain mask covers only {volume_ml:.0f} ml of {source}, like a mask of a tumour. "
+            "Give a mask of the whole brain; to limit the work, give a region of interest."
+        )
+
+
 def _working_grid(first: Grid, brain: Brain) -> Grid:
-    """Around the brain, and no coarser than the models, so that a thick first scan blurs none of the others."""
+    """Around the brain, and no coarser than the models, so that a thick first scan blurs no other."""
     box = bounding_box(brain.mask, _MARGIN_VOXELS + 2)
     assert box
     corners = brain.scan.grid.to_lps_mm(np.array([(part.start - 0.5, part.stop - 0.5) for part in box]).T)

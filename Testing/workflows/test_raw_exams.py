@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 from exam_changes import in_drawn_skull, moved, saved, thick_sliced
+from scipy import ndimage
 
 from MultiModalSegLib import InputError, segment
 from MultiModalSegLib.cli.main import main
 from MultiModalSegLib.evaluation.overlap import dice
 from MultiModalSegLib.imaging.files import read_volume, write_volume
 from MultiModalSegLib.imaging.phantom import synthetic_head
-from MultiModalSegLib.imaging.resampling import resampled
+from MultiModalSegLib.imaging.resampling import cropped, resampled
 from MultiModalSegLib.imaging.volume import Volume
 
 SEQUENCES = ("t1ce", "t1", "t2", "flair")
@@ -67,6 +68,45 @@ def test_the_users_own_mask_is_the_one_used(phantom, tmp_path):
     result = segment(files, mask=tmp_path / "own.nrrd", save_mask=tmp_path / "used.nrrd")
     assert np.allclose(resampled(read_volume(tmp_path / "used.nrrd"), mask.grid).voxels_zyx, mask.voxels_zyx)
     assert whole_tumour_dice(result, truth) > 0.8
+
+
+def test_a_mask_of_the_tumour_is_no_brain_mask(phantom, synthetic_files, tmp_path):
+    write_volume(phantom[1], tmp_path / "tumour.nrrd")
+    with pytest.raises(InputError, match="mask of the whole brain"):
+        segment(synthetic_files, mask=tmp_path / "tumour.nrrd")
+
+
+@pytest.mark.parametrize("haze", ["ringing", "noise"])
+def test_a_stripped_brain_amid_faint_values_is_not_taken_for_a_head(real, haze, tmp_path):
+    files = {name: real[name] for name in ("t1ce", "flair")}
+    scans = {}
+    for name, path in files.items():
+        scan = read_volume(path)
+        voxels = scan.voxels_zyx * np.float32(4)  # bright enough for the ringing to reach the values of air
+        if haze == "ringing":
+            voxels = ndimage.shift(voxels, 0.2)
+        else:
+            voxels += np.random.default_rng(0).normal(0, 5, voxels.shape)
+        scans[name] = Volume(voxels, scan.grid)
+    result = segment(saved(scans, tmp_path))
+    assert "Faint values" in result.cases[0].notes[0]
+    assert not any("skull" in note for note in result.cases[0].notes)
+    assert whole_tumour_dice(result, segment(files).cases[0].labels) > 0.95
+
+
+def test_a_bright_head_that_a_spline_made_ring_is_no_ct(phantom, tmp_path):
+    scans, truth = phantom
+    head = in_drawn_skull(scans["flair"])
+    voxels = ndimage.shift(head.voxels_zyx * np.float32(20000 / head.voxels_zyx.max()), 0.5)
+    assert np.mean(voxels < -200) > 0.001
+    assert whole_tumour_dice(segment(saved({"flair": Volume(voxels, head.grid)}, tmp_path)), truth) > 0.8
+
+
+def test_a_first_scan_that_shows_part_of_the_brain_is_named(real, tmp_path):
+    slab = cropped(read_volume(real["t1ce"]), (slice(70, 120), slice(0, 240), slice(0, 240)))
+    result = segment({"flair": real["flair"]} | saved({"t1ce": slab}, tmp_path))
+    assert "t1ce shows only" in result.cases[0].notes[0]
+    assert "missing from the labels" in result.cases[0].notes[0]
 
 
 def test_a_region_of_interest_limits_the_result(synthetic_files):
