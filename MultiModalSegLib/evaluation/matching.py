@@ -152,7 +152,7 @@ def _task_of(
     if len(expected) == 1:
         task = tasks[expected.pop()]
         shared = any(values & other.values for other in predictions)
-        if fitting_conventions(values, task) or not shared:
+        if fitting_conventions(values, task) or not (shared or fitting_conventions(values, None)):
             return task
     convention = only_convention(segments.path, values, fitting_conventions(values, None), settled)
     return tasks[convention.task] if convention else None

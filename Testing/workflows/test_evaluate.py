@@ -141,6 +141,15 @@ def test_other_values_are_plain_numbers(tmp_path):
     )
 
 
+def test_a_brain_result_against_a_heart_reference_names_both_tasks(tmp_path):
+    task = builtin_tasks()["brain"]
+    write_labels(Volume(tumour(), GRID), tmp_path / "a.nii", task, task.structures, "test")
+    mmwhs = np.array([0, 205, 420, 500, 550, 600, 820, 850], np.uint16)[heart()]
+    write_volume(Volume(mmwhs, GRID), tmp_path / "b.nii")
+    with pytest.raises(InputError, match="brain labels, but is compared with heart labels"):
+        evaluate(tmp_path / "a.nii", tmp_path / "b.nii")
+
+
 def test_labels_of_different_tasks_are_refused(tmp_path):
     task = builtin_tasks()["heart"]
     write_labels(Volume(heart().clip(0, 3), GRID), tmp_path / "a.nii", task, task.structures, "test")
