@@ -48,6 +48,7 @@ class CaseFacts:
     shapes: tuple[Shape, ...]
     intensities: dict[str, Intensities]
     reading_seconds: float
+    fingerprint: str = ""  # of the first scan
 
 
 @dataclass(frozen=True)

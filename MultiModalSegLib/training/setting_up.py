@@ -14,6 +14,7 @@ from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.training import recipe as recipes
 from MultiModalSegLib.training.augmentations import build_augmentations
+from MultiModalSegLib.training.copies import with_copies_together
 from MultiModalSegLib.training.datasets import (
     Reading,
     labelled_cases,
@@ -121,7 +122,7 @@ def _checked_cases(request: Request, task: Task, reading: Reading, reporter: Rep
     if unknown := unknown_names(request.validation, cases):
         problems.append(f"These validation cases are not among the usable ones: {', '.join(unknown)}.")
     raise_all(problems + unreadable)
-    return sound
+    return with_copies_together(sound, request.validation, reporter)
 
 
 def _planned_table(

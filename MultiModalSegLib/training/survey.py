@@ -69,6 +69,7 @@ def _measure(item: LabelledCase, task: Task) -> CaseFacts:
             if box
         },
         reading_seconds=seconds,
+        fingerprint=exam.first.fingerprint(),
     )
 
 

@@ -1,7 +1,6 @@
 """Add models to the user's catalogue, and remove them."""
 
 import os
-import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -19,6 +18,7 @@ from MultiModalSegLib.models.importers.layouts import (
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import whole_or_nothing
+from MultiModalSegLib.training.names import require_plain_name
 
 
 def add_model(
@@ -38,9 +38,7 @@ def add_model(
     require(remote or not url, f"--url goes with the name {BUNDLE_NAME}. Leave it out for a folder.")
     require(remote or folder.is_dir(), f"{source} is not a folder. Give a model's folder, or {BUNDLE_NAME}.")
     name = name or folder.resolve().name
-    require(
-        re.fullmatch(r"\w[\w .+-]*", name), f"{name!r} cannot name a model. Give a plain name with --name."
-    )
+    require_plain_name(name, "a model; give another with --name")
     taken = {other.casefold() for other in model_folders()}
     require(name.casefold() not in taken, f"There is a model {name} already. Remove it, or give --name.")
     target = user_models_folder() / name

@@ -221,3 +221,16 @@ def test_fine_tuning_starts_from_the_parent_and_keeps_its_history(tmp_path):
         train(brains, tmp_path / "other", start_from=parent.folder, settings={"steps": 1}).spec.task.name
         == "brain"
     )
+
+
+def test_a_scan_under_two_names_stays_on_one_side_of_every_split(tmp_path):
+    data = write_brains(tmp_path, ["b", "c", "d", "e"])
+    for original, copy in (("b", "a"), ("c", "f")):
+        (data / copy).mkdir()
+        for path in (data / original).iterdir():
+            shutil.copy(path, data / copy / (copy + path.name[1:]))
+    setup = check_training(data, recipe="brain", validation=["b"], folds=3)
+    patient_of = {item.case.name: item.patient for item in setup.cases}
+    assert sorted(patient_of) == ["c", "d", "e", "f"]
+    assert patient_of["c"] == patient_of["f"] != patient_of["d"]
+    assert sorted(patient for fold in setup.folds for patient in fold.test) == ["c", "d", "e"]
