@@ -55,5 +55,7 @@ def refuse_to_replace(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 
     taken = {identity(path) for path in inputs if path.exists()}
     for output in outputs:
+        if output.is_dir():
+            raise InputError(f"The output {output} is a folder. Give a file's name.")
         if output.exists() and identity(output) in taken:
             raise InputError(f"The output {output} would replace an input. Choose another name.")

@@ -35,7 +35,7 @@ def moments(mask: np.ndarray, scan: Volume) -> tuple[np.ndarray, np.ndarray]:
 
 
 def placed_in_head(brain: Volume, head: Volume, mask: np.ndarray) -> np.ndarray:
-    """The head with the brain stretched over its own, a little too large so that tumours reach the surface."""
+    """The head with the brain stretched over its own, a little large so that tumours reach the surface."""
     brain_centre, brain_spread = moments(brain.voxels_zyx > 0, brain)
     head_centre, head_spread = moments(mask, head)
     matrix = brain_spread @ np.linalg.inv(head_spread) / 1.02

@@ -17,7 +17,7 @@ _ONE_OUTLINE = 0.96
 
 
 def are_aligned(brains: Mapping[str, Brain]) -> bool:
-    """Stripped brains are if they share one outline, which is quick to see, or else if their insides agree."""
+    """Stripped brains are if they share one outline, which is quick to see, or if their insides agree."""
     first, *others = brains.values()
     placed = [first]
     for brain in (other.moved_onto(first, None) for other in others):

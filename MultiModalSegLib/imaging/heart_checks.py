@@ -23,7 +23,7 @@ def check_heart_scan(exam: Exam, model_slice_mm: float) -> None:
     sample = np.ascontiguousarray(scan.voxels_zyx[tuple(slice(None, None, stride) for stride in strides)])
     is_ct = _looks_like_ct(sample)
     if name == "mr" and is_ct:
-        exam.refuse(f"{source} is given as MR but looks like a CT. Give it as CT.")
+        exam.refuse(f"{source} is given as MR but looks like a CT, or is masked. Give it as CT, or unmasked.")
     if name == "ct" and not is_ct and (sample.min() >= 0 or sample.max() < 100):
         exam.refuse(f"{source} is given as CT but is not in Hounsfield units. If it is an MR, give it as MR.")
     if name == "mr" and slice_mm > max(_THICKEST_MR_SLICE_MM, 2 * model_slice_mm):
@@ -31,7 +31,7 @@ def check_heart_scan(exam: Exam, model_slice_mm: float) -> None:
 
 
 def _looks_like_ct(sample: np.ndarray) -> bool:
-    """It holds air; or, clipped at 0 HU, its fat is exactly 0 right beside bright tissue, where MR has noise."""
+    """It holds air; or, clipped at 0 HU, its fat is exactly 0 beside bright tissue, where MR has noise."""
     if sample.min() != 0:
         return holds_air(sample)
     beside_bright = ndimage.maximum_filter(sample > np.percentile(sample, 90), 5)

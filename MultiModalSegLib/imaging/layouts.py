@@ -10,10 +10,10 @@ from pathlib import Path
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.case import Case, Hints, Order
 from MultiModalSegLib.imaging.channels import order_remedy, stated_order
-from MultiModalSegLib.imaging.conventions import marked_task
 from MultiModalSegLib.imaging.files import Header, read_header
 from MultiModalSegLib.imaging.folders import image_files
 from MultiModalSegLib.imaging.naming import ParsedName, is_vsd_name, parse_name, recognise_input, stem_of
+from MultiModalSegLib.imaging.own_results import is_result
 from MultiModalSegLib.imaging.tasks import Task
 
 Files = dict[Path, ParsedName]
@@ -28,7 +28,7 @@ def cases_in_files(folder: Path, task: Task, hints: Hints) -> list[Case]:
     by_home: dict[Path, Files] = defaultdict(dict)
     for path in image_files(folder):
         home, parsed = _placed(path, folder, task)
-        if parsed.kind != "scan" or not _is_result(path):
+        if parsed.kind != "scan" or not is_result(path):
             by_home[home][path] = parsed
     label_homes = {home: labels for home in by_home if (labels := _labels_beside(home))}
     found = []
@@ -62,11 +62,6 @@ def _header(path: Path) -> Header | None:
     with suppress(InputError):  # a damaged file is named when its case is read
         return read_header(path)
     return None
-
-
-def _is_result(path: Path) -> bool:
-    header = _header(path)
-    return bool(header and marked_task(header.fields))
 
 
 def _parsed(name: str, task: Task) -> ParsedName:
@@ -190,7 +185,7 @@ def _case(name: str, files: Files, task: Task, order: Order) -> Case:
         scans |= held
     labels = [path for path, parsed in files.items() if parsed.kind == "labels"]
     if len(labels) > 1:  # a result saved beside the reference is not the reference
-        labels = [path for path in labels if not _is_result(path)] or labels
+        labels = [path for path in labels if not is_result(path)] or labels
     if len(labels) > 1:
         labels = [path for path in labels if stem_of(path.name).casefold() != name.casefold()]
     masks = {p.input: path for path, p in files.items() if p.kind == "mask" and p.input}

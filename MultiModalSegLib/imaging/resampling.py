@@ -8,7 +8,7 @@ from MultiModalSegLib.imaging.volume import Box, Grid, Volume
 
 
 def resampled(volume: Volume, grid: Grid, transform: sitk.Transform | None = None) -> Volume:
-    """Linear, in float32, with 0 outside the scan. `transform` takes points of `grid` to points of the scan."""
+    """Linear, in float32, with 0 outside the scan. `transform` takes points of `grid` into the scan."""
     voxels = volume.voxels_zyx
     spacing_zyx_mm = grid.spacing_zyx_mm
     image = sitk.Resample(

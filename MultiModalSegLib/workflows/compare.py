@@ -19,6 +19,7 @@ from MultiModalSegLib.imaging.case_lists import case_key
 from MultiModalSegLib.imaging.cases import Case
 from MultiModalSegLib.imaging.conventions import Convention
 from MultiModalSegLib.imaging.label_folders import Likeness
+from MultiModalSegLib.imaging.own_results import is_result
 from MultiModalSegLib.imaging.scan_files import read_scans
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
@@ -31,6 +32,7 @@ from MultiModalSegLib.workflows.contenders import Contender, LabelSource, conten
 
 _REPORT = "report.html"
 _FILES = ("scores.csv", "scores.json", "summary.csv", "tests.csv", "agreement.csv", "agreement.json", _REPORT)
+_MARK = ".comparison.json"
 _WORST_CASES = 3
 
 
@@ -88,14 +90,14 @@ def compare(
     refuse_to_replace(_outputs(plan, chosen), [*given, *list_file(cases)])
 
     def reference_of(case: Case) -> Path | None:
-        if reference is None and (
-            case.labels or not references or case_key(case.name) not in references.by_case
-        ):
-            return case.labels
-        assert references
-        return references.file_for(case.name)
+        path = case.labels
+        if references and (reference or (not path and case_key(case.name) in references.by_case)):
+            path = references.file_for(case.name)
+        own_answer = not reference and path and is_result(path)  # it would score itself a perfect 1
+        return None if own_answer else path
 
     team = join_team()  # only now, so that none writes while another still lists the cases
+    team.led(lambda: _claim(folder))
     started, own_cases = count(), len(team.share(list(chosen)))
 
     def work(name: str, settled: Collection[Convention]) -> CaseScores:
@@ -121,6 +123,14 @@ def compare(
         comparison = team.led(partial(_write_report, comparison, chosen, plan, settled))
     reporter.progress("Done", 1)
     return comparison
+
+
+def _claim(folder: Path) -> None:
+    """The tables have common names, and are replaced or removed at each run."""
+    if not (folder / _MARK).exists():
+        theirs = ", ".join(name for name in _FILES if (folder / name).exists())
+        require(not theirs, f"{folder} holds {theirs}, which no comparison wrote. Choose another folder.")
+        write_json(folder / _MARK, list(_FILES))
 
 
 def _plan(

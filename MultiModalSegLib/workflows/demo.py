@@ -8,7 +8,6 @@ import numpy as np
 
 from MultiModalSegLib.evaluation.overlap import dice
 from MultiModalSegLib.imaging.files import write_volume
-from MultiModalSegLib.imaging.label_files import write_labels
 from MultiModalSegLib.imaging.overlay import overlay_figure
 from MultiModalSegLib.imaging.phantom import synthetic_head
 from MultiModalSegLib.imaging.tasks import builtin_tasks
@@ -32,7 +31,8 @@ def demo(output: str | os.PathLike[str], device: str = "auto", reporter: Reporte
     files = {name: folder / "scans" / f"synthetic_{name}.nii.gz" for name in scans}
     for name, path in files.items():
         write_volume(scans[name], path)
-    write_labels(truth, folder / "scans" / "synthetic_seg.nii.gz", task, task.structures, "Synthetic")
+    as_brats = np.array([0, 1, 2, 4], np.uint8)[truth.voxels_zyx]  # values that fit only one convention
+    write_volume(Volume(as_brats, truth.grid), folder / "scans" / "synthetic_seg.nii.gz")
     result = segment(files, folder / "synthetic.nii.gz", device=device, reporter=reporter.part(0.4, 0.9))
     scores = {
         name: dice(np.isin(result.labels, task.values(name)), np.isin(truth.voxels_zyx, task.values(name)))

@@ -17,6 +17,7 @@ from MultiModalSegLib.imaging.exam_files import read_exam
 from MultiModalSegLib.imaging.label_files import check_output_name, is_seg, seg_source, write_labels
 from MultiModalSegLib.imaging.measures import StructureVolume, centre_of_finding_lps_mm, structure_volumes
 from MultiModalSegLib.imaging.naming import ending_of
+from MultiModalSegLib.imaging.own_results import refuse_to_replace_foreign
 from MultiModalSegLib.imaging.volume import Volume
 from MultiModalSegLib.inference.devices import choose_device
 from MultiModalSegLib.inference.segmenter import Segmentation, common_task, segment_exam
@@ -141,18 +142,15 @@ def _output_files(cases: Sequence[Case], output: PathLike | None, file_format: s
     else:
         require(not path.is_file(), f"The output {path} is a file, not a folder. Choose another name.")
         files = [path / f"{case.name}.{file_format.lstrip('.')}" for case in cases]
-    inputs = [file for case in cases for file in case.files]
+    _check_outputs(files, cases)
+    return files
+
+
+def _check_outputs(files: Sequence[Path], cases: Sequence[Case]) -> None:
+    refuse_to_replace(files, [file for case in cases for file in replace(case, labels=None).files])
     for file in files:
         check_output_name(file)
-    refuse_to_replace(files, inputs)
-    for file in filter(is_seg, files):
-        if file.is_file():
-            from MultiModalSegLib.imaging.dicom.headers import index_of
-
-            require(
-                not index_of([file]).series, f"The output {file} would replace a scan. Choose another name."
-            )
-    return files
+        refuse_to_replace_foreign(file)
 
 
 def _corners(roi_lps_mm: Sequence[float] | None) -> np.ndarray | None:
@@ -166,9 +164,8 @@ def _mask_file(name: PathLike | None, cases: Sequence[Case], outputs: Sequence[P
     if name is None:
         return None
     path = Path(name)
-    check_output_name(path)
     require(not outputs[0] or path.resolve() != outputs[0].resolve(), "The mask needs a file of its own.")
-    refuse_to_replace([path], cases[0].files)
+    _check_outputs([path], cases)
     return path
 
 

@@ -128,6 +128,5 @@ if __name__ == "__main__":
     ):
         figures[title].append(float(value))
     for title, values in figures.items():
-        print(
-            f"{title:42} mean {np.mean(values):.3f}, {min(values):.3f} to {max(values):.3f}, n = {len(values)}"
-        )
+        spread = f"{min(values):.3f} to {max(values):.3f}"
+        print(f"{title:42} mean {np.mean(values):.3f}, {spread}, n = {len(values)}")

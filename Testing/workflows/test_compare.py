@@ -219,3 +219,25 @@ def test_a_result_given_back_as_input_is_not_replaced(cohort, models, tmp_path):
     first = compare(cohort / "a", tmp_path / "out", models=models[0], report=False)
     with pytest.raises(InputError, match="replace an input"):
         compare(cohort / "a", tmp_path / "out", models=models[0], reference=first.cases[0].entries[0].file)
+
+
+def test_an_earlier_result_is_no_reference(cohort, models, tmp_path):
+    folder = tmp_path / "alone"
+    shutil.copytree(cohort, folder, ignore=shutil.ignore_patterns("b*", "c*", "*_seg*"))
+    (scan,) = folder.rglob("a_flair*")
+    for _ in range(2):  # nor is it an input that must not be replaced
+        segment(folder, scan.with_name("a_seg.nii.gz"), model=models[0])
+    result = compare(folder, tmp_path / "out", models=models, report=False)
+    assert result.agreement and not result.rows
+
+
+def test_a_users_files_in_the_output_folder_survive(cohort, models, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "summary.csv").write_text("my own")
+    drawn = shutil.copy(next(cohort.rglob("b_seg*")), tmp_path / "mine" / "b.nii.gz")
+    with pytest.raises(InputError, match=r"summary\.csv"):
+        compare(cohort, tmp_path / "mine", models=models)
+    with pytest.raises(InputError, match=r"b\.nii\.gz would replace"):
+        segment(cohort, tmp_path / "mine", model=models[0])
+    assert (tmp_path / "mine" / "summary.csv").read_text() == "my own"
+    assert drawn.read_bytes() == next(cohort.rglob("b_seg*")).read_bytes()

@@ -170,3 +170,11 @@ def _decimal(value: float) -> str:
 
 def _text(text: str) -> str:
     return text.replace("\\", "/").encode()[:_LONGEST_TEXT].decode(errors="ignore")
+
+
+def is_foreign_dicom(path: Path) -> bool:
+    """Any DICOM object but a result of ours."""
+    if not pydicom.misc.is_dicom(path):
+        return False
+    with reading(path):
+        return pydicom.dcmread(path, specific_tags=["Manufacturer"]).get("Manufacturer") != _MAKER
