@@ -9,6 +9,7 @@ import SimpleITK as sitk
 import slicer
 from dicom_samples import write_series
 from MultiModalSegUI import headless, locations
+from MultiModalSegUI.scene.geometry import labelled_box_ras
 
 import MultiModalSegLib
 from MultiModalSegLib.imaging.files import write_volume
@@ -61,6 +62,12 @@ def test_a_cohort_with_a_bad_case_exits_2_and_still_saves_its_scene(panel, tmp_p
     assert written.any()
     assert np.array_equal(labels_on(segmentation, panel.inputs()["t1ce"], BRAIN), written)
     assert segmentation.GetSegmentation().GetSegment("ED").GetName() in panel.table()
+    for logic in slicer.app.applicationLogic().GetSliceLogics():
+        assert logic.GetSliceCompositeNode().GetBackgroundVolumeID() == panel.inputs()["t1ce"].GetID()
+    red = slicer.mrmlScene.GetSingletonNode("Red", "vtkMRMLSliceNode")
+    assert (red.GetLayoutLabel(), red.GetOrientation()) == ("R", "Axial")
+    lowest, highest = labelled_box_ras(segmentation)
+    assert lowest[2] < red.GetSliceOffset() < highest[2]
 
 
 def test_a_scene_from_files_with_any_names_reopens_with_their_roles(run_here, panel, tmp_path):

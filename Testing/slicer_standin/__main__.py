@@ -1,4 +1,4 @@
-"""`python -m slicer_standin SCRIPT ARGUMENTS`, in place of `Slicer --python-script SCRIPT ARGUMENTS`."""
+"""`python -m slicer_standin SCRIPT ARGUMENTS`, in place of `Slicer --no-main-window --python-script`."""
 
 import runpy
 import sys
@@ -15,7 +15,7 @@ STAYED_OPEN = 99
 def main() -> int:
     del sys.argv[0]
     with tempfile.TemporaryDirectory() as folder:
-        start(Path(folder))
+        start(Path(folder), main_window=False)
         try:
             runpy.run_path(sys.argv[0], run_name="__main__")
         except Exception:

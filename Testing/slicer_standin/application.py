@@ -75,12 +75,12 @@ class Session:
         return QtWidgets.QMessageBox.Ok if self.accepts_questions else QtWidgets.QMessageBox.Cancel
 
 
-def start(folder: Path) -> Session:
+def start(folder: Path, main_window: bool = True) -> Session:
     """Call once in a process. Settings, temporary files and `PythonSlicer` all live in the folder."""
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
     temporary_folder = folder / "temporary"
     temporary_folder.mkdir(parents=True)
-    core = make_core(temporary_folder)
+    core = make_core(temporary_folder, main_window)
     session = Session(core, Application(core), temporary_folder)
     session.application.setOrganizationName("StandIn")
     QtCore.QSettings.setDefaultFormat(QtCore.QSettings.IniFormat)

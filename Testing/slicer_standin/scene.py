@@ -27,7 +27,7 @@ class Core:
     layout_logic: Any
 
 
-def make_core(temporary_folder: Path) -> Core:
+def make_core(temporary_folder: Path, main_window: bool = True) -> Core:
     scene = slicer.vtkMRMLScene()
     cache = slicer.vtkCacheManager()
     cache.SetRemoteCacheDirectory(str(temporary_folder / "cache"))
@@ -52,6 +52,8 @@ def make_core(temporary_folder: Path) -> Core:
         application_logic.SetModuleLogic(name, logic)
         logic.SetMRMLScene(scene)
     vtk.vtkObject.GlobalWarningDisplayOn()
+    if not main_window:  # It owns the layout manager, which makes the layout and all views.
+        return Core(scene, application_logic, logics, None)
     application_logic.SetSliceLogics(_slice_logics(scene, application_logic))
     layout_logic = slicer.vtkMRMLLayoutLogic()
     layout_logic.SetMRMLScene(scene)

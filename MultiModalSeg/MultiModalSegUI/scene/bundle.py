@@ -21,7 +21,7 @@ from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.storage import whole_or_nothing
 from MultiModalSegLib.workflows.case_inputs import task_and_cases
 
-from . import results
+from . import results, views
 from .choices import Choices, InputChoices
 
 _SINGLE_FILE_WITH_AUTO_CONTRAST = 4 | 8  # vtkSlicerVolumesLogic::LoadingOptions
@@ -47,6 +47,7 @@ def save_results_as_scene(
             file = _as_segmentation_file(report, task, draft.parent)
             segmentation = results.add_result(file, f"{report['case']} {task.title}", report)
             results.attach(segmentation, volumes[report["grid_input"]])
+        views.add_slice_views_if_none(volumes[report["grid_input"]])
         results.show_result(segmentation, volumes[report["grid_input"]], report["centre_lps_mm"])
         choices.set_text("Task", to=task.name)
         choices.set_reference("Result", to=segmentation)

@@ -19,6 +19,24 @@ def show_volume(volume: Any) -> None:
         slicer.app.applicationLogic().FitSliceToAll(True)
 
 
+def add_slice_views_if_none(volume: Any) -> None:
+    """Without its main window Slicer has none, and a scene saved then would open with no scan on show."""
+    scene = slicer.mrmlScene
+    if scene.GetFirstNodeByClass("vtkMRMLSliceNode"):
+        return
+    # Made by the layout logic, they bear the labels and colours that they will pass on to the user's views.
+    layout = slicer.vtkMRMLLayoutLogic()
+    layout.SetMRMLScene(scene)
+    layout.GetLayoutNode().SetViewArrangement(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        logic = slicer.vtkMRMLSliceLogic()
+        logic.SetMRMLApplicationLogic(slicer.app.applicationLogic())
+        logic.SetMRMLScene(scene)
+        logic.SetSliceNode(view)
+        logic.GetSliceCompositeNode().SetBackgroundVolumeID(volume.GetID())
+        logic.FitSliceToAll()
+
+
 def centre_slices(point_ras: Sequence[float]) -> None:
     slice_node = slicer.vtkMRMLSliceNode
     slice_node.JumpAllSlices(slicer.mrmlScene, *point_ras, slice_node.CenteredJumpSlice)
