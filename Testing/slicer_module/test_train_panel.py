@@ -125,3 +125,10 @@ def test_bad_cases_are_listed_and_nothing_starts(panel, tmp_path):
     panel.wait()
     assert "case1_seg" in panel.text("errorLabel") and "case2_pet" in panel.text("errorLabel")
     assert not panel["runArea"].isVisible()
+
+
+def test_editing_the_path_searches_no_folder_above_the_data_set(panel, tmp_path):
+    panel.open_tab("Train")
+    for text in (tmp_path / "absent", tmp_path):
+        panel["dataPath"].edit.setText(str(text))
+        assert not panel["cancelButton"].isVisible()

@@ -110,7 +110,8 @@ class TrainPanel:
 
     def _on_path(self, text: str) -> None:
         # Each folder on the way to a typed one would be searched too, so typing waits for the button.
-        typed = abs(len(text) - len(self._path)) == 1 and (self._path in text or text in self._path)
+        # A folder dialog brings many new characters at once; a key brings one, or takes some away.
+        typed = len(text) == 1 or text in self._path or text[:-1] == self._path
         self._path, self._found = text, ""
         self._launcher.status.show_idle()
         self.refresh()
