@@ -37,11 +37,13 @@ class LabelledCase:
     convention: Convention
     dataset: Path
     segment_values: dict[Segment, int] | None = None  # in the convention, for segments known by their names
+    counted_as: str = ""  # the patient that a shared scan shows this one to be
 
     @property
     def patient(self) -> str:
-        """As a table gives it, or else the case's name, less any visit's suffix."""
-        return _VISIT.sub("", (self.case.patient or self.case.name).casefold())
+        """As a table gives it beside the case's name, or else that name, less any visit's suffix."""
+        name, stated = self.case.name.casefold(), self.case.patient.casefold()
+        return self.counted_as or (stated if stated not in ("", name) else _VISIT.sub("", name))
 
 
 def cases_of(source: Path, task: Task, modality: str | None) -> list[Case]:

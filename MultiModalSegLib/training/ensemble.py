@@ -21,6 +21,7 @@ from MultiModalSegLib.training.parents import first_weights, with_ancestry
 from MultiModalSegLib.training.provenance import Seen, with_provenance
 from MultiModalSegLib.training.run import PREPARING, Run, Setup
 from MultiModalSegLib.training.schedule import Allowance
+from MultiModalSegLib.training.splits import FoldPatients
 
 _MOST_WATCHED = 3
 _FORWARD_SHARE = 0.6  # of a step's time for as many voxels, with the softmax and the resampling after it
@@ -48,7 +49,7 @@ def train_ensemble(run: Run, reporter: Reporter) -> UnsavedModel:
     for number, patients in enumerate(setup.folds):
         fold = Fold(
             number,
-            training=[e for item, e in pairs if e.is_negative or item.patient in patients.training],
+            training=[e for item, e in pairs if _trains(item, patients)],
             tuning=[e for item, e in pairs if not e.is_negative and item.patient in patients.tuning],
             folder=run.fold_folder(number),
             allowance=team.led(partial(_allowance, run, number, prepared, reporter)),
@@ -71,6 +72,11 @@ def train_ensemble(run: Run, reporter: Reporter) -> UnsavedModel:
     )
     spec = with_provenance(spec, recipe, seen, steps)
     return UnsavedModel(with_ancestry(spec, setup.parent.spec) if setup.parent else spec, states)
+
+
+def _trains(item: LabelledCase, patients: FoldPatients) -> bool:
+    """Negatives are in no split, but may be other scans of a patient that the fold is scored on."""
+    return item.patient in patients.training if item.case.labels else item.patient not in patients.test
 
 
 def _watched_cases(setup: Setup, fold: int) -> list[LabelledCase]:

@@ -106,12 +106,14 @@ def training_request(
     sources = [Path(d) for d in ([datasets] if isinstance(datasets, str | os.PathLike) else datasets)]
     require(sources, "Give at least one data set.")
     require(minutes is None or 0 < minutes < float("inf"), "--minutes must be above 0.")
+    names = read_case_list(validation) if isinstance(validation, str | Path) else validation or ()
+    require(names or not validation, f"{validation} lists no cases. Name them, or leave out --validation.")
     return Request(
         sources,
         os.fspath(recipe) if recipe else None,
         dict(settings or {}) | ({} if folds is None else {"split.folds": folds}),
         minutes,
-        read_case_list(validation) if isinstance(validation, str | Path) else validation or (),
+        names,
         [Path(folder) for folder in negatives],
         find_model(start_from) if start_from else None,
         convention.lower() if convention else None,

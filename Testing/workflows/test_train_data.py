@@ -13,6 +13,7 @@ from MultiModalSegLib.evaluation.overlap import dice
 from MultiModalSegLib.imaging.files import read_volume, to_image, write_volume
 from MultiModalSegLib.imaging.resampling import regridded, resampled
 from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.training.examples import load_example
 from MultiModalSegLib.training.recipe import load_recipe
 from MultiModalSegLib.workflows.train import check_training
@@ -234,3 +235,55 @@ def test_a_scan_under_two_names_stays_on_one_side_of_every_split(tmp_path):
     assert sorted(patient_of) == ["c", "d", "e", "f"]
     assert patient_of["c"] == patient_of["f"] != patient_of["d"]
     assert sorted(patient for fold in setup.folds for patient in fold.test) == ["c", "d", "e"]
+
+
+def write_table(folder, rows):
+    """Each row is a case's name, its patient and the number of its files."""
+    lines = [f"{name},{patient},case{n}_pet.nii.gz,case{n}_seg.nii.gz" for name, patient, n in rows]
+    write_organs(folder, 1 + max(n for _, _, n in rows))
+    (folder / "cases.csv").write_text("\n".join(["case,patient,pet,label", *lines]))
+    return folder / "cases.csv"
+
+
+def test_a_patient_who_shares_scans_with_two_others_joins_all_three(tmp_path):
+    table = write_table(tmp_path, [("a", "A", 0), ("b", "B", 1), ("c", "C", 0), ("d", "C", 1), ("e", "E", 2)])
+    patient_of = {item.case.name: item.patient for item in check_training(table).cases}
+    assert patient_of["a"] == patient_of["b"] == patient_of["c"] == patient_of["d"] != patient_of["e"]
+
+
+def test_a_tables_patients_are_taken_whole_even_if_they_end_like_visits(tmp_path):
+    table = write_table(tmp_path, [("a", "10001-001", 0), ("b", "10001-001", 1), ("c", "10001-002", 2)])
+    assert [item.patient for item in check_training(table).cases] == ["10001-001", "10001-001", "10001-002"]
+
+
+def test_a_fold_learns_from_no_negative_of_the_patients_that_it_is_scored_on(tmp_path):
+    data = write_organs(tmp_path / "data", 3)
+    for seed in range(3):
+        write_volume(organs(10 + seed)[0], tmp_path / "healthy" / f"case{seed}_tp2_pet.nii.gz")
+    settings = QUICK | {"steps": 1}
+    card = train(data, tmp_path / "model", negatives=[tmp_path / "healthy"], settings=settings).spec.card
+    assert "on 2 labelled cases and 2 scans with none" in card.training
+
+
+def test_labels_corrected_after_training_began_are_pointed_out(tmp_path):
+    data, model, notices = write_organs(tmp_path / "data", 2), tmp_path / "model", []
+    reporter = Reporter()
+    reporter.notice = notices.append
+    for corrected in (False, False, True):
+        if corrected:
+            write_volume(organs(5)[2], data / "case1_seg.nii.gz")
+        shutil.rmtree(train(data, model, settings=TINY, reporter=reporter).folder)
+        assert any("such as case1, have changed" in notice for notice in notices) == corrected
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"validation": " , "}, "lists no cases"),
+        ({"settings": {"seed": -1}}, "seed must"),
+        ({"settings": {"loss.dice": -1}}, "cannot be negative"),
+    ],
+)
+def test_options_that_cannot_be_meant_are_refused(options, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        check_training(write_organs(tmp_path, 2), **options)
