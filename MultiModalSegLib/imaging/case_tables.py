@@ -30,8 +30,9 @@ def table_rows(path: Path, task: Task) -> list[dict[str, str]]:
     naming = [heading for heading, role in roles.items() if role == "Case"]
     if patient := next(filter(_PATIENT.match, naming), None):
         columns["Patient"] = patient
-        if len({row[patient] for row in rows}) < len(rows):  # a patient with several cases cannot name them
-            columns["Case"] = next((heading for heading in naming if heading != patient), "")
+        other = next((heading for heading in naming if heading != patient), "")
+        if other or len({row[patient] for row in rows}) < len(rows):  # one patient cannot name several cases
+            columns["Case"] = other
     return [
         {role: row[heading] for role, heading in columns.items() if heading and row[heading]} for row in rows
     ]

@@ -13,7 +13,6 @@ from MultiModalSegLib.training.examples import Example, load_example, save_examp
 from MultiModalSegLib.training.memo import key_of
 from MultiModalSegLib.training.preparation import prepare_example
 from MultiModalSegLib.training.recipe import Recipe
-from MultiModalSegLib.training.run_folder import has_checkpoints
 
 
 def cached_examples(
@@ -25,13 +24,6 @@ def cached_examples(
         cache / key_of(item.case.files, list(item.case.scans), item.convention.name, settings)
         for item in cases
     ]
-
-    changed = {item.case.name for item, folder in zip(cases, folders, strict=True) if not folder.exists()}
-    if changed and has_checkpoints(cache.parent):
-        reporter.notice(
-            f"The files of {len(changed)} case(s), such as {min(changed)}, have changed or moved since "
-            f"training began. The steps taken so far are kept; to train afresh, delete {cache.parent}."
-        )
 
     def prepare_share() -> list[str]:
         problems, own = [], team.share(list(dict(zip(folders, cases, strict=True)).items()))

@@ -55,15 +55,19 @@ class Targets:
         return (2 * overlap + epsilon) / (sizes + epsilon)
 
 
+def weighted_terms(recipe: Recipe) -> dict[str, float]:
+    for term in recipe.loss:
+        require(term in TERMS, f"There is no loss {term!r}. Use any of: {', '.join(TERMS)}.")
+    require(any(recipe.loss.values()), "The recipe's loss has no term with a weight.")
+    return {term: weight for term, weight in recipe.loss.items() if weight}
+
+
 class Loss:
     """The weighted sum of the terms that a recipe names."""
 
     def __init__(self, recipe: Recipe, examples: Sequence[Example], device: torch.device) -> None:
         task, names = recipe.task, recipe.outputs.names(recipe.task)
-        for term in recipe.loss:
-            require(term in TERMS, f"There is no loss {term!r}. Use any of: {', '.join(TERMS)}.")
-        self._weights = {term: weight for term, weight in recipe.loss.items() if weight}
-        require(self._weights, "The recipe's loss has no term with a weight.")
+        self._weights = weighted_terms(recipe)
         self._exclusive = recipe.outputs.activation == "softmax"
         membership = [[name in task.parts(channel) for channel in names] for name in class_names(task)]
         self.membership = torch.tensor(membership, dtype=torch.float32, device=device)  # (classes, channels)

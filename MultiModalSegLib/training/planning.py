@@ -49,6 +49,7 @@ class CaseFacts:
     intensities: dict[str, Intensities]
     reading_seconds: float
     fingerprint: str = ""  # of the first scan
+    labels_fingerprint: str = ""
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,9 @@ def has_checkpoints(folder: Path) -> bool:
     return any(folder.glob(f"fold*/{CHECKPOINT_FILE}"))
 
 
-def record_run(folder: Path, recipe: Recipe, folds: Sequence[FoldPatients], parent: str | None) -> None:
+def record_run(
+    folder: Path, recipe: Recipe, folds: Sequence[FoldPatients], parent: str | None, fingerprints: list[str]
+) -> None:
     """Record the plan, unless checkpoints made under another one are in the way.
 
     The learning rate may change, so that a run that diverged can go on from its last good checkpoint.
@@ -63,8 +65,13 @@ def record_run(folder: Path, recipe: Recipe, folds: Sequence[FoldPatients], pare
             f"{folder} holds a run with other settings or cases. Repeat its command to resume it, "
             "or choose another output folder.",
         )
+        require(
+            stored["fingerprints"] == fingerprints,
+            f"Scans or labels have changed since the run in {folder} began. To train on them, choose another "
+            "output folder, or delete that one.",
+        )
     content = {"format_version": RUN_FORMAT_VERSION, "recipe": asdict(recipe), "folds": splits}
-    write_json(path, content | {"parent": parent})
+    write_json(path, content | {"parent": parent, "fingerprints": fingerprints})
 
 
 def _plain(recipe: Recipe) -> object:

@@ -23,6 +23,7 @@ from MultiModalSegLib.training.datasets import (
 )
 from MultiModalSegLib.training.discovery import discover_task
 from MultiModalSegLib.training.loop import network_for
+from MultiModalSegLib.training.losses import weighted_terms
 from MultiModalSegLib.training.memo import Memo
 from MultiModalSegLib.training.own_tasks import is_part_of
 from MultiModalSegLib.training.parents import FINE_TUNING_RATE, inherited_tables, weights_mark
@@ -80,8 +81,11 @@ def set_up(request: Request, means: Means, folder: Path | None, reporter: Report
     if setup.recipe.network.name != NNUNET:
         network_for(setup.recipe)
         build_augmentations(setup.recipe.augmentations)
+        weighted_terms(setup.recipe)
     if folder:
-        record_run(folder, setup.recipe, setup.folds, weights_mark(setup.parent))
+        learnt = [one.facts for one in cases if one.item.patient not in held_out]
+        content = sorted(f"{facts.fingerprint}/{facts.labels_fingerprint}" for facts in learnt)
+        record_run(folder, setup.recipe, setup.folds, weights_mark(setup.parent), content)
         save_plan(setup.recipe, folder / PLAN_FILE)
     return setup
 

@@ -10,8 +10,9 @@ import numpy as np
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.exam import Exam
 from MultiModalSegLib.imaging.regridding import labels_on
+from MultiModalSegLib.imaging.resampling import cropped
 from MultiModalSegLib.imaging.tasks import Task
-from MultiModalSegLib.imaging.volume import Box, Grid, bounding_box
+from MultiModalSegLib.imaging.volume import Box, Grid, Volume, bounding_box
 from MultiModalSegLib.inference.devices import CPU
 from MultiModalSegLib.inference.intake import ready_exam
 from MultiModalSegLib.inference.preprocessing import exam_foreground
@@ -70,6 +71,7 @@ def _measure(item: LabelledCase, task: Task) -> CaseFacts:
         },
         reading_seconds=seconds,
         fingerprint=exam.first.fingerprint(),
+        labels_fingerprint=cropped(Volume(labels, grid), box or (slice(0, 1),) * 3).fingerprint(),
     )
 
 

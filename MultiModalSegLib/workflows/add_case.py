@@ -10,7 +10,7 @@ from MultiModalSegLib.imaging.case_lists import case_key
 from MultiModalSegLib.imaging.files import read_volume, write_volume
 from MultiModalSegLib.imaging.folders import image_files
 from MultiModalSegLib.imaging.naming import ending_of
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import whole_or_nothing
@@ -70,7 +70,8 @@ def add_case(
 def _as_inputs_of(task: Task | None, scans: Mapping[str, PathLike], home: Path) -> Mapping[str, PathLike]:
     if task is None:
         return scans
-    if len(task.inputs) == len(scans) == 1:
+    modalities = {name for own in builtin_tasks().values() for name in own.input_names}
+    if len(task.inputs) == len(scans) == 1 and not {*scans, *task.input_names} <= modalities:
         return {task.input_names[0]: next(iter(scans.values()))}
     require(
         set(scans) <= set(task.input_names),

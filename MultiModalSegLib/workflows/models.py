@@ -19,6 +19,7 @@ from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import whole_or_nothing
 from MultiModalSegLib.training.names import require_plain_name
+from MultiModalSegLib.training.status import run_folder_of
 
 
 def add_model(
@@ -78,7 +79,7 @@ def _convert(folder: Path, draft: Path, reporter: Reporter) -> None:
 
 
 def remove_model(name: str) -> Path:
-    """Delete the catalogue's copy of a model; returns where it was."""
+    """Delete the catalogue's copy of a model, and any run folder beside it; returns where it was."""
     folder = {other.casefold(): path for other, path in model_folders().items()}.get(name.casefold())
     require(folder, f"There is no model {name} in the catalogue. `multimodalseg models` lists them.")
     assert folder
@@ -88,4 +89,6 @@ def remove_model(name: str) -> Path:
     else:
         (folder / SPEC_FILE).unlink()  # first, so that no half-deleted model is ever listed
         shutil.rmtree(folder)
+    if run_folder_of(folder).is_dir():  # of a model that the panel trained here; it holds patients' voxels
+        shutil.rmtree(run_folder_of(folder))
     return folder

@@ -28,7 +28,9 @@ def test_add_and_remove(copy):
     assert not (added.folder / "patient_list.txt").exists()
     with pytest.raises(InputError, match="already"):
         add_model(copy)
+    (user_models_folder() / "mine.run" / "cache").mkdir(parents=True)
     remove_model("mine")
+    assert not list(user_models_folder().iterdir())
     assert "mine" not in [model.name for model in list_models()]
     assert (copy / "model.json").exists()
     with pytest.raises(InputError, match="bundled"):

@@ -13,9 +13,9 @@ from MultiModalSegLib.evaluation.overlap import dice
 from MultiModalSegLib.imaging.files import read_volume, to_image, write_volume
 from MultiModalSegLib.imaging.resampling import regridded, resampled
 from MultiModalSegLib.imaging.volume import Grid, Volume
-from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.training.examples import load_example
 from MultiModalSegLib.training.recipe import load_recipe
+from MultiModalSegLib.workflows.add_case import add_case
 from MultiModalSegLib.workflows.train import check_training
 
 TINY = QUICK | {"steps": 1, "split.test_share": 0}
@@ -265,15 +265,32 @@ def test_a_fold_learns_from_no_negative_of_the_patients_that_it_is_scored_on(tmp
     assert "on 2 labelled cases and 2 scans with none" in card.training
 
 
-def test_labels_corrected_after_training_began_are_pointed_out(tmp_path):
-    data, model, notices = write_organs(tmp_path / "data", 2), tmp_path / "model", []
-    reporter = Reporter()
-    reporter.notice = notices.append
-    for corrected in (False, False, True):
-        if corrected:
-            write_volume(organs(5)[2], data / "case1_seg.nii.gz")
-        shutil.rmtree(train(data, model, settings=TINY, reporter=reporter).folder)
-        assert any("such as case1, have changed" in notice for notice in notices) == corrected
+def test_old_weights_are_not_published_for_corrected_labels(tmp_path):
+    data, model = write_organs(tmp_path / "data", 2), tmp_path / "model"
+    shutil.rmtree(train(data, model, settings=TINY).folder)
+    data = shutil.copytree(data, tmp_path / "moved" / "data")
+    shutil.rmtree(train(data, model, settings=TINY).folder)
+    labels = read_volume(data / "case1_seg.nii.gz")
+    labels.voxels_zyx[tuple(np.argwhere(labels.voxels_zyx)[9])] = 0
+    write_volume(labels, data / "case1_seg.nii.gz")
+    with pytest.raises(InputError, match="have changed"):
+        train(data, model, settings=TINY)
+
+
+def test_a_table_with_both_ids_names_cases_by_their_own(tmp_path):
+    write_organs(tmp_path, 2)
+    rows = [f"p{n},c{n},{next(tmp_path.glob(f'case{n}_[!s]*')).name},case{n}_seg.nii.gz" for n in range(2)]
+    (tmp_path / "list.csv").write_text("\n".join(["patient_id,case_id,image,label", *rows]))
+    setup = check_training(tmp_path / "list.csv", validation=["c1"])
+    assert [(item.case.name, item.patient) for item in setup.cases] == [("c0", "p0")]
+
+
+def test_an_mr_is_not_added_as_a_ct(tmp_path):
+    case = write_hearts(tmp_path, ["a"], range(11, 18)) / "a"
+    scan, labels = case / "a_image.nii.gz", case / "a_label.nii.gz"
+    add_case(tmp_path / "set", "one", {"ct": scan}, labels)
+    with pytest.raises(InputError, match="have ct, not mr"):
+        add_case(tmp_path / "set", "two", {"mr": scan}, labels)
 
 
 @pytest.mark.parametrize(
