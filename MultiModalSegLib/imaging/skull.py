@@ -9,17 +9,21 @@ from MultiModalSegLib.imaging.volume import Volume, bounding_box
 _COARSE_MM = 2.5
 # In the training sets, brains reach 217 cm2 (the enlarged MNI152 template) and adult heads start at 258.
 _LARGEST_SECTION_CM2 = 238
+_LARGEST_TEMPLATE_ML = 2250  # that template holds 2080
 _DARKEST_SHELL = 0.45  # stripped brains stay above 0.6; most heads are below 0.1
 _SHELLS_MM = (5, 7.5, 10, 12.5, 15)
+_LARGEST_BRAIN_ML = 1900  # the training patients' brains reach 1750, and their heads start at 2500
 _FAINT = 0.2  # of the tissue's median; a spline overshoots an edge by little more than a tenth
 _MOST_BEYOND_BRAIN = 0.015  # of all tissue: training brains stay under 0.003, and patients' heads over 0.03
 
 
 def has_skull(scan: Volume) -> bool:
-    """For an upright scan: it is too wide for a brain or, as a small head, has dark bone just within."""
+    """For an upright scan: it is too large for a brain or, as a small head, has dark bone just within."""
     voxels, spacing_zyx_mm = _sampled(scan)
     pixel_mm = spacing_zyx_mm[1:]
     tissue = foreground(voxels)
+    if tissue.sum() * spacing_zyx_mm.prod() / 1000 > _LARGEST_TEMPLATE_ML:
+        return True
     widest = np.argsort(tissue.sum(axis=(1, 2)))[-max(len(tissue) // 6, 1) :]
     sections = [ndimage.binary_fill_holes(np.pad(tissue[index], 1)) for index in widest]
     if max(section.sum() for section in sections) * pixel_mm.prod() / 100 > _LARGEST_SECTION_CM2:
@@ -47,6 +51,8 @@ def stripped_under_haze(scan: Volume) -> Volume | None:
     # Dark sulci and ventricles belong to the brain.
     closed = ndimage.minimum_filter(ndimage.maximum_filter(inside[box], 5), 5)
     inside[box] = [ndimage.binary_fill_holes(plane) for plane in closed]
+    if np.count_nonzero(inside) * scan.grid.voxel_ml > _LARGEST_BRAIN_ML:
+        return None  # a head whose bone is not dark enough to part the scalp from the brain
     return Volume(scan.voxels_zyx * inside, scan.grid)
 
 

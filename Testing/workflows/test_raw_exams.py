@@ -11,7 +11,8 @@ from MultiModalSegLib.evaluation.overlap import dice
 from MultiModalSegLib.imaging.files import read_volume, write_volume
 from MultiModalSegLib.imaging.phantom import synthetic_head
 from MultiModalSegLib.imaging.resampling import cropped, resampled
-from MultiModalSegLib.imaging.volume import Volume
+from MultiModalSegLib.imaging.skull import stripped_under_haze
+from MultiModalSegLib.imaging.volume import Grid, Volume
 
 SEQUENCES = ("t1ce", "t1", "t2", "flair")
 
@@ -92,6 +93,16 @@ def test_a_stripped_brain_amid_faint_values_is_not_taken_for_a_head(real, haze, 
     assert "Faint values" in result.cases[0].notes[0]
     assert not any("skull" in note for note in result.cases[0].notes)
     assert whole_tumour_dice(result, segment(files).cases[0].labels) > 0.95
+
+
+def test_a_small_head_with_bright_bone_is_not_taken_for_a_hazy_brain():
+    z, y, x = np.ogrid[-50:50, -55:55, -50:50]
+    radius = np.sqrt((z / 42) ** 2 + (y / 46) ** 2 + (x / 38) ** 2)
+    noise = np.random.default_rng(0).uniform(0, 10, radius.shape)
+    grid = Grid.upright(radius.shape, (2, 2, 2))
+    brain, head = (np.select([radius < 0.85, radius < 1], [500, around]) + noise for around in (0, 400))
+    assert stripped_under_haze(Volume(brain, grid))
+    assert stripped_under_haze(Volume(head, grid)) is None
 
 
 def test_a_bright_head_that_a_spline_made_ring_is_no_ct(phantom, tmp_path):
