@@ -14,6 +14,14 @@ settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In parallel runs a file stays in one process, as do the Slicer tests, which share one application."""
+    for item in items:
+        together = item.path.parent.name if item.path.parent.name == "slicer_module" else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(together))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):
     """No test sees or changes the user's own models."""

@@ -62,8 +62,9 @@ def test_a_cohort_with_a_bad_case_exits_2_and_still_saves_its_scene(panel, tmp_p
     assert written.any()
     assert np.array_equal(labels_on(segmentation, panel.inputs()["t1ce"], BRAIN), written)
     assert segmentation.GetSegmentation().GetSegment("ED").GetName() in panel.table()
-    for logic in slicer.app.applicationLogic().GetSliceLogics():
-        assert logic.GetSliceCompositeNode().GetBackgroundVolumeID() == panel.inputs()["t1ce"].GetID()
+    for name in ("Red", "Green", "Yellow"):
+        view = slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLSliceCompositeNode")
+        assert view.GetBackgroundVolumeID() == panel.inputs()["t1ce"].GetID()
     red = slicer.mrmlScene.GetSingletonNode("Red", "vtkMRMLSliceNode")
     assert (red.GetLayoutLabel(), red.GetOrientation()) == ("R", "Axial")
     lowest, highest = labelled_box_ras(segmentation)
