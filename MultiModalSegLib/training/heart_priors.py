@@ -4,13 +4,17 @@ With no voxel known to be myocardium or ascending aorta, a network learns that s
 Lengths are shares of the heart's size, the cube root of its chambers' volume, so they suit infants too.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import ndimage
 
 from MultiModalSegLib.imaging.tasks import BACKGROUND
+from MultiModalSegLib.imaging.volume import bounding_box
 
 _WALL = 0.08  # this close to the left ventricle's blood is myocardium, except at its valves
 _BEYOND_WALL = 0.2  # and this far is not
+_INFLOW = 0.25  # a ball of this radius, rolled over atrium and ventricle, spans the inflow between them
 _ROOT = 0.7  # this far along the aorta it is still ascending
 _ARCH = 1.25  # and from here on it is not
 
@@ -20,9 +24,6 @@ def settle_by_anatomy(codes: np.ndarray, candidates: list[set[str]], voxel_mm: n
 
     def voxels_of(*kinds: set[str]) -> np.ndarray:
         return np.array([names in kinds for names in candidates])[codes]
-
-    def mm_from(mask: np.ndarray) -> np.ndarray:
-        return ndimage.distance_transform_edt(~mask, voxel_mm) if mask.any() else np.full(mask.shape, np.inf)
 
     def settle(where: np.ndarray, name: str) -> None:
         codes[where] = len(candidates)
@@ -34,12 +35,12 @@ def settle_by_anatomy(codes: np.ndarray, candidates: list[set[str]], voxel_mm: n
     size_mm = np.cbrt((ventricles | voxels_of({"LA"}, {"RA"})).sum() * voxel_mm.prod())
     if (surroundings := voxels_of({"MYO", BACKGROUND})).any():
         wall_mm = max(_WALL * size_mm, voxel_mm.max())
-        at_valves = mm_from(aorta | voxels_of({"LA"}, {"RA"}, {"PA"})) <= 1.5 * wall_mm
-        from_blood_mm = mm_from(voxels_of({"LV"}))
+        at_valves = _from(aorta | voxels_of({"LA"}, {"RA"}, {"PA"}), voxel_mm) <= 1.5 * wall_mm
+        from_blood_mm = _from(voxels_of({"LV"}), voxel_mm)
         settle(surroundings & (from_blood_mm <= wall_mm) & ~at_valves, "MYO")
         settle(surroundings & (from_blood_mm > _BEYOND_WALL * size_mm), BACKGROUND)
     if aorta.any():
-        away_mm = mm_from(ventricles)
+        away_mm = _from(ventricles, voxel_mm)
         valve = aorta & (away_mm <= away_mm[aorta].min() + voxel_mm.max() / 2)
         root, not_arch = (
             ndimage.binary_dilation(
@@ -49,3 +50,34 @@ def settle_by_anatomy(codes: np.ndarray, candidates: list[set[str]], voxel_mm: n
         )
         settle(root, "AA")
         settle(aorta & ~not_arch, BACKGROUND)
+
+
+def mend_left_ventricle(
+    names: Sequence[str], classes: np.ndarray, sure: np.ndarray, is_open: np.ndarray, scan: np.ndarray
+) -> None:
+    """Correct a network's `classes`, and how `sure` they are, in place and only where the label `is_open`.
+
+    Beside a labelled atrium, background is as good an answer as any, so a network drifts into leaving the
+    mitral inflow and the wall around it out. Left alone, self-training would make that permanent.
+    """
+    box = bounding_box(np.isin(classes, [names.index(name) for name in ("LA", "LV", "MYO")]), margin=16)
+    chambers = np.isin(classes, [names.index(name) for name in ("LA", "LV", "RA", "RV")])
+    size, classes, sure, scan = np.cbrt(chambers.sum()), classes[box], sure[box], scan[box]
+    atrium, ventricle, wall = (classes == names.index(name) for name in ("LA", "LV", "MYO"))
+    if not (atrium.any() and ventricle.any() and wall.any()):
+        return
+    vacant = (classes == names.index(BACKGROUND)) & is_open[box]
+    between = _from(_from(atrium | ventricle) > _INFLOW * size) > _INFLOW * size
+    bright = scan > (np.median(scan[ventricle]) + np.median(scan[wall])) / 2
+    near_both = np.maximum(_from(atrium), _from(ventricle)) <= _BEYOND_WALL * size
+    inflow = vacant & between & bright & near_both
+    from_blood = _from(ventricle | inflow)
+    muscle = vacant & ~inflow & (from_blood <= _WALL * size) & (_from(atrium) > _WALL * size / 2)
+    sure[vacant & (from_blood <= 2 * _WALL * size)] = False
+    for name, where in (("LV", inflow), ("MYO", muscle)):
+        classes[where], sure[where] = names.index(name), True
+
+
+def _from(mask: np.ndarray, voxel_mm: np.ndarray | None = None) -> np.ndarray:
+    """The distance from the mask, in voxels unless their size is given."""
+    return ndimage.distance_transform_edt(~mask, voxel_mm) if mask.any() else np.full(mask.shape, np.inf)

@@ -11,6 +11,7 @@ from MultiModalSegLib.imaging.volume import Grid, Volume
 from MultiModalSegLib.inference.devices import CPU
 from MultiModalSegLib.training.batches import BatchSource
 from MultiModalSegLib.training.examples import Example, class_names, structure_points
+from MultiModalSegLib.training.heart_priors import mend_left_ventricle
 from MultiModalSegLib.training.losses import Loss
 from MultiModalSegLib.training.patches import cut_patch
 from MultiModalSegLib.training.preparation import prepare_example
@@ -67,3 +68,22 @@ def test_an_open_class_costs_nothing_but_a_wrong_one_does():
     assert cost(batch.allowed.long().argmax(1)) < 1e-4
     assert cost(columns.argmax(1)) < 1e-4
     assert cost(columns.argmin(1)) > 1
+
+
+def test_a_gap_at_the_mitral_valve_and_a_missing_wall_are_mended():
+    names = class_names(load_recipe("heart").task)
+    atrium, ventricle, wall = (names.index(name) for name in ("LA", "LV", "MYO"))
+    classes = np.zeros((70, 60, 60), int)
+    classes[5:30, 15:45, 15:45], classes[33:58, 15:45, 15:45], classes[58:61, 15:45, 15:45] = (
+        atrium,
+        ventricle,
+        wall,
+    )
+    scan = np.full(classes.shape, 0.2)
+    scan[5:58, 15:45, 15:45] = 1
+    sure = np.ones(classes.shape, bool)
+    mend_left_ventricle(names, classes, sure, classes != atrium, scan)
+    assert np.all(classes[30:33, 20:40, 20:40] == ventricle)
+    assert classes[45, 30, 44:53].tolist() == [ventricle, wall, wall, 0, 0, 0, 0, 0, 0]
+    assert sure[45, 30, 46] and not sure[45, 30, 48] and sure[45, 30, 52]
+    assert not classes[15, 30, 45:].any()
