@@ -12,7 +12,7 @@ _THICKEST_MR_SLICE_MM = 4.5
 _CHAMBERS = ("LA", "LV", "RA", "RV")
 _ARTERIES = ("AA", "PA")
 _CHAMBER_ML = (1.0, 900.0)  # an infant's atrium, and beyond any dilated ventricle
-_LEAST_BLOOD_ML = 20.0
+_BLOOD_ML = (20.0, 1800.0)  # the training hearts hold up to 700
 _LEAST_CONFIDENCE = 0.75
 
 
@@ -49,9 +49,10 @@ def check_heart_result(
     }
     found = ", ".join(f"{name} {volume:.0f} ml" for name, volume in ml.items())
     present = {name for name, volume in ml.items() if volume >= _CHAMBER_ML[0]}
-    if sum(ml.values()) < _LEAST_BLOOD_ML or len(present & {*_CHAMBERS}) < 2 or not present & {*_ARTERIES}:
+    whole = "LA" in present and present & {"LV", "RV"} and present & {*_ARTERIES}
+    if not whole or sum(ml.values()) < _BLOOD_ML[0]:
         exam.refuse(f"No whole heart was found in {source} ({found}). Give a scan that shows all of it.")
-    if max(ml.values()) > _CHAMBER_ML[1] or confidence < _LEAST_CONFIDENCE:
+    if max(ml.values()) > _CHAMBER_ML[1] or sum(ml.values()) > _BLOOD_ML[1] or confidence < _LEAST_CONFIDENCE:
         exam.refuse(
             f"The result for {source} cannot be a heart ({found}; the model is {confidence:.0%} sure). "
             "Give a contrast-enhanced CT or a bright-blood 3D MR, with the right spacing in its header."

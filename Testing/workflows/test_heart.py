@@ -55,6 +55,7 @@ def test_scans_that_the_model_cannot_do_are_refused(ct, mr, packed, tmp_path):
         ("mr", thick_sliced(mr["image"].upright(), 8), "cine"),
         ("mr", packed("heads/ixi_221_HH")["t1"], "heart"),
         ("ct", giant, "heart"),
+        ("ct", Volume(chest.voxels_zyx, Grid.upright(chest.grid.shape_zyx, (3, 3, 3))), "cannot be a heart"),
     ]:
         with pytest.raises(InputError, match=cause):
             segment(saved({name: scan}, tmp_path), tmp_path / "out.nii")
