@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +21,10 @@ from MultiModalSegLib.storage import whole_or_nothing
 MAX_VOXELS = 2**30  # 512x512x4096
 
 _READERS = {".nii": "NiftiImageIO", ".nii.gz": "NiftiImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
+# ITK's file code can abort the process when two threads enter it. NIfTI voxels are read outside it.
+_ITK_FILES = threading.RLock()
+
+os.environ["ITK_NIFTI_SFORM_PERMISSIVE"] = "1"  # ITK's only switch for slightly sheared headers
 
 
 @dataclass(frozen=True)
@@ -120,7 +125,7 @@ def write_volume(
         # ITK knows only lower-case endings.
         plain = draft.with_name(f".volume{'.nii' if copies else ending_of(path.name)}")
         try:
-            with quiet_libraries():
+            with _ITK_FILES, quiet_libraries():
                 sitk.WriteImage(image, str(plain), useCompression=True)
         except RuntimeError as error:
             raise OSError(str(error).strip().splitlines()[-1]) from error
@@ -138,12 +143,11 @@ def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
         raise InputError(f"{path} is not a file. Check the path.")
     if ending is None:
         raise InputError(f"{path} is not in a format that can be read. Use one of: {', '.join(ENDINGS)}.")
-    os.environ["ITK_NIFTI_SFORM_PERMISSIVE"] = "1"  # ITK's only switch for slightly sheared headers
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO(_READERS.get(ending, "NrrdImageIO"))
-    reader.SetFileName(str(path))
     try:
-        with quiet_libraries():
+        with _ITK_FILES, quiet_libraries():
+            reader = sitk.ImageFileReader()
+            reader.SetImageIO(_READERS.get(ending, "NrrdImageIO"))
+            reader.SetFileName(str(path))
             reader.ReadImageInformation()
             yield reader
     except RuntimeError as error:

@@ -1,6 +1,10 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import nibabel
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from geometry import axis_orders, random_volume, restored, seeds
 from hypothesis import given
 
@@ -90,3 +94,21 @@ def test_float_label_maps_are_read_but_fractions_are_not(tmp_path):
     assert np.all(read_labels(tmp_path / "whole.nii")[0].voxels_zyx == 420)
     with pytest.raises(InputError, match="fractions"):
         read_labels(tmp_path / "soft.nii")
+
+
+def test_threads_enter_itk_one_at_a_time(tmp_path, monkeypatch):
+    inside, most = [], []
+
+    class Watched(sitk.ImageFileReader):
+        def ReadImageInformation(self):
+            inside.append(self)
+            time.sleep(0.01)
+            most.append(len(inside))
+            inside.pop()
+            super().ReadImageInformation()
+
+    write_volume(random_volume(0), tmp_path / "a.nii.gz")
+    monkeypatch.setattr(sitk, "ImageFileReader", Watched)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(read_volume, [tmp_path / "a.nii.gz"] * 4))
+    assert most == [1] * 4
