@@ -2,7 +2,6 @@
 
 import math
 import os
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,8 +20,6 @@ from MultiModalSegLib.storage import whole_or_nothing
 MAX_VOXELS = 2**30  # 512x512x4096
 
 _READERS = {".nii": "NiftiImageIO", ".nii.gz": "NiftiImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
-# ITK's file code can abort the process when two threads enter it. NIfTI voxels are read outside it.
-_ITK_FILES = threading.RLock()
 
 os.environ["ITK_NIFTI_SFORM_PERMISSIVE"] = "1"  # ITK's only switch for slightly sheared headers
 
@@ -125,7 +122,7 @@ def write_volume(
         # ITK knows only lower-case endings.
         plain = draft.with_name(f".volume{'.nii' if copies else ending_of(path.name)}")
         try:
-            with _ITK_FILES, quiet_libraries():
+            with quiet_libraries():
                 sitk.WriteImage(image, str(plain), useCompression=True)
         except RuntimeError as error:
             raise OSError(str(error).strip().splitlines()[-1]) from error
@@ -144,7 +141,7 @@ def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
     if ending is None:
         raise InputError(f"{path} is not in a format that can be read. Use one of: {', '.join(ENDINGS)}.")
     try:
-        with _ITK_FILES, quiet_libraries():
+        with quiet_libraries():
             reader = sitk.ImageFileReader()
             reader.SetImageIO(_READERS.get(ending, "NrrdImageIO"))
             reader.SetFileName(str(path))
