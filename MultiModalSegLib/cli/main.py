@@ -1,10 +1,13 @@
 """The `multimodalseg` command."""
 
+import gc
+import os
 import sys
 from collections.abc import Sequence
 
 from tqdm import tqdm
 
+from MultiModalSegLib.cli.allocator import use_huge_pages
 from MultiModalSegLib.cli.arguments import run_command
 from MultiModalSegLib.cli.outcome import BAD_INPUT
 from MultiModalSegLib.errors import InputError
@@ -53,3 +56,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if team.leads:
         print(outcome.text)
     return outcome.exit_code
+
+
+def process_main() -> int:
+    """As `main`, for a process that does nothing else."""
+    use_huge_pages()
+    # While the next case is read, descriptor 2 is pointed away to silence ITK.
+    sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, sys.stderr.errors)
+    code = main()
+    gc.freeze()  # spares the exit a third of a second of searching torch's objects
+    return code

@@ -17,9 +17,11 @@ from contextlib import chdir, redirect_stdout, suppress
 from importlib import import_module
 from typing import Any, TextIO
 
+from MultiModalSegLib.cli.allocator import use_huge_pages
 from MultiModalSegLib.cli.arguments import run_command
 from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome
 from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.loading import collector_paused
 from MultiModalSegLib.reporting import Reporter
 
 _IDLE_SECONDS = 600
@@ -50,8 +52,12 @@ def main() -> None:
     _Events(stream).emit("ready", pid=os.getpid())
     jobs: queue.Queue[bytes] = queue.Queue()
     threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
-    with suppress(ImportError):  # while the user is still choosing; a job that needs it reports the fault
+    use_huge_pages()
+    # While the user is still choosing; a job that needs the imports reports their fault.
+    with suppress(ImportError), collector_paused():
         import_module("MultiModalSegLib.workflows.segment")
+        import_module("MultiModalSegLib.workflows.segment_case")
+        import_module("MultiModalSegLib.inference.reuse").retain_last_exam()
     with suppress(queue.Empty):
         while True:
             request = json.loads(jobs.get(timeout=_IDLE_SECONDS))

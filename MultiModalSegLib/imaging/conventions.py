@@ -12,6 +12,7 @@ from MultiModalSegLib.schema import parse, read_toml
 from MultiModalSegLib.storage import read_json
 
 OWN_MARK = "MultiModalSeg labels: "  # followed by the task's name, in the header of every result
+UNCERTAINTY = "uncertainty"  # in place of the task's name
 PLAIN = "plain"  # in place of a convention's name: the values are compared as they are
 
 

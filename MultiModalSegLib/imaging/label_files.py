@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.conventions import OWN_MARK
+from MultiModalSegLib.imaging.conventions import OWN_MARK, UNCERTAINTY
 from MultiModalSegLib.imaging.dicom.series import Series
 from MultiModalSegLib.imaging.files import write_volume
 from MultiModalSegLib.imaging.naming import ending_of
@@ -50,11 +50,18 @@ def write_labels(
         from MultiModalSegLib.imaging.dicom.seg import write_seg
 
         return write_seg(labels, path, seg_source(path, scan), structures, algorithm)
-    header = {"descrip": OWN_MARK + task.name}  # the one free-text field of NIfTI
-    header["ITK_FileNotes"] = header["descrip"]
+    header = _own_mark(task.name)
     if ending_of(path.name) == ".seg.nrrd":
         header |= _segmentation_header(labels, structures, algorithm)
     write_volume(labels, path, header, scan if isinstance(scan, Path) else None)
+
+
+def write_uncertainty(percent: Volume, path: Path, scan: Series | Path | None) -> None:
+    write_volume(percent, path, _own_mark(UNCERTAINTY), scan if isinstance(scan, Path) else None)
+
+
+def _own_mark(kind: str) -> dict[str, str]:
+    return dict.fromkeys(("descrip", "ITK_FileNotes"), OWN_MARK + kind)  # NIfTI's one free-text field
 
 
 def _segmentation_header(labels: Volume, structures: Sequence[Structure], algorithm: str) -> dict[str, str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.case_lists import case_key
 from MultiModalSegLib.imaging.cases import image_files
+from MultiModalSegLib.imaging.conventions import UNCERTAINTY
 from MultiModalSegLib.imaging.naming import is_vsd_name, parse_name, stem_of
 from MultiModalSegLib.imaging.tasks import builtin_tasks
 
@@ -70,7 +71,9 @@ def _judge(path: Path, place: Path) -> tuple[str, Likeness]:
     parsed, stem = parse_name(path.name, builtin_tasks()["brain"]), stem_of(path.name)
     folders = [part.lower() for part in place.parts[:-1]]
     likeness = Likeness.BARE
-    if parsed.kind == "labels" or _ROLE.search(stem) or any(part.startswith("label") for part in folders):
+    if UNCERTAINTY in place.as_posix().lower():
+        likeness = Likeness.SCAN
+    elif parsed.kind == "labels" or _ROLE.search(stem) or any(part.startswith("label") for part in folders):
         likeness = Likeness.LABELS
     elif parsed.kind == "mask":
         likeness = Likeness.MASK

@@ -1,6 +1,7 @@
 """Voxels together with their place in the patient."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from itertools import permutations, product
 
@@ -96,6 +97,13 @@ def bounding_box(mask: np.ndarray, margin: int = 0) -> Box | None:
         slice(max(int(hit[0]) - margin, 0), min(int(hit[-1]) + 1 + margin, size))
         for hit, size in zip(hits, mask.shape, strict=True)
     )
+
+
+def blocks(box: Box, longest_side: int) -> list[Box]:
+    """The box cut into pieces of about equal size."""
+    counts = [math.ceil((part.stop - part.start) / longest_side) + 1 for part in box]
+    edges = [np.linspace(p.start, p.stop, n, dtype=int).tolist() for p, n in zip(box, counts, strict=True)]
+    return list(product(*(map(slice, own[:-1], own[1:]) for own in edges)))
 
 
 def _axes_to_upright(grid: Grid) -> tuple[tuple[int, ...], tuple[int, ...]]:

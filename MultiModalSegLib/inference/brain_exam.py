@@ -111,13 +111,14 @@ def _brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> Bra
     return brain
 
 
+@torch.inference_mode()
 def _found_by_model(head: Volume, device: torch.device) -> Brain:
     model = default_model("brain-mask")
     exam = Exam({model.spec.task.input_names[0]: head}, head.grid, {})
     belief, _ = predictor_for(model).predict(exam, device, SILENT)
     keep_one_piece_each(belief)
     whole = frame_of(tuple(slice(0, size) for size in head.grid.shape_zyx))
-    share = resample(belief.any_structure(), belief.frame, whole).numpy()
+    share = resample(belief.any_structure(), belief.frame, whole).cpu().numpy()
     if box := bounding_box(share > 0.5):  # a cyst or a necrotic core belongs to the brain
         inside = share[box] > 0.5
         share[box][ndimage.binary_fill_holes(inside) & ~inside] = 1

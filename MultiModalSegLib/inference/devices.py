@@ -66,6 +66,11 @@ def free_bytes(device: torch.device) -> int:
     return int(psutil.virtual_memory().available)
 
 
+def with_room(device: torch.device, floats: int) -> torch.device:
+    """The device if so many values fit well into its memory, else the CPU."""
+    return device if device != CPU and 4 * floats < free_bytes(device) / 2 else CPU
+
+
 def is_out_of_memory(error: RuntimeError) -> bool:
     return isinstance(error, torch.cuda.OutOfMemoryError) or bool(
         re.search("out of memory|can't allocate memory|ALLOC_FAILED", str(error))

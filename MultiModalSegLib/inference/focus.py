@@ -1,15 +1,13 @@
-"""Narrowing the work to the user's region of interest, or to the organ in a long scan."""
-
-from itertools import product
+"""Narrowing the work to the user's region of interest, a stripped brain, or the organ in a long scan."""
 
 import numpy as np
 import torch
 
 from MultiModalSegLib.imaging.exam import Exam
-from MultiModalSegLib.imaging.volume import Box, bounding_box
+from MultiModalSegLib.imaging.volume import Box, blocks, bounding_box
 from MultiModalSegLib.inference.frames import Frame, within
 from MultiModalSegLib.inference.postprocessing import likeliest_organ
-from MultiModalSegLib.inference.preprocessing import Prepared
+from MultiModalSegLib.inference.preprocessing import Prepared, foreground_box
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.inference.windows import run_network
 from MultiModalSegLib.models.spec import ModelSpec
@@ -18,6 +16,7 @@ from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.schema import require
 
 _CONTEXT_VOXELS = 24
+_AROUND_BRAIN_VOXELS = 2
 _LONG_SCAN_VOXELS = 8_000_000
 _TILE_SIDE = 208
 
@@ -30,6 +29,9 @@ def focused(
     device: torch.device,
     reporter: Reporter,
 ) -> Prepared:
+    in_empty_space = spec.preprocessing.skull_stripped and not spec.preprocessing.crop_to_foreground
+    if in_empty_space and network.local and (brain := foreground_box(exam)):
+        prepared = _cropped(prepared, _box_in(prepared.frame, brain, _AROUND_BRAIN_VOXELS))
     if exam.region_lps_mm is not None:
         prepared = _cropped(prepared, region_box(exam, prepared.frame, _CONTEXT_VOXELS))
     if spec.postprocessing.one_piece_each and prepared.images[0].numel() > _LONG_SCAN_VOXELS:
@@ -40,17 +42,21 @@ def focused(
 def region_box(exam: Exam, frame: Frame, margin: int = 0) -> Box:
     """The voxels of `frame` around the exam's region of interest."""
     assert exam.region_lps_mm is not None
-    box = tuple(
-        slice(
-            max(round((part.start - axis.start) / axis.step) - margin, 0),
-            min(round((part.stop - axis.start) / axis.step) + margin, axis.size),
-        )
-        for part, axis in zip(exam.first.grid.box_around(exam.region_lps_mm), frame, strict=True)
-    )
+    box = _box_in(frame, exam.first.grid.box_around(exam.region_lps_mm), margin)
     require(
         all(part.start < part.stop for part in box), "The region of interest misses the anatomy. Move it."
     )
     return box
+
+
+def _box_in(frame: Frame, on_scan: Box, margin: int) -> Box:
+    return tuple(
+        slice(
+            max(round((part.start - axis.start) / axis.step) - margin, 0),
+            min(round((part.stop - axis.start) / axis.step) + margin, axis.size),
+        )
+        for part, axis in zip(on_scan, frame, strict=True)
+    )
 
 
 def _cropped(prepared: Prepared, box: Box) -> Prepared:
@@ -62,8 +68,7 @@ def _organ_box(
 ) -> Box:
     """From a first look, tile by tile, of which only the labels are kept: memory stays low for any length."""
     shape = prepared.images.shape[1:]
-    edges = [np.linspace(0, size, -(-size // _TILE_SIDE) + 1).astype(int).tolist() for size in shape]
-    tiles = list(product(*(map(slice, own[:-1], own[1:]) for own in edges)))
+    tiles = blocks(tuple(slice(0, size) for size in shape), _TILE_SIDE)
     labels = np.zeros(shape, np.uint16)
     for index, tile in enumerate(tiles):
         reporter.progress("Looking for the organ", index / len(tiles))

@@ -1,5 +1,6 @@
 """Crops and rescalings of a scan's upright grid, and resampling between them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +55,16 @@ def carried(frame: Frame, source: Grid, target: Grid) -> Frame:
 def covering_box(frame: Frame) -> Box:
     """The scan voxels whose centres lie in the frame."""
     return tuple(slice(round(axis.start), round(axis.start + axis.step * axis.size)) for axis in frame)
+
+
+def sources_of(target: Frame, source: Frame) -> Box:
+    """The voxels of `source` that `resample` draws on for `target`; never none."""
+    box = []
+    for wanted, own in zip(target, source, strict=True):
+        first, last = ((wanted.start + n * wanted.step - own.start) / own.step for n in (0, wanted.size))
+        start = min(max(math.floor(first - 0.5), 0), own.size - 1)
+        box.append(slice(start, min(max(math.ceil(last + 0.5), start + 1), own.size)))
+    return tuple(box)
 
 
 def resample(values: Tensor, source: Frame, target: Frame) -> Tensor:

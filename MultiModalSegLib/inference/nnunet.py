@@ -42,7 +42,7 @@ class NnunetPredictor:
         self.dataset = _dataset(model.spec)
 
     def predict(
-        self, exam: Exam, device: torch.device, reporter: Reporter
+        self, exam: Exam, device: torch.device, reporter: Reporter, each: list[Probabilities] | None = None
     ) -> tuple[Probabilities, torch.device]:
         reporter.progress("Preparing", 0)
         grid = _grid_for(exam, self.pipeline)
@@ -59,30 +59,21 @@ class NnunetPredictor:
                 self.configuration,
                 self.dataset,
             )
-            logits, device = self._mean_logits(torch.from_numpy(images).contiguous(), device, reporter)
-            labels, values = convert_predicted_logits_to_segmentation_with_correct_shape(
-                logits,
-                self.plans,
-                self.configuration,
-                self.plans.get_label_manager(self.dataset),
-                properties,
-                return_probabilities=True,
-                num_threads_torch=torch.get_num_threads(),
-            )
-        return self._belief(values, labels, grid), device
-
-    def _mean_logits(
-        self, images: Tensor, device: torch.device, reporter: Reporter
-    ) -> tuple[Tensor, torch.device]:
-        try:
             total, members = None, len(self.members)
             for index, network in enumerate(self.members):
-                logits = self._logits(
-                    network, images, device, reporter.part(index / members, (index + 1) / members)
-                )
+                share = reporter.part(index / members, (index + 1) / members)
+                logits, device = self._where_they_fit(network, torch.from_numpy(images), device, share)
                 total = logits if total is None else total + logits
+                if each is not None:
+                    each.append(self._belief(logits, properties, grid))
             assert total is not None
-            return total / members, device
+            return self._belief(total / members, properties, grid), device
+
+    def _where_they_fit(
+        self, network: Network, images: Tensor, device: torch.device, reporter: Reporter
+    ) -> tuple[Tensor, torch.device]:
+        try:
+            return self._logits(network, images.contiguous(), device, reporter), device
         except RuntimeError as error:
             if not devices.is_out_of_memory(error):
                 raise
@@ -91,7 +82,7 @@ class NnunetPredictor:
                     "The computer ran out of memory. Close other programs, or crop the scan."
                 ) from error
         reporter.notice("The GPU ran out of memory, so the CPU is used.")
-        return self._mean_logits(images, devices.CPU, reporter)
+        return self._where_they_fit(network, images, devices.CPU, reporter)
 
     def _logits(self, network: Network, images: Tensor, device: torch.device, reporter: Reporter) -> Tensor:
         runner = nnUNetPredictor(_WINDOW_STEP, device=device, allow_tqdm=False)
@@ -116,7 +107,16 @@ class NnunetPredictor:
         windows = [len(starts) for starts in compute_steps_for_sliding_window(padded, patch, _WINDOW_STEP)]
         return int(np.prod([*shape[: -len(patch)], *windows])) * 2 ** len(self.pipeline.mirror_axes)
 
-    def _belief(self, values: np.ndarray, labels: np.ndarray, grid: Grid) -> Probabilities:
+    def _belief(self, logits: Tensor, properties: dict[str, Any], grid: Grid) -> Probabilities:
+        labels, values = convert_predicted_logits_to_segmentation_with_correct_shape(
+            logits,
+            self.plans,
+            self.configuration,
+            self.plans.get_label_manager(self.dataset),
+            properties,
+            return_probabilities=True,
+            num_threads_torch=torch.get_num_threads(),
+        )
         outputs = self.spec.outputs
         if outputs.activation == "softmax":
             # Its half-precision logits often tie, and a tie must fall nnU-Net's way in our order of classes.

@@ -26,7 +26,7 @@ def remove_strays(belief: Probabilities, settings: Postprocessing, scan_voxel_ml
     voxel_ml = scan_voxel_ml * np.prod([axis.step for axis in belief.frame])
     volumes_ml = np.bincount(pieces.ravel()) * voxel_ml
     confident = np.zeros(count + 1, bool)
-    confident[pieces[belief.any_structure().numpy()[box] >= settings.least_confidence]] = True
+    confident[pieces[(belief.cropped(box).any_structure() >= settings.least_confidence).cpu().numpy()]] = True
     dropped = ~confident | (volumes_ml < settings.smallest_ml)
     dropped[0] = False
     _clear(belief.values[:, *box], dropped[pieces], belief)
@@ -46,10 +46,11 @@ def keep_one_piece_each(belief: Probabilities) -> None:
     for _ in range(2):  # what replaces one island can be an island itself
         labels = Probabilities(values, belief.frame, belief.task, belief.outputs).labels()
         for channel, structure in enumerate(belief.task.structures, start=1):
-            pieces, count = ndimage.label(labels == structure.value)
-            if count > 1:
-                largest = np.bincount(pieces[pieces > 0]).argmax()
-                values[channel][torch.from_numpy((pieces != largest) & (pieces > 0))] = 0
+            if own := bounding_box(labels == structure.value):
+                pieces, count = ndimage.label(labels[own] == structure.value)
+                if count > 1:
+                    islands = (pieces != np.bincount(pieces[pieces > 0]).argmax()) & (pieces > 0)
+                    values[channel][own].masked_fill_(torch.from_numpy(islands).to(values.device), 0)
 
 
 def likeliest_organ(labels: np.ndarray, task: Task) -> np.ndarray:
@@ -60,7 +61,9 @@ def likeliest_organ(labels: np.ndarray, task: Task) -> np.ndarray:
 
 
 def _clear(values: torch.Tensor, where: np.ndarray, belief: Probabilities) -> None:
-    mask = torch.from_numpy(where)
+    if not where.any():
+        return
+    mask = torch.from_numpy(where).to(values.device)
     values.masked_fill_(mask, 0)
     if belief.outputs.activation == "softmax":
         values[0].masked_fill_(mask, 1)

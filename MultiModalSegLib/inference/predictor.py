@@ -1,7 +1,7 @@
 """A model with its weights loaded."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Protocol
 
@@ -11,6 +11,7 @@ from MultiModalSegLib.imaging.exam import Exam
 from MultiModalSegLib.inference.focus import focused
 from MultiModalSegLib.inference.preprocessing import preprocess
 from MultiModalSegLib.inference.probabilities import Probabilities
+from MultiModalSegLib.inference.reuse import once
 from MultiModalSegLib.inference.windows import run_network
 from MultiModalSegLib.models.folder import SPEC_FILE, Model, open_model
 from MultiModalSegLib.models.nnunet_pipeline import require_nnunet
@@ -23,21 +24,28 @@ class Predictor(Protocol):
     members: list[Network]
 
     def predict(
-        self, exam: Exam, device: torch.device, reporter: Reporter
+        self, exam: Exam, device: torch.device, reporter: Reporter, each: list[Probabilities] | None = None
     ) -> tuple[Probabilities, torch.device]:
-        """The members' mean probabilities, and the device that the last of them ran on."""
+        """The members' mean probabilities, and the device that the last of them ran on.
+
+        Each member's own are added to `each`, if that is given.
+        """
 
 
 class NetworkPredictor:
     def __init__(self, model: Model) -> None:
         self.spec = model.spec
         self.members = [load_member(model.spec, path) for path in model.weights_files]
+        for network in self.members:
+            network.fold_norms()
 
+    @torch.inference_mode()
     def predict(
-        self, exam: Exam, device: torch.device, reporter: Reporter
+        self, exam: Exam, device: torch.device, reporter: Reporter, each: list[Probabilities] | None = None
     ) -> tuple[Probabilities, torch.device]:
         spec = self.spec
-        prepared = preprocess(exam, spec.task, spec.preprocessing)
+        key = repr((spec.task.streams, spec.preprocessing, device))
+        prepared = once(exam, key, partial(preprocess, exam, spec.task, spec.preprocessing, device))
         prepared = focused(prepared, exam, spec, self.members[0], device, reporter.part(0, 0.3))
         total = None
         for index, network in enumerate(self.members):
@@ -46,12 +54,13 @@ class NetworkPredictor:
                 network, prepared.images, prepared.stream, device, reporter, spec.window
             )
             for name, offset in spec.postprocessing.logit_offsets.items():
-                with torch.inference_mode():
-                    logits[spec.outputs.names(spec.task).index(name)] += offset
+                logits[spec.outputs.names(spec.task).index(name)] += offset
             belief = Probabilities.from_logits(logits, prepared.frame, spec.task, spec.outputs)
-            total = belief.values if total is None else total + belief.values
+            if each is not None:
+                each.append(replace(belief, values=belief.values.clone()))
+            total = belief.values if total is None else total.to(belief.values).add_(belief.values)
         assert total is not None
-        return replace(belief, values=total / len(self.members)), device
+        return replace(belief, values=total.div_(len(self.members))), device
 
 
 def predictor_for(model: Model) -> Predictor:
@@ -60,7 +69,8 @@ def predictor_for(model: Model) -> Predictor:
     return _load(model.folder.resolve(), model.spec.members, tuple(path.stat().st_mtime_ns for path in files))
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
+@torch.inference_mode(False)  # weights made in inference mode cannot move to another device
 def _load(folder: Path, members: tuple[str, ...], changed_ns: tuple[int, ...]) -> Predictor:
     model = open_model(folder)
     model = replace(model, spec=replace(model.spec, members=members))

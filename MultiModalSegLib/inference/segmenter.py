@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.exam import Exam
 from MultiModalSegLib.imaging.heart_checks import check_heart_result, check_heart_scan
 from MultiModalSegLib.imaging.resampling import resampled
@@ -19,7 +18,9 @@ from MultiModalSegLib.inference.intake import ready_exam
 from MultiModalSegLib.inference.postprocessing import remove_strays
 from MultiModalSegLib.inference.predictor import predictor_for
 from MultiModalSegLib.inference.preprocessing import exam_foreground
+from MultiModalSegLib.inference.uncertainty import disagreement, percent_on_scan
 from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.models.suitability import common_task, require_suitable
 from MultiModalSegLib.reporting import Reporter
 
 
@@ -30,6 +31,7 @@ class Segmentation:
     device: str
     notes: tuple[str, ...]
     exam: Exam  # as the models saw it
+    uncertainty: Volume | None = None  # in percentage points
 
     def brain_mask(self) -> Volume:
         """What was taken for brain, on the grid of the labels."""
@@ -38,53 +40,47 @@ class Segmentation:
         return Volume(inside.astype(np.uint8), self.labels.grid)
 
 
-def common_task(models: Sequence[Model]) -> Task:
-    def essence(task: Task) -> object:
-        return task.streams, [(structure.value, structure.name) for structure in task.structures]
-
-    for model in models[1:]:
-        if essence(model.spec.task) != essence(models[0].spec.task):
-            raise InputError(
-                f"The models {models[0].name} and {model.name} are for different tasks. Use one."
-            )
-    return models[0].spec.task
-
-
+@torch.inference_mode()
 def segment_exam(
-    exam: Exam, models: Sequence[Model], device: torch.device, reporter: Reporter
+    exam: Exam, models: Sequence[Model], device: torch.device, reporter: Reporter, uncertain: bool = False
 ) -> Segmentation:
     task, spec = common_task(models), models[0].spec
-    _check_suitable(exam, models)
+    for model in models:
+        require_suitable(model, exam.scans)
     if task.name == "heart":
         check_heart_scan(exam, max(spec.preprocessing.spacing_mm or (np.inf,)))
     grid = exam.first.grid
     brain_only = any(model.spec.preprocessing.skull_stripped for model in models)
     exam = ready_exam(exam, brain_only, device, reporter.part(0, 0.2))
     beliefs = []
+    members: list[probabilities.Probabilities] | None = [] if uncertain else None
     for index, model in enumerate(models):
         share = reporter.part(0.2, 0.85).part(index / len(models), (index + 1) / len(models))
-        belief, device = predictor_for(model).predict(exam, device, share)
+        belief, device = predictor_for(model).predict(exam, device, share, members)
         beliefs.append(belief)
     reporter.progress("Finishing", 0.85)
     belief = probabilities.mean(beliefs)
     if exam.region_lps_mm is not None:
         belief = belief.cropped(region_box(exam, belief.frame))
-    with torch.inference_mode():
-        dropped_ml = remove_strays(belief, spec.postprocessing, exam.first.grid.voxel_ml)
-    belief = replace(belief, frame=carried(belief.frame, exam.first.grid, grid))
+    undivided, on_scan = task.undivided_given(exam.scans), carried(belief.frame, exam.first.grid, grid)
+    uncertainty = None
+    if members:
+        percent = percent_on_scan(disagreement(members, belief, undivided), on_scan, grid.shape_zyx)
+        uncertainty = from_upright(percent, exam.grid)
+    dropped_ml = remove_strays(belief, spec.postprocessing, exam.first.grid.voxel_ml)
+    belief = replace(belief, frame=on_scan)
     if task.name == "heart" and spec.postprocessing.one_piece_each and exam.region_lps_mm is None:
         _check_heart(exam, belief)
-    undivided = task.undivided_given(exam.scans)
     labels = belief.labels_on_scan(grid.shape_zyx, undivided)
     notes = (*exam.notes, *_notes(exam, task, bool(labels.any()), dropped_ml))
     structures = (undivided.structure,) if undivided else task.structures
-    return Segmentation(from_upright(labels, exam.grid), structures, str(device), notes, exam)
+    return Segmentation(from_upright(labels, exam.grid), structures, str(device), notes, exam, uncertainty)
 
 
 def _check_heart(exam: Exam, belief: probabilities.Probabilities) -> None:
     labels = belief.labels()
     voxel_ml = exam.grid.voxel_ml * float(np.prod([axis.step for axis in belief.frame]))
-    confidence = belief.values[:, torch.from_numpy(labels > 0)].amax(0).mean().item() if labels.any() else 0
+    confidence = belief.values.amax(0)[torch.from_numpy(labels > 0)].mean().item() if labels.any() else 0
     check_heart_result(exam, belief.task, labels, voxel_ml, confidence)
 
 
@@ -97,18 +93,3 @@ def _notes(exam: Exam, task: Task, found: bool, dropped_ml: Sequence[float]) -> 
         yield f"Without {missing}, {parts} cannot be told apart; they are given as one segment."
     if dropped_ml:
         yield f"Left out {len(dropped_ml)} tiny or doubtful spot(s), the largest of {max(dropped_ml):.3f} ml."
-
-
-def _check_suitable(exam: Exam, models: Sequence[Model]) -> None:
-    for model in models:
-        spec = model.spec
-        stream = spec.task.streams[spec.task.stream_of(exam.scans)]
-        trained = [name for name in stream if name in (spec.trained_inputs or stream)]
-        if untrained := [name for name in exam.scans if name not in trained]:
-            raise InputError(
-                f"The model {model.name} was not trained on {', '.join(untrained)}. Choose another model."
-            )
-        if not spec.inputs_optional and (missing := [name for name in trained if name not in exam.scans]):
-            raise InputError(
-                f"The model {model.name} also needs {', '.join(missing)}. Add it, or use another."
-            )

@@ -17,6 +17,8 @@ from MultiModalSegLib.reporting import Reporter
 _MEMORY_SHARE = 0.5
 _MOST_BYTES_ON_CPU = 4 * 2**30  # the viewer and the rest of the desktop need memory too
 _SMALLEST_WINDOW_VOXELS = 64**3
+_OVERLAP = 0.25
+_WORKING_COPIES = 6  # of the logits, as they become an ensemble's probabilities
 
 
 def run_network(
@@ -27,9 +29,10 @@ def run_network(
     reporter: Reporter,
     fixed: Window | None = None,
 ) -> tuple[Tensor, torch.device]:
-    """Logits on the CPU for `images` (C, Z, Y, X), and the device that gave them.
+    """Logits for `images` (C, Z, Y, X), and the device that gave them.
 
-    A `fixed` window is used whatever the size of the scan and of the memory.
+    They stay on that device if it has room to work on them. A `fixed` window is used whatever the size
+    of the scan and of the memory.
     """
     most_voxels = _affordable_voxels(network, device)
     while True:
@@ -60,16 +63,20 @@ def _affordable_voxels(network: Network, device: torch.device) -> int:
 
 
 def _window(shape: torch.Size, most_voxels: int, multiple: int) -> Window:
-    window = [-(-size // multiple) * multiple for size in shape]
+    """The longest side is cut again until a window fits; windows are no larger than it takes to overlap."""
+    window, pieces = [-(-size // multiple) * multiple for size in shape], [1, 1, 1]
     while math.prod(window) > most_voxels and max(window) > multiple:
-        window[window.index(max(window))] -= multiple
+        axis = window.index(max(window))
+        pieces[axis] += 1
+        side = (shape[axis] + pieces[axis]) / (pieces[axis] - (pieces[axis] - 1) * _OVERLAP)
+        window[axis] = math.ceil(side / multiple) * multiple
     depth, height, width = map(min, window, shape)
-    return Window((depth, height, width), 0.25, "gaussian")
+    return Window((depth, height, width), _OVERLAP, "gaussian")
 
 
 @torch.inference_mode()
 def _run(network: Network, images: Tensor, stream: int, device: torch.device, window: Window) -> Tensor:
-    layout = devices.memory_format(device)
+    layout, whole = devices.memory_format(device), window.size_zyx == images.shape[1:]
     with torch.inference_mode(False):  # weights moved in inference mode could not be trained further
         network.to(device, memory_format=layout)  # type: ignore[call-overload]
 
@@ -82,12 +89,15 @@ def _run(network: Network, images: Tensor, stream: int, device: torch.device, wi
         with devices.mixed_precision(device):
             logits = network(batch.contiguous(memory_format=layout), stream)
         kept = [slice(n // 2, n // 2 + size) for n, size in zip(extra, sizes, strict=True)]
-        return logits[:, :, *kept].to(devices.CPU, torch.float32, memory_format=torch.contiguous_format)
+        logits = logits[:, :, *kept]
+        home = devices.with_room(device, _WORKING_COPIES * logits.numel()) if whole else devices.CPU
+        return logits.to(home, torch.float32, memory_format=torch.contiguous_format)
 
+    if whole and not network.context:
+        return run_window(images[None])[0]
+    images = images.cpu()
     if network.context:
         return _tiled(run_window, images, window, network.context)
-    if window.size_zyx == images.shape[1:]:
-        return run_window(images[None])[0]
     from monai.inferers import sliding_window_inference  # costs seconds, and few scans need it
 
     return sliding_window_inference(

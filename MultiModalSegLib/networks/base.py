@@ -19,4 +19,8 @@ class Network(nn.Module):
 
     size_multiple: int = 1  # each side of the output must be a multiple of this
     context: int = 0  # voxels that the output lacks on each side, where convolutions are unpadded
+    local: bool = True  # an output depends on nearby voxels alone, as it does not under group norm
     features_per_voxel: float  # values held at once for each input voxel, which sizes the windows
+
+    def fold_norms(self) -> None:
+        """Merge batch norms into the convolutions before them. The network then cannot learn or be saved."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 from MultiModalSegLib.networks.base import Ports
 from MultiModalSegLib.networks.blocks import StreamNorm
@@ -38,6 +39,10 @@ class CompactUNet(UNet):
         self.size_multiple = 2 ** len(widths)
         self.features_per_voxel = width + ports.inputs + 2 * ports.outputs
 
+    def fold_norms(self) -> None:
+        for layer in [module for module in self.modules() if isinstance(module, _Layer)]:
+            layer.fold()
+
 
 class _Layer(nn.Module):
     """Convolution, batch norm and ReLU, with an optional addition before the ReLU."""
@@ -46,9 +51,17 @@ class _Layer(nn.Module):
         super().__init__()
         self.convolution = convolution
         self.norm = StreamNorm(convolution.out_channels, streams)
+        self.folded = nn.ModuleList()  # one for each stream
+
+    def fold(self) -> None:
+        own = self.convolution
+        self.folded.extend(fuse_conv_bn_eval(own, norm, own.transposed) for norm in self.norm)  # type: ignore[arg-type]
 
     def forward(self, features: Tensor, stream: int, add: Tensor | None = None) -> Tensor:
-        features = self.norm(self.convolution(features), stream)
+        if self.folded:
+            features = self.folded[stream](features)
+        else:
+            features = self.norm(self.convolution(features), stream)
         return (features if add is None else features.add_(add)).relu_()
 
 

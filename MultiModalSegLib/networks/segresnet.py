@@ -9,6 +9,8 @@ from MultiModalSegLib.networks.base import Network, Ports
 
 
 class SegResNet(Network):
+    local = False
+
     def __init__(
         self,
         ports: Ports,

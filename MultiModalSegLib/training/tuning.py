@@ -23,7 +23,7 @@ def predict_example(
     logits, _ = run_network(network.eval(), images, example.stream, device, SILENT)
     network.to(device)  # it may have fallen back to the CPU
     frame = tuple(Axis(0, 1, size) for size in example.codes.shape)
-    return Probabilities.from_logits(logits, frame, recipe.task, recipe.outputs)
+    return Probabilities.from_logits(logits.cpu(), frame, recipe.task, recipe.outputs)
 
 
 def structure_dices(labels: np.ndarray, example: Example, task: Task) -> list[float]:

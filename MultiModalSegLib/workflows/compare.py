@@ -21,6 +21,7 @@ from MultiModalSegLib.imaging.conventions import Convention
 from MultiModalSegLib.imaging.label_folders import Likeness
 from MultiModalSegLib.imaging.own_results import is_result
 from MultiModalSegLib.imaging.scan_files import read_scans
+from MultiModalSegLib.loading import collector_paused
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import refuse_to_replace, write_json
@@ -138,7 +139,8 @@ def _plan(
 ) -> Plan:
     if not any(contender.models for contender in contenders):
         return Plan(contenders, None, choices, folder)
-    from MultiModalSegLib.workflows.model_runs import ModelRunner  # brings torch
+    with collector_paused():
+        from MultiModalSegLib.workflows.model_runs import ModelRunner  # brings torch
 
     return Plan(contenders, ModelRunner(contenders, device, reporter), choices, folder)
 

@@ -14,7 +14,8 @@ from MultiModalSegLib.imaging.tasks import builtin_tasks
 from MultiModalSegLib.imaging.volume import Volume
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.storage import whole_or_nothing
-from MultiModalSegLib.workflows.segment import SegmentedCase, segment
+from MultiModalSegLib.workflows.segment import segment
+from MultiModalSegLib.workflows.segmented import SegmentedCase
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,14 @@ from MultiModalSegLib.imaging.exam_files import read_exam
 from MultiModalSegLib.imaging.tasks import Task
 from MultiModalSegLib.inference.devices import choose_device
 from MultiModalSegLib.inference.predictor import predictor_for
-from MultiModalSegLib.inference.segmenter import common_task, segment_exam
+from MultiModalSegLib.inference.reuse import counting_savings
+from MultiModalSegLib.inference.segmenter import segment_exam
 from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.models.suitability import common_task
 from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.storage import read_json, write_json
 from MultiModalSegLib.workflows.contenders import Contender
-from MultiModalSegLib.workflows.segment import save_segmentation
+from MultiModalSegLib.workflows.segment_case import save_segmentation
 
 _DETACHED_HEADERS = (".nhdr", ".mhd")  # their voxels lie in other files
 
@@ -47,8 +49,9 @@ class ModelRunner:
         for model in contender.models:
             predictor_for(model)  # loading is no part of the time that is compared
         started = time.perf_counter()
-        result = segment_exam(exam, contender.models, self._device, reporter)
-        seconds = time.perf_counter() - started
+        with counting_savings() as savings:
+            result = segment_exam(exam, contender.models, self._device, reporter)
+        seconds = time.perf_counter() - started + sum(savings.seconds.values())
         save_segmentation(result, target, contender.models)
         record = {"key": key, "labels": _file_key(target), "seconds": seconds, "device": result.device}
         record |= {"notes": result.notes, "trained_on": _trained_on(contender.models, scans)}

@@ -1,71 +1,29 @@
 """Segment one case or a cohort, from files to files."""
 
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from MultiModalSegLib import __version__
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.cases import Case
-from MultiModalSegLib.imaging.dicom.series import Series
-from MultiModalSegLib.imaging.exam_files import read_exam
-from MultiModalSegLib.imaging.label_files import check_output_name, is_seg, seg_source, write_labels
-from MultiModalSegLib.imaging.measures import StructureVolume, centre_of_finding_lps_mm, structure_volumes
+from MultiModalSegLib.imaging.label_files import check_output_name, is_seg
 from MultiModalSegLib.imaging.naming import ending_of
 from MultiModalSegLib.imaging.own_results import refuse_to_replace_foreign
-from MultiModalSegLib.imaging.volume import Volume
-from MultiModalSegLib.inference.devices import choose_device
-from MultiModalSegLib.inference.segmenter import Segmentation, common_task, segment_exam
+from MultiModalSegLib.imaging.read_ahead import ReadAhead
+from MultiModalSegLib.loading import collector_paused
 from MultiModalSegLib.models.catalogue import default_model
 from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.models.suitability import common_task, is_ensemble
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import refuse_to_replace
 from MultiModalSegLib.team import join_team
 from MultiModalSegLib.workflows.case_inputs import Inputs, find_models, task_and_cases
 from MultiModalSegLib.workflows.cohorts import Failure, PathLike
-
-
-@dataclass(frozen=True)
-class SegmentedCase:
-    case: str
-    output: Path | None
-    grid_input: str  # the input on whose grid the result lies
-    models: tuple[str, ...]
-    device: str
-    seconds: float
-    volumes: tuple[StructureVolume, ...]
-    centre_lps_mm: tuple[float, ...] | None
-    notes: tuple[str, ...]
-    labels: Volume | None  # kept for a single case; a cohort's would fill the memory
-
-
-@dataclass(frozen=True)
-class SegmentResult:
-    cases: tuple[SegmentedCase, ...]
-    failures: tuple[Failure, ...]  # of a cohort, which goes on past a bad case; a single case raises
-
-    @property
-    def labels(self) -> np.ndarray:
-        """A single case's label map, indexed z, y, x as SimpleITK indexes its input."""
-        if len(self.cases) != 1 or self.cases[0].labels is None:
-            raise InputError(
-                "A cohort's label maps are not kept in memory. Read them from the output folder."
-            )
-        return self.cases[0].labels.voxels_zyx
-
-
-@dataclass(frozen=True)
-class _Job:
-    models: Sequence[Model]
-    device: torch.device
-    region_lps_mm: np.ndarray | None
-    mask_file: Path | None
+from MultiModalSegLib.workflows.segmented import SegmentedCase, SegmentResult
 
 
 def segment(
@@ -80,6 +38,7 @@ def segment(
     file_format: str = "nii.gz",
     mask: PathLike | None = None,
     save_mask: PathLike | None = None,
+    save_uncertainty: PathLike | None = None,
     roi_lps_mm: Sequence[float] | None = None,
     force: bool = False,
     reporter: Reporter = SILENT,
@@ -89,6 +48,7 @@ def segment(
     `output` is a file for one case; otherwise it is a folder, which gets `<case>.<file_format>` for each.
     `order` names the volumes of a 4D file, and `series` picks DICOM series by input, as in {"t1ce": 7}.
     Several models form an ensemble. Raises InputError, with the remedy, for anything that the user can mend.
+    `save_uncertainty`, a file or folder like `output`, gets a map of how far the members disagree.
 
     For one case, `mask` is the user's own brain mask, `save_mask` a file for the mask that was used, and
     `roi_lps_mm` two opposite corners (x, y, z, x, y, z) of a box that limits the work. `force` skips the
@@ -103,32 +63,31 @@ def segment(
     )
     cases = [replace(case, trusted=force, brain_mask=Path(mask) if mask else None) for case in cases]
     outputs = _output_files(cases, output, file_format)
+    corners, mask_file = _corners(roi_lps_mm), _mask_file(save_mask, cases, outputs)
+    maps = _uncertainty_files(save_uncertainty, cases, models, [*outputs, mask_file])
     team = join_team()
-    where = choose_device(team.device_name(device), reporter)
-    job = _Job(models, where, _corners(roi_lps_mm), _mask_file(save_mask, cases, outputs))
-    if len(cases) == 1:
-        return SegmentResult((team.led(lambda: _segment_case(cases[0], outputs[0], job, reporter)),), ())
+    with ReadAhead(team.share(cases), task) as reading:
+        with collector_paused():  # torch loads while the first case is read
+            from MultiModalSegLib.inference.devices import choose_device
+            from MultiModalSegLib.workflows.segment_case import Job, segment_case
+        where = choose_device(team.device_name(device), reporter)
+        job = Job(models, where, reading.take, corners, mask_file, maps)
+        if len(cases) == 1:
+            return SegmentResult((team.led(lambda: segment_case(cases[0], outputs[0], job, reporter)),), ())
 
-    def attempt(index: int) -> SegmentedCase | Failure:
-        case, end = cases[index], min(index + team.size, len(cases))
-        share = reporter.part(index / len(cases), end / len(cases), f"{case.name}: ")
-        try:
-            return replace(_segment_case(case, outputs[index], job, share), labels=None)
-        except InputError as error:
-            return Failure(case.name, str(error))
+        def attempt(index: int) -> SegmentedCase | Failure:
+            case, end = cases[index], min(index + team.size, len(cases))
+            share = reporter.part(index / len(cases), end / len(cases), f"{case.name}: ")
+            try:
+                return replace(segment_case(case, outputs[index], job, share), labels=None)
+            except InputError as error:
+                return Failure(case.name, str(error))
 
-    outcomes = team.map(attempt, range(len(cases)))
+        outcomes = team.map(attempt, range(len(cases)))
     return SegmentResult(
         tuple(one for one in outcomes if isinstance(one, SegmentedCase)),
         tuple(one for one in outcomes if isinstance(one, Failure)),
     )
-
-
-def save_segmentation(
-    result: Segmentation, path: Path, models: Sequence[Model], scan: Series | Path | None = None
-) -> None:
-    algorithm = f"MultiModalSeg {__version__} ({' + '.join(model.name for model in models)})"
-    write_labels(result.labels, path, models[0].spec.task, result.structures, algorithm, scan)
 
 
 def _output_files(cases: Sequence[Case], output: PathLike | None, file_format: str) -> Sequence[Path | None]:
@@ -169,41 +128,22 @@ def _mask_file(name: PathLike | None, cases: Sequence[Case], outputs: Sequence[P
     return path
 
 
-def _seg_notes(series: Series) -> list[str]:
-    if all(one.uid for one in series.slices):
-        return []
-    return ["The series' UIDs are blank, so viewers can place the DICOM SEG but not link it to the series."]
-
-
-def _segment_case(case: Case, output: Path | None, job: _Job, reporter: Reporter) -> SegmentedCase:
-    started, models, task = time.perf_counter(), job.models, job.models[0].spec.task
-    names = tuple(model.name for model in models)
-    scan = case.grid_source(task)
-    segs = [path for path in (output, job.mask_file) if path and is_seg(path) and not case.problem]
-    notes = {note for path in segs for note in _seg_notes(seg_source(path, scan))}
-    reporter.progress("Reading", 0)
-    exam = replace(read_exam(case, task), region_lps_mm=job.region_lps_mm)
-    result = segment_exam(exam, models, job.device, reporter.part(0.15, 0.9))
-    if output:
-        reporter.progress("Saving", 0.9)
-        save_segmentation(result, output, models, scan)
-    if job.mask_file:
-        spec = default_model("brain-mask").spec
-        write_labels(
-            result.brain_mask(), job.mask_file, spec.task, spec.task.structures, "MultiModalSeg", scan
-        )
-    volumes = structure_volumes(result.labels, task, result.structures)
-    centre = centre_of_finding_lps_mm(result.labels)
-    reporter.progress("Done", 1)
-    return SegmentedCase(
-        case=case.name,
-        output=output,
-        grid_input=next(iter(exam.scans)),
-        models=names,
-        device=result.device,
-        seconds=time.perf_counter() - started,
-        volumes=volumes,
-        centre_lps_mm=centre,
-        notes=(*result.notes, *notes),
-        labels=result.labels,
+def _uncertainty_files(
+    name: PathLike | None, cases: Sequence[Case], models: Sequence[Model], taken: Sequence[Path | None]
+) -> dict[str, Path]:
+    if name is None:
+        return {}
+    require(
+        is_ensemble(models),
+        f"Uncertainty is an ensemble's disagreement, but {models[0].name} is one network. Add a model.",
     )
+    files = [path for path in _output_files(cases, name, "nii.gz") if path]
+    require(
+        not is_seg(files[0]) and ending_of(files[0].name) != ".seg.nrrd",
+        f"The uncertainty map is no segmentation, so it cannot be {name}. Use .nii.gz or .nrrd.",
+    )
+    require(
+        not {path.resolve() for path in files} & {path.resolve() for path in taken if path},
+        "The uncertainty map needs a file or folder of its own.",
+    )
+    return {case.name: path for case, path in zip(cases, files, strict=True)}

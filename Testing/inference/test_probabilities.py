@@ -5,7 +5,7 @@ from hypothesis import given
 from torch.nn import functional
 
 from MultiModalSegLib.imaging.tasks import builtin_tasks
-from MultiModalSegLib.inference.frames import Axis
+from MultiModalSegLib.inference.frames import Axis, frame_of, resample, rescaled
 from MultiModalSegLib.inference.postprocessing import remove_strays
 from MultiModalSegLib.inference.probabilities import Probabilities, mean
 from MultiModalSegLib.models.spec import Outputs, Postprocessing
@@ -41,6 +41,19 @@ def test_a_coarse_crop_returns_to_its_place():
     expected = np.zeros((20, 20, 20))
     expected[7:11, 3:15, 3:15] = 2
     assert np.array_equal(belief.labels_on_scan((20, 20, 20), None), expected)
+
+
+@given(seeds)
+def test_labels_made_block_by_block_equal_those_made_at_once(seed):
+    rng = np.random.default_rng(seed)
+    shape = tuple(rng.integers(20, 100, 3).tolist())
+    whole, knots = frame_of(tuple(slice(0, n) for n in shape)), tuple(Axis(0, n / 4, 4) for n in shape)
+    coarse = rescaled(whole, rng.uniform(0.7, 3, 3))
+    outputs = (Outputs(), REGIONS)[seed % 2]
+    logits = torch.from_numpy(rng.normal(0, 3, (len(outputs.names(BRAIN)), 4, 4, 4))).float()
+    belief = Probabilities.from_logits(resample(logits, knots, coarse), coarse, BRAIN, outputs)
+    at_once = Probabilities(resample(belief.values, coarse, whole), whole, BRAIN, outputs).labels()
+    assert np.mean(belief.labels_on_scan(shape, None) != at_once) < 1e-4
 
 
 def test_small_confident_foci_stay_and_the_dropped_are_reported():

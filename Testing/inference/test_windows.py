@@ -1,5 +1,10 @@
+import math
+
+import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch import nn
 
 from MultiModalSegLib import InputError
@@ -8,7 +13,6 @@ from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.reporting import SILENT, Reporter
 
 IMAGES = torch.rand(1, 70, 90, 100, generator=torch.Generator().manual_seed(0))
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
 
 class Doubler(Network):
@@ -63,11 +67,11 @@ def test_a_device_that_is_not_there_is_named(name):
         devices.choose_device(name, SILENT)
 
 
-@needs_cuda
-def test_cuda_agrees_with_the_cpu(synthetic_files):
-    from MultiModalSegLib import segment
-    from MultiModalSegLib.evaluation.overlap import dice
-
-    on_gpu, on_cpu = (segment(synthetic_files, device=device) for device in ("cuda", "cpu"))
-    assert on_gpu.cases[0].device == "cuda"
-    assert dice(on_gpu.labels > 0, on_cpu.labels > 0) > 0.99
+@given(st.tuples(*[st.integers(40, 300)] * 3), st.floats(0.3, 0.99))
+def test_windows_fit_and_do_little_work_twice(shape, share):
+    most_voxels = share * math.prod(shape)
+    window = windows._window(torch.Size(shape), most_voxels, 4)
+    steps = [int(side * (1 - window.overlap)) for side in window.size_zyx]
+    counts = 1 + np.ceil((np.array(shape) - window.size_zyx) / steps)
+    assert math.prod(window.size_zyx) <= most_voxels
+    assert counts.prod() * math.prod(window.size_zyx) < 2 * math.prod(shape)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.failures import failures_text
 from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome, table
+from MultiModalSegLib.loading import collector_paused
 from MultiModalSegLib.reporting import Reporter
 
 if TYPE_CHECKING:
-    from MultiModalSegLib.workflows.segment import SegmentedCase
+    from MultiModalSegLib.workflows.segmented import SegmentedCase
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,6 +29,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--mask", metavar="FILE", help="your own brain mask, in place of the automatic one")
     parser.add_argument("--save-mask", metavar="FILE", help="also write the brain mask that was used")
     parser.add_argument(
+        "--save-uncertainty", metavar="OUT", help="also write how far the ensemble's members disagree"
+    )
+    parser.add_argument(
         "--roi",
         nargs=6,
         type=float,
@@ -41,7 +45,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace, reporter: Reporter) -> Outcome:
     inputs = options.inputs(arguments)
 
-    from MultiModalSegLib.workflows.segment import segment
+    with collector_paused():
+        from MultiModalSegLib.workflows.segment import segment
 
     result = segment(
         inputs,
@@ -52,6 +57,7 @@ def run(arguments: Namespace, reporter: Reporter) -> Outcome:
         file_format=arguments.format,
         mask=arguments.mask,
         save_mask=arguments.save_mask,
+        save_uncertainty=arguments.save_uncertainty,
         roi_lps_mm=arguments.roi,
         reporter=reporter,
     )

@@ -1,0 +1,35 @@
+"""Whether models suit each other, and the scans that they are given."""
+
+from collections.abc import Collection, Sequence
+
+from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.models.folder import Model
+
+
+def common_task(models: Sequence[Model]) -> Task:
+    def essence(task: Task) -> object:
+        return task.streams, [(structure.value, structure.name) for structure in task.structures]
+
+    for model in models[1:]:
+        if essence(model.spec.task) != essence(models[0].spec.task):
+            raise InputError(
+                f"The models {models[0].name} and {model.name} are for different tasks. Use one."
+            )
+    return models[0].spec.task
+
+
+def is_ensemble(models: Sequence[Model]) -> bool:
+    return sum(len(model.spec.members) for model in models) > 1
+
+
+def require_suitable(model: Model, inputs: Collection[str]) -> None:
+    spec = model.spec
+    stream = spec.task.streams[spec.task.stream_of(inputs)]
+    trained = [name for name in stream if name in (spec.trained_inputs or stream)]
+    if untrained := [name for name in inputs if name not in trained]:
+        raise InputError(
+            f"The model {model.name} was not trained on {', '.join(untrained)}. Choose another model."
+        )
+    if not spec.inputs_optional and (missing := [name for name in trained if name not in inputs]):
+        raise InputError(f"The model {model.name} also needs {', '.join(missing)}. Add it, or use another.")

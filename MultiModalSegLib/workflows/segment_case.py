@@ -1,0 +1,82 @@
+"""One case of `segment`, from its exam to its files."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from MultiModalSegLib import __version__
+from MultiModalSegLib.imaging.case import Case
+from MultiModalSegLib.imaging.dicom.series import Series
+from MultiModalSegLib.imaging.exam import Exam
+from MultiModalSegLib.imaging.label_files import is_seg, seg_source, write_labels, write_uncertainty
+from MultiModalSegLib.imaging.measures import centre_of_finding_lps_mm, structure_volumes
+from MultiModalSegLib.inference.reuse import recognise
+from MultiModalSegLib.inference.segmenter import Segmentation, segment_exam
+from MultiModalSegLib.models.catalogue import default_model
+from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.workflows.segmented import SegmentedCase
+
+
+@dataclass(frozen=True)
+class Job:
+    models: Sequence[Model]
+    device: torch.device
+    read: Callable[[Case], Exam]
+    region_lps_mm: np.ndarray | None
+    mask_file: Path | None
+    uncertainty_files: Mapping[str, Path]  # by case
+
+
+def segment_case(case: Case, output: Path | None, job: Job, reporter: Reporter) -> SegmentedCase:
+    started, models, task = time.perf_counter(), job.models, job.models[0].spec.task
+    names = tuple(model.name for model in models)
+    scan = case.grid_source(task)
+    reporter.progress("Reading", 0)
+    exam = replace(job.read(case), region_lps_mm=job.region_lps_mm)
+    recognise(exam)
+    segs = [path for path in (output, job.mask_file) if path and is_seg(path)]
+    notes = {note for path in segs for note in _seg_notes(seg_source(path, scan))}
+    result = segment_exam(exam, models, job.device, reporter.part(0.15, 0.9), bool(job.uncertainty_files))
+    if output:
+        reporter.progress("Saving", 0.9)
+        save_segmentation(result, output, models, scan)
+    if result.uncertainty:
+        write_uncertainty(result.uncertainty, job.uncertainty_files[case.name], scan)
+    if job.mask_file:
+        spec = default_model("brain-mask").spec
+        write_labels(
+            result.brain_mask(), job.mask_file, spec.task, spec.task.structures, "MultiModalSeg", scan
+        )
+    volumes = structure_volumes(result.labels, task, result.structures)
+    centre = centre_of_finding_lps_mm(result.labels)
+    reporter.progress("Done", 1)
+    return SegmentedCase(
+        case=case.name,
+        output=output,
+        grid_input=next(iter(exam.scans)),
+        models=names,
+        device=result.device,
+        seconds=time.perf_counter() - started,
+        volumes=volumes,
+        centre_lps_mm=centre,
+        notes=(*result.notes, *notes),
+        labels=result.labels,
+    )
+
+
+def save_segmentation(
+    result: Segmentation, path: Path, models: Sequence[Model], scan: Series | Path | None = None
+) -> None:
+    algorithm = f"MultiModalSeg {__version__} ({' + '.join(model.name for model in models)})"
+    write_labels(result.labels, path, models[0].spec.task, result.structures, algorithm, scan)
+
+
+def _seg_notes(series: Series) -> list[str]:
+    if all(one.uid for one in series.slices):
+        return []
+    return ["The series' UIDs are blank, so viewers can place the DICOM SEG but not link it to the series."]
