@@ -11,7 +11,7 @@ from MultiModalSegLib.models.folder import Model
 
 from .runner import Plan
 from .runtime.worker import Outcome
-from .scene import export, geometry, label_export, results, studies
+from .scene import export, geometry, label_export, results, studies, uncertainty
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Request:
     mask: Any = None  # a segmentation or label map node that covers the brain
     show_mask: bool = False
     force: bool = False
+    show_uncertainty: bool = False
 
     @property
     def task(self) -> Task:
@@ -31,6 +32,7 @@ class Request:
     def plan(self, folder: Path) -> Plan:
         """The plan loads the segmentation node."""
         result_file, mask_file = folder / "result.seg.nrrd", folder / "mask-used.seg.nrrd"
+        map_file = folder / "uncertainty.nrrd"
         scans = export.plan_exports(checked_inputs(self.task, self.inputs, [self.mask]), folder)
         masks = [label_export.plan_labels(self.mask, folder / "mask", merged=True)] if self.mask else []
         arguments = ["segment", "-o", str(result_file), *model_arguments(self.models, self.device, scans)]
@@ -39,6 +41,8 @@ class Request:
             arguments += ["--roi", *(f"{mm:.3f}" for mm in geometry.corners_lps_mm(self.region))]
         if self.show_mask:
             arguments.append(f"--save-mask={mask_file}")
+        if self.show_uncertainty:
+            arguments.append(f"--save-uncertainty={map_file}")
         if self.force:
             arguments.append("--force")
 
@@ -53,6 +57,8 @@ class Request:
             if self.show_mask:
                 mask = results.add_mask(mask_file, f"{case} Brain mask".strip(), segmentation)
                 results.place(mask, source)
+            if self.show_uncertainty:
+                uncertainty.add_uncertainty(map_file, f"{case} Uncertainty".strip(), segmentation, source)
             results.show_result(segmentation, source.node_in_scene, report["centre_lps_mm"])
             return segmentation
 

@@ -92,6 +92,24 @@ def test_the_mask_used_is_shown(panel, head):
     assert shown.GetDisplayVisibility() and not shown.GetDisplayNode().GetVisibility2DFill()
 
 
+def test_the_uncertainty_lies_over_a_moved_scan_until_the_next_result(panel, head):
+    put_under(rigid(25, (70, -90, 40)), *head.values())
+    panel["advancedArea"].setCollapsed(False)
+    panel.tick("brain-scalenet")
+    panel.click("uncertaintyBox")
+    tumour = labels_on(panel.segment(), head["t1ce"], BRAIN) > 0
+    shown, view = slicer.util.getNode("*Uncertainty"), slicer.util.getNode("vtkMRMLSliceCompositeNodeRed")
+    assert view.GetForegroundVolumeID() == shown.GetID() and shown.GetDisplayNode().GetColorNode()
+    assert shown.GetTransformNodeID() == head["t1ce"].GetTransformNodeID()
+    assert np.allclose(geometry.ijk_to_local(shown), geometry.ijk_to_local(head["t1ce"]), atol=1e-3)
+    percent = slicer.util.arrayFromVolume(shown)
+    assert percent[tumour].mean() > 5 * percent[~tumour].mean()
+    assert panel.inputs() == head
+    panel.click("uncertaintyBox")
+    panel.segment()
+    assert view.GetForegroundVolumeID() is None
+
+
 def test_a_refusal_points_to_the_box_that_skips_the_checks(panel, head):
     flair = slicer.util.arrayFromVolume(head["flair"])
     flair[:] = np.ceil(flair / flair.max() * 8)

@@ -1,8 +1,10 @@
-"""The Segment panel's options that belong to one exam: region of interest, brain mask, skipped checks."""
+"""The Segment panel's options for one exam: region of interest, brain mask, uncertainty, checks."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
+
+from MultiModalSegLib.models.suitability import is_ensemble
 
 from ..scene.label_export import LABEL_CLASSES
 from ..segmenter import Request
@@ -19,6 +21,7 @@ class ExamOptions:
         set_up_selector(ui.regionSelector, ["vtkMRMLMarkupsROINode"], lambda node: self._pick("Region", node))
         set_up_selector(ui.maskSelector, LABEL_CLASSES, lambda node: self._pick("Mask", node))
         ui.showMaskBox.connect("clicked(bool)", lambda on: scans.choices.set_flag("ShowMask", to=on))
+        ui.uncertaintyBox.connect("clicked(bool)", lambda on: scans.choices.set_flag("Uncertainty", to=on))
         ui.forceBox.connect("clicked(bool)", self._on_force)
 
     def applied_to(self, request: Request) -> Request:
@@ -28,6 +31,7 @@ class ExamOptions:
             region=choices.reference("Region"),
             mask=choices.reference("Mask") if masked else None,
             show_mask=masked and choices.flag("ShowMask"),
+            show_uncertainty=is_ensemble(request.models) and choices.flag("Uncertainty"),
             force=self._trusted == request.inputs,
         )
 
@@ -42,6 +46,8 @@ class ExamOptions:
         ui.regionSelector.setCurrentNode(request.region)
         ui.maskSelector.setCurrentNode(request.mask)
         ui.showMaskBox.checked = request.show_mask
+        ui.uncertaintyBox.checked = request.show_uncertainty
+        ui.uncertaintyBox.enabled = is_ensemble(request.models)
         ui.forceBox.checked = request.force
         ui.maskLabel.visible = ui.maskSelector.visible = ui.showMaskBox.visible = _takes_a_mask(request)
 

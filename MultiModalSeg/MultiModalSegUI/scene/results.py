@@ -11,6 +11,7 @@ import slicer
 from .. import locations
 from . import geometry, views
 from .export import Export
+from .studies import UNCERTAINTY
 from .tables import add_table
 
 _SUMMARY = "MultiModalSeg.Summary"
@@ -84,15 +85,18 @@ def attach(segmentation: Any, volume: Any, *, edit_on_its_grid: bool = True) -> 
 
 
 def place(segmentation: Any, scan: Export) -> None:
-    """Put labels under their scan's transform, voxel on voxel even if the scan has moved meanwhile."""
-    if scan.node_in_scene is None:
-        return
+    if scan.node_in_scene is not None:
+        follow(segmentation, scan)
+        attach(segmentation, scan.node, edit_on_its_grid=_can_follow(scan))
+
+
+def follow(node: Any, scan: Export) -> None:
+    """Put a result under its scan's transform, voxel on voxel even if the scan has moved meanwhile."""
     if _can_follow(scan):
         to_local = world_to_local(scan)
         if not np.allclose(to_local, np.eye(4), atol=1e-9):
-            segmentation.ApplyTransformMatrix(slicer.util.vtkMatrixFromArray(to_local))
-        segmentation.SetAndObserveTransformNodeID(scan.node.GetTransformNodeID())
-    attach(segmentation, scan.node, edit_on_its_grid=_can_follow(scan))
+            node.ApplyTransformMatrix(slicer.util.vtkMatrixFromArray(to_local))
+        node.SetAndObserveTransformNodeID(scan.node.GetTransformNodeID())
 
 
 def world_to_local(scan: Export) -> geometry.Matrix:
@@ -110,6 +114,7 @@ def show_result(segmentation: Any, volume: Any, centre_lps_mm: Sequence[float] |
                 node.SetDisplayVisibility(other is segmentation)
     if volume is not None:
         views.show_volume(volume)
+    views.show_over_scan(segmentation.GetNodeReference(UNCERTAINTY), UNCERTAINTY)
     if centre_lps_mm is not None:
         left, posterior, superior = centre_lps_mm
         views.centre_slices((-left, -posterior, superior))

@@ -13,6 +13,7 @@ from MultiModalSegLib.imaging.naming import parse_name, recognise_input, stem_of
 from MultiModalSegLib.imaging.tasks import Task
 
 SCAN_CLASS = "vtkMRMLScalarVolumeNode"
+UNCERTAINTY = "MultiModalSeg.Uncertainty"  # an attribute of our maps, which are volumes but not scans
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,8 @@ class Origin:
 
 
 def scans() -> list[Any]:
-    volumes = slicer.util.getNodesByClass(SCAN_CLASS)
-    return [v for v in volumes if v.GetClassName() == SCAN_CLASS and not v.GetHideFromEditors()]
+    volumes = [v for v in slicer.util.getNodesByClass(SCAN_CLASS) if v.GetClassName() == SCAN_CLASS]
+    return [v for v in volumes if not v.GetHideFromEditors() and not v.GetAttribute(UNCERTAINTY)]
 
 
 def origin_of(volume: Any, task: Task) -> Origin:

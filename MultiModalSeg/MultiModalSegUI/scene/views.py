@@ -11,12 +11,27 @@ CLOSED_SURFACE = "Closed surface"
 
 def show_volume(volume: Any) -> None:
     """Keeps the user's zoom if the volume is already on show."""
-    composites = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
-    following = [node for node in composites if node.GetDoPropagateVolumeSelection()]  # not a comparison's
+    following = _ordinary_views()
     if any(node.GetBackgroundVolumeID() != volume.GetID() for node in following):
         for node in following:
             node.SetBackgroundVolumeID(volume.GetID())
         slicer.app.applicationLogic().FitSliceToAll(True)
+
+
+def show_over_scan(volume: Any, attribute: str) -> None:
+    """With no `volume`, a foreground that bears `attribute` is taken away; the user's own stays."""
+    for node in _ordinary_views():
+        shown = node.GetForegroundVolumeID() and slicer.mrmlScene.GetNodeByID(node.GetForegroundVolumeID())
+        if volume is not None:
+            node.SetForegroundVolumeID(volume.GetID())
+            node.SetForegroundOpacity(0.7)
+        elif shown and shown.GetAttribute(attribute):
+            node.SetForegroundVolumeID(None)
+
+
+def _ordinary_views() -> list[Any]:
+    composites = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+    return [node for node in composites if node.GetDoPropagateVolumeSelection()]  # not a comparison's
 
 
 def add_slice_views_if_none(volume: Any) -> None:
