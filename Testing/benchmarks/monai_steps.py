@@ -1,22 +1,48 @@
-"""The steps of MONAI's brats_mri_segmentation bundle on one case, with random weights, to be timed.
+"""The steps of MONAI's brats_mri_segmentation bundle, with random weights: in float32, or AMP on a GPU."""
 
-python Testing/benchmarks/monai_steps.py T1CE T1 T2 FLAIR OUTPUT_FOLDER
-"""
-
-import sys
+from argparse import ArgumentParser
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import torch
 from monai import transforms
 from monai.inferers import SlidingWindowInferer
 from monai.networks.nets import SegResNet
 
-*files, folder = sys.argv[1:]
-network = SegResNet(
-    blocks_down=(1, 2, 2, 4), blocks_up=(1, 1, 1), init_filters=16, in_channels=4, out_channels=3
-)
-images = transforms.NormalizeIntensity(nonzero=True, channel_wise=True)(transforms.LoadImage()(files))
-with torch.inference_mode():
-    whole = SlidingWindowInferer((240, 240, 160), overlap=0.5)
-    core, tumour, enhancing = whole(images[None], network.eval())[0].sigmoid() > 0.5
-    labels = torch.where(enhancing, 4, torch.where(core, 1, torch.where(tumour, 2, 0)))
-transforms.SaveImage(folder, output_dtype="uint8", print_log=False)(labels[None])
+from benchmarks.bench import SEQUENCES, file_of
+
+
+def steps_for(output: Path, device: str, window_xyz: Sequence[int]) -> Callable[[Path], None]:
+    network = SegResNet(
+        blocks_down=(1, 2, 2, 4), blocks_up=(1, 1, 1), init_filters=16, in_channels=4, out_channels=3
+    )
+    torch.nn.init.constant_(network.conv_final[-1].conv.bias, -100)  # noise would be slow to compress
+    network.to(device).eval()
+    load, normalise = transforms.LoadImage(), transforms.NormalizeIntensity(nonzero=True, channel_wise=True)
+    infer = SlidingWindowInferer(window_xyz, overlap=0.5)
+    save = transforms.SaveImage(output, output_dtype="uint8", print_log=False)
+
+    def steps(case: Path) -> None:
+        images = normalise(load([file_of(case, name) for name in SEQUENCES]))
+        with torch.inference_mode(), torch.autocast(device, enabled=device == "cuda"):
+            core, tumour, enhancing = infer(images[None].to(device), network)[0].sigmoid() > 0.5
+            labels = torch.where(enhancing, 4, torch.where(core, 1, torch.where(tumour, 2, 0))).cpu()
+        save(labels[None])
+
+    return steps
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("output", type=Path)
+    parser.add_argument("cases", type=Path, nargs="+")
+    parser.add_argument("--device", required=True)
+    parser.add_argument("--window", type=int, nargs=3, required=True)
+    options = parser.parse_args()
+    steps = steps_for(options.output, options.device, options.window)
+    for case in options.cases:
+        steps(case)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,27 @@
+"""A step of our training loop, set up as the `train` command does."""
+
+from pathlib import Path
+
+import torch
+
+from benchmarks.bench import Sizes
+from benchmarks.clock import mean_seconds
+from benchmarks.results import Sample
+from benchmarks.shared_recipe import pace, shared_recipe
+from MultiModalSegLib.cli.allocator import reuse_freed_memory
+from MultiModalSegLib.reporting import SILENT
+from MultiModalSegLib.training.cache import cached_examples
+from MultiModalSegLib.training.datasets import Reading, labelled_cases, raise_all
+from MultiModalSegLib.training.loop import Fold, Trainer
+
+
+def step_time(cohort: Path, device: str, sizes: Sizes, folder: Path) -> Sample:
+    reuse_freed_memory()
+    recipe, left_out = shared_recipe(sizes)
+    cases, problems = labelled_cases(cohort, recipe.task, Reading(), SILENT)
+    raise_all(problems)
+    examples = cached_examples(cases, recipe, folder / "cache", SILENT)
+    trainer = Trainer(recipe, Fold(0, examples, (), folder / "fold0"), torch.device(device))
+    seconds = mean_seconds(trainer.step, device, sizes.warm_up_steps, sizes.timed_steps)
+    lacking = f"Both without {', '.join(left_out)}, which MONAI lacks; " if left_out else ""
+    return Sample(seconds, note=f"{lacking}ours {pace(recipe, seconds)}")
