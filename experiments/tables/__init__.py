@@ -1,0 +1,1 @@
+"""Markdown tables of our figures beside the papers'."""
