@@ -31,7 +31,8 @@ def focused(
 ) -> Prepared:
     in_empty_space = spec.preprocessing.skull_stripped and not spec.preprocessing.crop_to_foreground
     if in_empty_space and network.local and (brain := foreground_box(exam)):
-        prepared = _cropped(prepared, _box_in(prepared.frame, brain, _AROUND_BRAIN_VOXELS))
+        box = _box_in(prepared.frame, brain, _AROUND_BRAIN_VOXELS)
+        prepared = _cropped(prepared, _grown(box, prepared.frame, network.size_multiple))
     if exam.region_lps_mm is not None:
         prepared = _cropped(prepared, region_box(exam, prepared.frame, _CONTEXT_VOXELS))
     if spec.postprocessing.one_piece_each and prepared.images[0].numel() > _LONG_SCAN_VOXELS:
@@ -57,6 +58,16 @@ def _box_in(frame: Frame, on_scan: Box, margin: int) -> Box:
         )
         for part, axis in zip(on_scan, frame, strict=True)
     )
+
+
+def _grown(box: Box, frame: Frame, multiple: int) -> Box:
+    """To a size that needs no padding: the background of a scaled scan need not be 0."""
+    grown = []
+    for part, axis in zip(box, frame, strict=True):
+        size = min(-((part.start - part.stop) // multiple) * multiple, axis.size)
+        start = min(max((part.start + part.stop - size) // 2, 0), axis.size - size)
+        grown.append(slice(start, start + size))
+    return tuple(grown)
 
 
 def _cropped(prepared: Prepared, box: Box) -> Prepared:

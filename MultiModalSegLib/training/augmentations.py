@@ -83,6 +83,18 @@ class ContrastCurve(IntensityChange):
 
 
 @dataclass(frozen=True)
+class Highlights(IntensityChange):
+    """A gain on what is brighter than a `knee`, which makes bright lesions fainter or plainer."""
+
+    knee: Range = (-0.5, 1.0)
+    gain: Range = (0.55, 1.5)
+
+    def change(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        above = (images - rng.uniform(*self.knee)).relu_()
+        return images.add(above, alpha=np.exp(rng.uniform(*np.log(self.gain))) - 1)
+
+
+@dataclass(frozen=True)
 class Blur(IntensityChange):
     sigma_voxels: Range = (0.5, 0.9)
 
@@ -175,6 +187,7 @@ AUGMENTATIONS: dict[str, type[Augmentation]] = {
     "gain_and_shift": GainAndShift,
     "gamma": Gamma,
     "contrast_curve": ContrastCurve,
+    "highlights": Highlights,
     "blur": Blur,
     "shading": Shading,
     "thick_slices": ThickSlices,

@@ -13,6 +13,7 @@ from MultiModalSegLib.schema import require
 from MultiModalSegLib.team import ALONE, Team
 from MultiModalSegLib.training.augmentations import build_augmentations
 from MultiModalSegLib.training.examples import Example
+from MultiModalSegLib.training.grafts import grafted
 from MultiModalSegLib.training.patches import Patch, cut_patch
 from MultiModalSegLib.training.recipe import Recipe, Sampling
 from MultiModalSegLib.training.synthesis import synthesise
@@ -81,6 +82,9 @@ class BatchSource:
             patch = synthesise(self._cut(self._pick(source, False, rng), sampling, rng), synthesis, task, rng)
         else:
             patch = self._cut(self._pick(stream, negative, rng), sampling, rng)
+        if sampling.grafts and rng.random() < sampling.grafts:
+            donor = self._cut(self._pick(stream, False, rng), replace(sampling, on_structure=1), rng)
+            patch = grafted(patch, donor, rng)
         return self._joined(patch, rng) if rng.random() < sampling.out_of_place else patch
 
     def _pick(self, stream: int, negative: bool, rng: np.random.Generator) -> Example:
@@ -93,7 +97,7 @@ class BatchSource:
             patch = cut_patch(example, sampling, self._context, spacing_mm, rng, self._device)
             if (
                 not (sampling.skip_background and example.points)
-                or self._inner(_may_be_structure(patch)).any()
+                or self._inner(patch.may_be_structure()).any()
             ):
                 break
         return patch
@@ -112,7 +116,7 @@ class BatchSource:
             flip_axes=("z", "y", "x"),
         )
         donor = self._cut(donors[rng.choice(len(donors), p=sizes / sizes.sum())], anywhere, rng)
-        other = donor.images * ~_may_be_structure(donor) * rng.uniform(0.4, 1.2)
+        other = donor.images * ~donor.may_be_structure() * rng.uniform(0.4, 1.2)
         axis = rng.choice(3, p=(0.6, 0.2, 0.2))
         side = patch.codes.shape[axis]
         length = round(side * rng.uniform(0.15, 0.7))
@@ -130,8 +134,3 @@ class BatchSource:
 
     def _inner(self, codes: Tensor) -> Tensor:
         return codes[tuple(slice(self._context, size - self._context) for size in codes.shape)]
-
-
-def _may_be_structure(patch: Patch) -> Tensor:
-    rows = torch.from_numpy(patch.allowed[:, 1:-1].any(axis=1)).to(patch.codes.device)
-    return rows[patch.codes.long()]

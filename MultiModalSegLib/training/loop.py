@@ -20,6 +20,7 @@ from MultiModalSegLib.schema import require
 from MultiModalSegLib.team import ALONE, Team
 from MultiModalSegLib.training import checkpoints
 from MultiModalSegLib.training.batches import BatchSource
+from MultiModalSegLib.training.batches_ahead import BatchesAhead
 from MultiModalSegLib.training.checkpoints import Standing, load_checkpoint, save_checkpoint
 from MultiModalSegLib.training.examples import Example, load_example, save_example
 from MultiModalSegLib.training.losses import Loss
@@ -56,6 +57,12 @@ def network_for(recipe: Recipe) -> Network:
         f"Each side of the patch must be a multiple of {multiple} for network {recipe.network.name}.",
     )
     require(
+        recipe.sampling.batch > 1
+        or max(recipe.sampling.patch) > multiple
+        or not any(isinstance(module, nn.BatchNorm3d) for module in network.modules()),
+        f"One patch of {multiple} voxels a side is too little for batch norm. Raise patch or batch.",
+    )
+    require(
         not recipe.self_training_at or recipe.outputs.activation == "softmax",
         "self_training_at needs softmax outputs.",
     )
@@ -81,6 +88,7 @@ class Trainer:
         if self.checkpoint.exists():
             self.standing, self.best = load_checkpoint(self.checkpoint, self.network, self.optimisers)
         self.source = BatchSource(fold.training, recipe, self.network.context, device, fold.number, team)
+        self._batches = BatchesAhead(self.source.batch, overlapped=device.type == "cuda")
         self._replica = replicated(self.network, team, len(recipe.task.streams))
         self._monitor = Monitor(fold.watched, recipe, device, fold.folder.parent)
         self._losses: list[float] = []
@@ -100,7 +108,7 @@ class Trainer:
     def step(self) -> float:
         """One update. The loss is the team's mean."""
         settings, standing = self.recipe.optimiser, self.standing
-        batch = self.source.batch(standing.step)
+        batch = self._batches.take(standing.step)
         torch.manual_seed(
             hash((self.recipe.seed, self.fold.number, standing.step)) + self.team.rank
         )  # dropout
@@ -218,6 +226,7 @@ class Trainer:
                     example = completed(self.network, self.fold.training[index], self.recipe, self.device)
                     save_example(example, home / str(index))
 
+        self._batches.discard()
         self.team.together(complete)
         for index in partial:
             self.source.examples[index] = load_example(home / str(index))

@@ -21,6 +21,10 @@ class Patch:
     allowed: np.ndarray
     inputs: tuple[str, ...]
 
+    def may_be_structure(self) -> Tensor:
+        rows = torch.from_numpy(self.allowed[:, 1:-1].any(axis=1)).to(self.codes.device)
+        return rows[self.codes.long()]
+
 
 def cut_patch(
     example: Example,

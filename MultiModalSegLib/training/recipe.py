@@ -44,6 +44,7 @@ class Sampling:
     scale_probability: float = 0.5
     flip_axes: tuple[Literal["z", "y", "x"], ...] = ()
     out_of_place: float = 0.0  # the share of patches joined to other anatomy, which must stay background
+    grafts: float = 0.0  # the share of patches into which another case's lesion is set
     negatives: float = 0.05  # the share of patches from scans with none of the structures, if any are given
 
     def __post_init__(self) -> None:

@@ -81,13 +81,13 @@ class Bench:
         """Each run gets its own, or it might resume the last."""
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
-    def cohort(self, count: int) -> Path:
-        """Links to real brain cases, under new names."""
-        real, folder = _cases(self.data / "brain")[: self.sizes.cohort], self.new_folder()
+    def cohort(self, count: int, data_set: str = "brain") -> Path:
+        """Links to real cases, under new names."""
+        real, folder = _cases(self.data / data_set)[: self.sizes.cohort], self.new_folder()
         for number in range(count):
             case = folder / case_name(number)
             case.mkdir()
-            for name in (*SEQUENCES, "seg"):
+            for name in (*SEQUENCES, "seg") if data_set == "brain" else ("image", "label"):
                 file_of(case, name).symlink_to(file_of(real[number % len(real)], name))
         return folder
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
 from torch.nn import functional
 
 from benchmarks.clock import mean_seconds
@@ -22,7 +21,7 @@ from MultiModalSegLib.inference.predictor import predictor_for
 from MultiModalSegLib.inference.preprocessing import preprocess
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.spec import FORMAT_VERSION, ModelSpec
-from MultiModalSegLib.models.weights import UnsavedModel, build_network, member_names
+from MultiModalSegLib.models.weights import UnsavedModel, build_network, load_member, member_names
 from MultiModalSegLib.reporting import SILENT
 from MultiModalSegLib.training.recipe import load_recipe
 
@@ -55,17 +54,17 @@ def ours(name_or_folder: str | Path, case: Path) -> Sample:
 
 def plain(name_or_folder: str | Path, case: Path) -> Sample:
     model = find_model(name_or_folder)
-    spec, (weights,) = model.spec, model.weights_files
-    exam, network = _read(case, spec.task), build_network(spec.network, spec.task, spec.outputs).eval()
-    network.load_state_dict(load_file(weights))
+    spec, exam = model.spec, _read(case, model.spec.task)
+    networks = [load_member(spec, weights) for weights in model.weights_files]
 
     @torch.inference_mode()
     def predict() -> torch.Tensor:
         prepared = preprocess(exam, spec.task, replace(spec.preprocessing, crop_to_foreground=False))
         sizes = reversed(prepared.images.shape[1:])
-        padding = [side for size in sizes for side in (0, -size % network.size_multiple)]
-        logits = network(functional.pad(prepared.images.float(), padding)[None].contiguous(), prepared.stream)
-        return logits.sigmoid() if spec.outputs.activation == "sigmoid" else logits.softmax(1)
+        padding = [side for size in sizes for side in (0, -size % networks[0].size_multiple)]
+        images = functional.pad(prepared.images.float(), padding)[None].contiguous()
+        logits = torch.cat([network(images, prepared.stream) for network in networks])
+        return (logits.sigmoid() if spec.outputs.activation == "sigmoid" else logits.softmax(1)).mean(0)
 
     return Sample(mean_seconds(predict))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import processes
 from benchmarks.bench import SEQUENCES, Bench, case_name, file_of
-from benchmarks.results import Result, Target
+from benchmarks.results import Result, Sample, Target
 
 _OVERHEAD = Target("overhead", 1)
 _HEADLESS_SCRIPT = processes.ROOT / "MultiModalSeg" / "Scripts" / "headless.py"
@@ -75,9 +75,16 @@ def evaluate(bench: Bench, many: bool) -> Iterator[Result]:
 
 def compare(bench: Bench, many: bool) -> Iterator[Result]:
     bench, count = _sized(bench, many)
-    arguments = ("compare", bench.cohort(count), "--model", "brain", "--device", bench.device)
-    samples = bench.repeated(lambda: bench.command(*arguments, "-o", bench.new_folder()))
-    yield Result(f"`compare --model brain` on {count} cases", samples)
+
+    def samples(*arguments: object) -> list[Sample]:
+        command = ("compare", *arguments, "--device", bench.device)
+        return bench.repeated(lambda: bench.command(*command, "-o", bench.new_folder()))
+
+    hearts = (bench.cohort(count, "heart_ct"), "--model", "heart", "--modality", "ct")
+    yield Result(f"`compare --model heart` on {count} CTs at 1.5 mm", samples(*hearts))
+    if not many:
+        work = f"`compare --model brain` on {count} cases, with each member alone too"
+        yield Result(work, samples(bench.cohort(count), "--model", "brain"))
 
 
 def cuda_tests(bench: Bench) -> Iterator[Result]:

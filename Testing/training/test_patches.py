@@ -10,10 +10,12 @@ from MultiModalSegLib.imaging.exam import Exam
 from MultiModalSegLib.imaging.volume import Grid, Volume
 from MultiModalSegLib.inference.devices import CPU
 from MultiModalSegLib.training.batches import BatchSource
+from MultiModalSegLib.training.batches_ahead import BatchesAhead
 from MultiModalSegLib.training.examples import Example, class_names, structure_points
+from MultiModalSegLib.training.grafts import grafted
 from MultiModalSegLib.training.heart_priors import mend_left_ventricle
 from MultiModalSegLib.training.losses import Loss
-from MultiModalSegLib.training.patches import cut_patch
+from MultiModalSegLib.training.patches import Patch, cut_patch
 from MultiModalSegLib.training.preparation import prepare_example
 from MultiModalSegLib.training.recipe import Sampling, load_recipe
 
@@ -87,3 +89,26 @@ def test_a_gap_at_the_mitral_valve_and_a_missing_wall_are_mended():
     assert classes[45, 30, 44:53].tolist() == [ventricle, wall, wall, 0, 0, 0, 0, 0, 0]
     assert sure[45, 30, 46] and not sure[45, 30, 48] and sure[45, 30, 52]
     assert not classes[15, 30, 45:].any()
+
+
+@given(seeds)
+def test_a_graft_brings_its_labels_and_stays_inside_the_host(seed):
+    rng = np.random.default_rng(seed)
+    host_images, lesion = torch.ones(1, 40, 40, 40), torch.zeros(40, 40, 40, dtype=torch.int16)
+    host_images[..., 26:] = 0
+    lesion[tuple(slice(start, start + 14) for start in rng.integers(10, 20, 3))] = 1
+    host = Patch(host_images, torch.zeros_like(lesion), np.eye(1, 4, dtype=bool), ("a",))
+    donor = Patch(2 + 3.0 * lesion[None], lesion, np.eye(4, dtype=bool)[[0, 2]], ("a",))
+    mixed = grafted(host, donor, rng)
+    classes = torch.from_numpy(mixed.allowed.argmax(axis=1))[mixed.codes.long()]
+    assert torch.equal(classes == 2, mixed.images[0] > 3) and (classes == 2).any()
+    assert not mixed.images[..., 26:].any() and mixed.images[0, 0, 0, 0] < 1.01
+
+
+def test_batches_drawn_ahead_are_those_of_their_step_and_of_the_present_examples():
+    examples = ["old"]
+    batches = BatchesAhead(lambda step: (step, examples[0]), overlapped=True)
+    assert [batches.take(step) for step in (5, 6, 9)] == [(5, "old"), (6, "old"), (9, "old")]
+    batches.discard()
+    examples[0] = "new"
+    assert batches.take(10) == (10, "new")
