@@ -1,6 +1,5 @@
 """The `multimodalseg` command."""
 
-import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from MultiModalSegLib.cli.allocator import use_huge_pages
 from MultiModalSegLib.cli.arguments import run_command
 from MultiModalSegLib.cli.outcome import BAD_INPUT
 from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.loading import claim_process
 from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.team import launched_team
 
@@ -60,9 +60,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def process_main() -> int:
     """As `main`, for a process that does nothing else."""
+    claim_process()
     use_huge_pages()
     # While the next case is read, descriptor 2 is pointed away to silence ITK.
     sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, sys.stderr.errors)
-    code = main()
-    gc.freeze()  # spares the exit a third of a second of searching torch's objects
-    return code
+    return main()

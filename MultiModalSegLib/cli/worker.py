@@ -21,7 +21,7 @@ from MultiModalSegLib.cli.allocator import use_huge_pages
 from MultiModalSegLib.cli.arguments import run_command
 from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome
 from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.loading import collector_paused
+from MultiModalSegLib.loading import claim_process, collector_paused
 from MultiModalSegLib.reporting import Reporter
 
 _IDLE_SECONDS = 600
@@ -52,12 +52,14 @@ def main() -> None:
     _Events(stream).emit("ready", pid=os.getpid())
     jobs: queue.Queue[bytes] = queue.Queue()
     threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
+    claim_process()
     use_huge_pages()
     # While the user is still choosing; a job that needs the imports reports their fault.
     with suppress(ImportError), collector_paused():
         import_module("MultiModalSegLib.workflows.segment")
-        import_module("MultiModalSegLib.workflows.segment_case")
         import_module("MultiModalSegLib.inference.reuse").retain_last_exam()
+        if jobs.empty():  # a job loads torch itself, while it reads its scans
+            import_module("MultiModalSegLib.workflows.segment_case")
     with suppress(queue.Empty):
         while True:
             request = json.loads(jobs.get(timeout=_IDLE_SECONDS))

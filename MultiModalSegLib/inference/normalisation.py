@@ -1,4 +1,7 @@
-"""Intensity scaling. A method looks at the whole scan once and returns a function for any slab of it."""
+"""Intensity scaling. A method looks at the whole scan once and returns a function for any slab of it.
+
+That function may overwrite the slab.
+"""
 
 from collections.abc import Callable
 
@@ -66,7 +69,7 @@ def _moments(values: np.ndarray) -> tuple[float, float]:
 
 def _linear(low: float, high: float, scale_to: tuple[float, float]) -> Scaler:
     gain = (scale_to[1] - scale_to[0]) / ((high - low) or 1.0)
-    return lambda slab: slab.clamp(low, high).sub_(low).mul_(gain).add_(scale_to[0])
+    return lambda slab: slab.clamp_(low, high).sub_(low).mul_(gain).add_(scale_to[0])
 
 
 _METHODS = {

@@ -61,8 +61,14 @@ class BatchSource:
         rng = np.random.default_rng((self._recipe.seed, self._fold, step, self._rank))
         stream = self._streams[step % len(self._streams)]
         patches = [self._augmented(self._draw(stream, rng), rng) for _ in range(self._patches)]
-        images = torch.stack([patch.images for patch in patches])
-        images = images.to(fast_dtype(self._device), memory_format=memory_format(self._device))
+        images = torch.empty(
+            (len(patches), *patches[0].images.shape),
+            dtype=fast_dtype(self._device),
+            device=self._device,
+            memory_format=memory_format(self._device),
+        )
+        for place, patch in zip(images, patches, strict=True):
+            place.copy_(patch.images)
         firsts = np.cumsum([0, *(len(patch.allowed) for patch in patches[:-1])])
         codes = torch.stack(
             [self._inner(p.codes) + int(first) for p, first in zip(patches, firsts, strict=True)]

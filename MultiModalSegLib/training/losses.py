@@ -34,25 +34,25 @@ class Targets:
         return self.logits.softmax(0) if self.exclusive else self.logits.sigmoid()
 
     @cached_property
-    def known(self) -> Tensor:
-        return 1 - self.possible + self.certain
+    def truth(self) -> Tensor:
+        return self.per_voxel(self.certain)
+
+    @cached_property
+    def known(self) -> Tensor | None:
+        """Where the label settles a channel; None if it does so everywhere."""
+        return None if self.possible.equal(self.certain) else self.per_voxel(1 - self.possible + self.certain)
+
+    def where_known(self, values: Tensor) -> Tensor:
+        return values if self.known is None else values * self.known
 
     def per_voxel(self, table: Tensor) -> Tensor:
         return table.T.gather(1, self.codes.expand(table.shape[1], -1))
 
-    def per_code(self, values: Tensor) -> Tensor:
-        """The sums of (rows, voxels) over the voxels of each code, as (codes, rows)."""
-        sums = values.new_zeros(len(values), len(self.certain))
-        return sums.scatter_add(1, self.codes.expand(len(values), -1), values).T
-
     def dice(self, epsilon: float, squared: bool = False) -> Tensor:
         """The soft Dice of each channel, over the whole batch."""
-        sums = self.per_code(self.probabilities)
-        predicted = self.per_code(self.probabilities.square()) if squared else sums
-        counts = torch.bincount(self.codes, minlength=len(self.certain))[:, None]
-        overlap = (sums * self.certain).sum(0)
-        sizes = (predicted * self.known + counts * self.certain).sum(0)
-        return (2 * overlap + epsilon) / (sizes + epsilon)
+        predicted = self.where_known(self.probabilities.square() if squared else self.probabilities)
+        overlap = (self.probabilities * self.truth).sum(1)
+        return (2 * overlap + epsilon) / (predicted.sum(1) + self.truth.sum(1) + epsilon)
 
 
 def weighted_terms(recipe: Recipe) -> dict[str, float]:
@@ -129,9 +129,8 @@ def _weighted_dice(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
 
 def _boundary_dice(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
     """As the weighted Dice, with each voxel counting inversely to its distance from the true surface."""
-    truth = targets.per_voxel(targets.certain)
-    weights = nearness_to_surface(truth.bool().view(-1, *batch.codes.shape)).flatten(1)
-    weights *= targets.per_voxel(targets.known)
+    truth = targets.truth
+    weights = targets.where_known(nearness_to_surface(truth.bool().view(-1, *batch.codes.shape)).flatten(1))
     predicted = weights * targets.probabilities
     overlap, sizes = (predicted * truth).sum(1), predicted.sum(1) + (weights * truth).sum(1)
     return _class_weighted(loss, (2 * overlap + _THESIS_EPSILON) / (sizes + _THESIS_EPSILON))
@@ -144,8 +143,7 @@ def _class_weighted(loss: Loss, dice: Tensor) -> Tensor:
 def _cross_entropy(loss: Loss, targets: Targets, batch: Batch) -> Tensor:
     if targets.exclusive:  # of being any one of the allowed classes
         return -((targets.probabilities * targets.per_voxel(targets.possible)).sum(0) + 1e-12).log().mean()
-    truth, known = targets.per_voxel(targets.certain), targets.per_voxel(targets.known)
-    return functional.binary_cross_entropy_with_logits(targets.logits, truth, known)
+    return functional.binary_cross_entropy_with_logits(targets.logits, targets.truth, targets.known)
 
 
 TERMS: dict[str, Callable[[Loss, Targets, Batch], Tensor]] = {

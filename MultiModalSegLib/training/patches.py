@@ -1,5 +1,6 @@
 """Cutting a flipped, rotated and scaled patch out of an example."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,7 +47,9 @@ def cut_patch(
         images, codes = _crop(example, low, extent, device)
         images, codes = _warp(images, codes, matrix, centre - low, size)
     flipped = ["zyx".index(axis) - 3 for axis in settings.flip_axes if rng.random() < 0.5]
-    return Patch(images.flip(flipped), codes.flip(flipped), example.allowed, example.inputs)
+    if flipped:
+        images, codes = images.flip(flipped), codes.flip(flipped)
+    return Patch(images, codes, example.allowed, example.inputs)
 
 
 def _centre(example: Example, settings: Sampling, rng: np.random.Generator) -> np.ndarray:
@@ -74,7 +77,9 @@ def _crop(example: Example, low: np.ndarray, size: np.ndarray, device: torch.dev
     padding = np.stack([start - low, low + size - stop], axis=1)[::-1].ravel().tolist()
     images = torch.from_numpy(np.ascontiguousarray(example.images[:, *inside])).to(device).float()
     codes = torch.from_numpy(np.array(example.codes[inside], np.int16)).to(device)
-    return functional.pad(images, padding), functional.pad(codes, padding)
+    return (
+        (functional.pad(images, padding), functional.pad(codes, padding)) if any(padding) else (images, codes)
+    )
 
 
 def _warp(
@@ -87,7 +92,15 @@ def _warp(
     z, y, x = (
         (torch.arange(n, device=images.device) - n // 2)[:, None] * steps[i] for i, n in enumerate(size)
     )
-    grid = ((z[:, None] + y + origin).repeat(1, 1, len(x)) + x.flatten()).view(1, *size, 3)
-    images = functional.grid_sample(images[None], grid, align_corners=False)[0]
-    warped = functional.grid_sample(codes[None, None].float(), grid, "nearest", align_corners=False)
-    return images, warped[0, 0].to(codes.dtype)
+    grid = ((z[:, None] + y + origin).repeat(1, 1, len(x)) + x.flatten()).view(*size, 3)
+    return _sampled(images, grid, "bilinear"), _sampled(codes[None].float(), grid, "nearest")[0].to(
+        codes.dtype
+    )
+
+
+def _sampled(values: Tensor, grid: Tensor, mode: str) -> Tensor:
+    """On a CPU, grid_sample shares out only a batch among its threads, so slabs are made into one."""
+    slabs = math.gcd(len(grid), torch.get_num_threads())
+    batch = values.expand(slabs, *values.shape)
+    sampled = functional.grid_sample(batch, grid.unflatten(0, (slabs, -1)), mode, align_corners=False)
+    return sampled.transpose(0, 1).flatten(1, 2)

@@ -24,8 +24,8 @@ class Sizes:
     monai_window_xyz: tuple[int, int, int] = (240, 240, 160)
     training_cases: int = 4
     training_settings: Mapping[str, Any] = field(default_factory=dict)  # as `train --set` takes them
-    warm_up_steps: int = 3
-    timed_steps: int = 15
+    warm_up_steps: int = 5
+    timed_steps: int = 25
     choosing_seconds: float = 5  # between opening the panel and a user's first click
 
 

@@ -8,7 +8,7 @@ from benchmarks.bench import Sizes
 from benchmarks.clock import mean_seconds
 from benchmarks.results import Sample
 from benchmarks.shared_recipe import pace, shared_recipe
-from MultiModalSegLib.cli.allocator import reuse_freed_memory
+from MultiModalSegLib.cli.allocator import reuse_freed_memory, use_huge_pages
 from MultiModalSegLib.reporting import SILENT
 from MultiModalSegLib.training.cache import cached_examples
 from MultiModalSegLib.training.datasets import Reading, labelled_cases, raise_all
@@ -16,6 +16,7 @@ from MultiModalSegLib.training.loop import Fold, Trainer
 
 
 def step_time(cohort: Path, device: str, sizes: Sizes, folder: Path) -> Sample:
+    use_huge_pages()
     reuse_freed_memory()
     recipe, left_out = shared_recipe(sizes)
     cases, problems = labelled_cases(cohort, recipe.task, Reading(), SILENT)

@@ -17,7 +17,8 @@ from MultiModalSegLib.errors import InputError
 from . import geometry
 from .geometry import Grid
 
-_VOXELS_PER_STEP = 1_000_000
+_VOXELS_PER_STEP = 8_000_000
+_COST_OF_RESAMPLING = 8  # against copying
 _LABEL_MAP_CLASS = "vtkMRMLLabelMapVolumeNode"
 
 
@@ -78,7 +79,8 @@ def write_exports(exports: Sequence[Export]) -> Generator[float, None, None]:
     """Yields the fraction done after each slab, so that the caller can let Slicer draw in between."""
     for index, export in enumerate(exports):
         columns, rows, slices = export.grid.size_ijk
-        step = max(1, _VOXELS_PER_STEP // (columns * rows))
+        cost = columns * rows * (_COST_OF_RESAMPLING if export.resampling else 1)
+        step = max(1, _VOXELS_PER_STEP // cost)
         with export.path.open("wb") as file:
             for start in range(0, slices, step):
                 stop = min(start + step, slices)

@@ -32,6 +32,7 @@ def load_segmentation(path: Path, name: str) -> Any:
         raise OSError(f"Slicer could not read the result {path}")
     # Without a file of its own it counts as unsaved, and is not saved into a folder about to be removed.
     slicer.mrmlScene.RemoveNode(segmentation.GetStorageNode())
+    views.use_fast_surfaces(segmentation)
     return add_segmentation(segmentation, name)
 
 
