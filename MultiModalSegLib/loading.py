@@ -1,6 +1,7 @@
-"""Importing large libraries quickly."""
+"""Importing large libraries quickly, above all in a process that is ours alone."""
 
 import gc
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -10,8 +11,14 @@ _OWN_PROCESS = threading.Event()
 
 
 def claim_process() -> None:
-    """Say that no other program's objects live here, so that the collector may forget what is imported."""
+    """No other program lives here, so the collector may forget what is imported."""
     _OWN_PROCESS.set()
+    if sys.stderr:  # descriptor 2 is pointed away to silence ITK, also while the next case is read
+        sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, sys.stderr.errors)
+
+
+def is_own_process() -> bool:
+    return _OWN_PROCESS.is_set()
 
 
 @contextmanager
@@ -22,7 +29,7 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
-        if _OWN_PROCESS.is_set() and len(sys.modules) > before:
+        if is_own_process() and len(sys.modules) > before:
             gc.freeze()
         if was_on:
             gc.enable()

@@ -23,8 +23,9 @@ def _placed(tensor, on_card):
 
 
 class PretendCard(TorchFunctionMode):
-    def __init__(self):
+    def __init__(self, full_at=None):
         super().__init__()
+        self._full_at = full_at  # the function in which it runs out of memory
         self.calls = Counter()  # what ran on the card
         self.brought_back = []  # the number type of each volume that left it
 
@@ -45,6 +46,8 @@ class PretendCard(TorchFunctionMode):
         assert name not in ("numpy", "__array__"), "A tensor on the card cannot become an array."
         strangers = [t for t in tensors if t.dim() and not isinstance(t, _OnCard | nn.Parameter)]
         assert not strangers or name in (*_MAY_MIX, "batch_norm"), f"{name} mixes the CPU and the card."
+        if name == self._full_at:
+            raise torch.cuda.OutOfMemoryError("CUDA out of memory")
         self.calls[name] += 1
         return tree_map_only(Tensor, lambda one: _placed(one, True), func(*args, **kwargs))
 

@@ -1,6 +1,5 @@
 """The `multimodalseg` command."""
 
-import os
 import sys
 from collections.abc import Sequence
 
@@ -62,6 +61,4 @@ def process_main() -> int:
     """As `main`, for a process that does nothing else."""
     claim_process()
     use_huge_pages()
-    # While the next case is read, descriptor 2 is pointed away to silence ITK.
-    sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, sys.stderr.errors)
     return main()

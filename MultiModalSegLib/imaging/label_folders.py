@@ -10,8 +10,8 @@ from pathlib import Path
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.case_lists import case_key
 from MultiModalSegLib.imaging.cases import image_files
-from MultiModalSegLib.imaging.conventions import UNCERTAINTY
 from MultiModalSegLib.imaging.naming import is_vsd_name, parse_name, stem_of
+from MultiModalSegLib.imaging.own_results import is_uncertainty_map
 from MultiModalSegLib.imaging.tasks import builtin_tasks
 
 _ROLE = re.compile(r"(^|[\W_]+)(pred|prediction|predicted|ref|reference)$", re.IGNORECASE)
@@ -51,7 +51,8 @@ def find_label_files(folder: Path, leave_out: Collection[Path] = ()) -> dict[str
         place = path.relative_to(folder)
         if unwanted.isdisjoint((whole := folder.resolve() / place, *whole.parents, path.resolve())):
             case, likeness = _judge(path, place)
-            found[case_key(case)].append(LabelFiles(case, likeness, (path,)))
+            if likeness == Likeness.SCAN or not is_uncertainty_map(path):
+                found[case_key(case)].append(LabelFiles(case, likeness, (path,)))
     chosen = {}
     for key, files in found.items():
         likeness = max(file.likeness for file in files)
@@ -71,9 +72,7 @@ def _judge(path: Path, place: Path) -> tuple[str, Likeness]:
     parsed, stem = parse_name(path.name, builtin_tasks()["brain"]), stem_of(path.name)
     folders = [part.lower() for part in place.parts[:-1]]
     likeness = Likeness.BARE
-    if UNCERTAINTY in place.as_posix().lower():
-        likeness = Likeness.SCAN
-    elif parsed.kind == "labels" or _ROLE.search(stem) or any(part.startswith("label") for part in folders):
+    if parsed.kind == "labels" or _ROLE.search(stem) or any(part.startswith("label") for part in folders):
         likeness = Likeness.LABELS
     elif parsed.kind == "mask":
         likeness = Likeness.MASK

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.conventions import marked_task
+from MultiModalSegLib.imaging.conventions import UNCERTAINTY, marked_task
 from MultiModalSegLib.imaging.files import read_header
 from MultiModalSegLib.imaging.label_files import is_seg
 
@@ -15,13 +15,22 @@ def is_result(path: Path) -> bool:
     return False
 
 
-def refuse_to_replace_foreign(path: Path) -> None:
+def is_uncertainty_map(path: Path) -> bool:
+    with suppress(InputError):
+        return marked_task(read_header(path).fields) == UNCERTAINTY
+    return False
+
+
+def refuse_to_replace_foreign(path: Path, by_map: bool = False) -> None:
     """A result can be made again; a scan, or labels that someone drew, cannot."""
     if path.is_file() and _is_foreign(path):
         raise InputError(
             f"The output {path} would replace a scan or segmentation that MultiModalSeg did not write. "
             "Choose another name, or delete that file."
         )
+    if path.is_file() and is_result(path) and is_uncertainty_map(path) != by_map:
+        kind = "a segmentation" if by_map else "an uncertainty map"
+        raise InputError(f"The output {path} would replace {kind}. Choose another name, or delete that file.")
 
 
 def _is_foreign(path: Path) -> bool:

@@ -6,6 +6,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 _lock = threading.RLock()
+_listeners: list[object] = []
+
+
+@contextmanager
+def libraries_heard() -> Iterator[None]:
+    """Silencing the libraries silences the whole process, which is wrong while other threads are at work."""
+    _listeners.append(None)
+    try:
+        yield
+    finally:
+        _listeners.pop()
 
 
 @contextmanager
@@ -16,5 +27,5 @@ def quiet_libraries() -> Iterator[None]:
             kept = os.dup(2)  # fails in a windowed program, which has none
             restore.callback(os.close, kept)
             restore.callback(os.dup2, kept, 2)
-            os.dup2(nothing.fileno(), 2)
+            os.dup2(kept if _listeners else nothing.fileno(), 2)
         yield

@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.conventions import described_labels, marked_task
+from MultiModalSegLib.imaging.conventions import UNCERTAINTY, described_labels, marked_task
 from MultiModalSegLib.imaging.files import grid_of, header_of, read_image, read_labels
 from MultiModalSegLib.imaging.segments import Segment, Segments, segments_of
 from MultiModalSegLib.imaging.volume import Volume
@@ -24,6 +24,8 @@ def read_segments(path: Path, is_reference: bool = True) -> Segments:
     if _lists_segments(path):
         return _read_segmentation(path)
     labels, header = read_labels(path)
+    if marked_task(header) == UNCERTAINTY:
+        raise InputError(f"{path} is an uncertainty map. Give the segmentation.")
     look_above = is_reference or path.absolute().parent.name.lower().startswith("labels")
     described = {} if marked_task(header) else described_labels(path, look_above)
     found = segments_of(path, [labels], [Segment(values, name) for name, values in described.items()], header)

@@ -69,7 +69,7 @@ def predictor_for(model: Model) -> Predictor:
     return _load(model.folder.resolve(), model.spec.members, tuple(path.stat().st_mtime_ns for path in files))
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=8)  # an ensemble of five, each member alone, and the brain mask
 @torch.inference_mode(False)  # weights made in inference mode cannot move to another device
 def _load(folder: Path, members: tuple[str, ...], changed_ns: tuple[int, ...]) -> Predictor:
     model = open_model(folder)

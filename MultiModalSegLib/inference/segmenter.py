@@ -12,6 +12,7 @@ from MultiModalSegLib.imaging.resampling import resampled
 from MultiModalSegLib.imaging.tasks import Structure, Task
 from MultiModalSegLib.imaging.volume import Volume, from_upright
 from MultiModalSegLib.inference import probabilities
+from MultiModalSegLib.inference.devices import CPU, is_out_of_memory
 from MultiModalSegLib.inference.focus import region_box
 from MultiModalSegLib.inference.frames import carried
 from MultiModalSegLib.inference.intake import ready_exam
@@ -40,9 +41,21 @@ class Segmentation:
         return Volume(inside.astype(np.uint8), self.labels.grid)
 
 
-@torch.inference_mode()
 def segment_exam(
     exam: Exam, models: Sequence[Model], device: torch.device, reporter: Reporter, uncertain: bool = False
+) -> Segmentation:
+    try:
+        return _segment_on(device, exam, models, reporter, uncertain)
+    except RuntimeError as error:  # the networks fall back by themselves, but the steps around them do not
+        if device == CPU or not is_out_of_memory(error):
+            raise
+    reporter.notice("The GPU ran out of memory, so the CPU is used.")
+    return _segment_on(CPU, exam, models, reporter, uncertain)
+
+
+@torch.inference_mode()
+def _segment_on(
+    device: torch.device, exam: Exam, models: Sequence[Model], reporter: Reporter, uncertain: bool
 ) -> Segmentation:
     task, spec = common_task(models), models[0].spec
     for model in models:

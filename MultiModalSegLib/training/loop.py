@@ -58,6 +58,7 @@ def network_for(recipe: Recipe) -> Network:
     )
     require(
         recipe.sampling.batch > 1
+        or network.context
         or max(recipe.sampling.patch) > multiple
         or not any(isinstance(module, nn.BatchNorm3d) for module in network.modules()),
         f"One patch of {multiple} voxels a side is too little for batch norm. Raise patch or batch.",

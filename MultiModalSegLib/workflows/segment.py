@@ -90,7 +90,9 @@ def segment(
     )
 
 
-def _output_files(cases: Sequence[Case], output: PathLike | None, file_format: str) -> Sequence[Path | None]:
+def _output_files(
+    cases: Sequence[Case], output: PathLike | None, file_format: str, maps: bool = False
+) -> Sequence[Path | None]:
     if output is None:
         require(len(cases) == 1, "A cohort needs an output folder.")
         return [None]
@@ -100,16 +102,17 @@ def _output_files(cases: Sequence[Case], output: PathLike | None, file_format: s
         files = [path]
     else:
         require(not path.is_file(), f"The output {path} is a file, not a folder. Choose another name.")
-        files = [path / f"{case.name}.{file_format.lstrip('.')}" for case in cases]
-    _check_outputs(files, cases)
+        ending = f"{'_uncertainty' * maps}.{file_format.lstrip('.')}"
+        files = [path / f"{case.name}{ending}" for case in cases]
+    _check_outputs(files, cases, maps)
     return files
 
 
-def _check_outputs(files: Sequence[Path], cases: Sequence[Case]) -> None:
+def _check_outputs(files: Sequence[Path], cases: Sequence[Case], maps: bool = False) -> None:
     refuse_to_replace(files, [file for case in cases for file in replace(case, labels=None).files])
     for file in files:
         check_output_name(file)
-        refuse_to_replace_foreign(file)
+        refuse_to_replace_foreign(file, maps)
 
 
 def _corners(roi_lps_mm: Sequence[float] | None) -> np.ndarray | None:
@@ -137,13 +140,13 @@ def _uncertainty_files(
         is_ensemble(models),
         f"Uncertainty is an ensemble's disagreement, but {models[0].name} is one network. Add a model.",
     )
-    files = [path for path in _output_files(cases, name, "nii.gz") if path]
+    files = [path for path in _output_files(cases, name, "nii.gz", maps=True) if path]
     require(
         not is_seg(files[0]) and ending_of(files[0].name) != ".seg.nrrd",
         f"The uncertainty map is no segmentation, so it cannot be {name}. Use .nii.gz or .nrrd.",
     )
     require(
         not {path.resolve() for path in files} & {path.resolve() for path in taken if path},
-        "The uncertainty map needs a file or folder of its own.",
+        "The uncertainty map needs a file of its own.",
     )
     return {case.name: path for case, path in zip(cases, files, strict=True)}

@@ -55,12 +55,13 @@ def network(bench: Bench, name: str, avx2: bool) -> Iterator[Result]:
     model = name if bundled else bench.call("networks.random_model", name, case, bench.new_folder())
     sides = bench.in_turn(
         lambda: bench.call("networks.ours", model, case, environment=environment),
-        lambda: bench.call("networks.plain", model, case, environment=environment),
+        lambda: bench.call("networks.plain", model, case, bundled, environment=environment),
         slow_peer=not bundled,
     )
     bound = 1 if bundled else 4 if bench.machine["bf16"] and not avx2 else 2
     held = ", held to AVX2" if avx2 else ""
-    yield Result(f"`{name}`{held}, against plain float32 on the whole volume", *sides, Target(bound=bound))
+    where = "the same box" if bundled else "the whole volume"
+    yield Result(f"`{name}`{held}, against plain float32 on {where}", *sides, Target(bound=bound))
 
 
 def training(bench: Bench) -> Iterator[Result]:

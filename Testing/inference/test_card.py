@@ -54,6 +54,14 @@ def test_only_labels_and_masks_leave_the_card(task, tmp_path, monkeypatch):
     assert not any(kind.is_floating_point for kind in card.brought_back)
 
 
+@pytest.mark.parametrize("step", ["zeros", "softmax", "conv3d"])
+def test_the_cpu_takes_over_wherever_the_card_is_full(step, tmp_path, monkeypatch):
+    monkeypatch.setattr(devices, "fast_dtype", lambda device: torch.float32)
+    exam, models = exam_of(write_heart(tmp_path, "ct")[0], 2), [find_model("heart")]
+    with PretendCard(full_at=step):
+        assert segment_exam(exam, models, CARD, SILENT).device == "cpu"
+
+
 @on_cuda
 @pytest.mark.parametrize("models", [["brain"], ["brain", "brain-scalenet"]])
 def test_cuda_agrees_with_the_cpu(synthetic_files, models, tmp_path):

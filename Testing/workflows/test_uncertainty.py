@@ -41,11 +41,23 @@ def test_a_cohorts_maps_are_not_taken_for_predictions(tmp_path):
     for seed in range(2):
         write_brain(tmp_path / "data", f"case{seed}", seed)
     model, out = write_model(tmp_path / "model", members=2), tmp_path / "out"
-    options = ["--model", model, "-o", out, "--save-uncertainty", out / "uncertainty"]
+    options = ["--model", model, "-o", out, "--save-uncertainty", out]
     assert main(list(map(str, ["segment", tmp_path / "data", *options]))) == 0
-    assert sorted(path.name for path in (out / "uncertainty").iterdir()) == ["case0.nii.gz", "case1.nii.gz"]
+    assert {path.name for path in out.glob("case1*")} == {"case1.nii.gz", "case1_uncertainty.nii.gz"}
     scored = evaluate(out, tmp_path / "data")
     assert not scored.failures and {row["case"] for row in scored.rows} == {"case0", "case1"}
+    with pytest.raises(InputError, match="uncertainty map"):
+        evaluate(out / "case0_uncertainty.nii.gz", tmp_path / "data" / "case0" / "case0_seg.nii.gz")
+
+
+def test_maps_and_labels_never_replace_each_other(tmp_path):
+    files, model = write_brain(tmp_path)[0], write_model(tmp_path / "model", members=2)
+    labels, percent = tmp_path / "one.nii", tmp_path / "other.nii"
+    segment(files, labels, model=model, save_uncertainty=percent)
+    with pytest.raises(InputError, match="replace a segmentation"):
+        segment(files, model=model, save_uncertainty=labels)
+    with pytest.raises(InputError, match="replace an uncertainty map"):
+        segment(files, percent, model=model)
 
 
 @pytest.mark.parametrize(

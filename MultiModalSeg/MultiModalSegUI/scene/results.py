@@ -115,7 +115,7 @@ def show_result(segmentation: Any, volume: Any, centre_lps_mm: Sequence[float] |
                 node.SetDisplayVisibility(other is segmentation)
     if volume is not None:
         views.show_volume(volume)
-    views.show_over_scan(segmentation.GetNodeReference(UNCERTAINTY), UNCERTAINTY)
+    views.show_uncertainty(segmentation.GetNodeReference(UNCERTAINTY))
     if centre_lps_mm is not None:
         left, posterior, superior = centre_lps_mm
         views.centre_slices((-left, -posterior, superior))

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import slicer
 
+from .studies import UNCERTAINTY
+
 CLOSED_SURFACE = "Closed surface"
 
 
@@ -15,17 +17,18 @@ def show_volume(volume: Any) -> None:
     if any(node.GetBackgroundVolumeID() != volume.GetID() for node in following):
         for node in following:
             node.SetBackgroundVolumeID(volume.GetID())
+        show_uncertainty(None)
         slicer.app.applicationLogic().FitSliceToAll(True)
 
 
-def show_over_scan(volume: Any, attribute: str) -> None:
-    """With no `volume`, a foreground that bears `attribute` is taken away; the user's own stays."""
+def show_uncertainty(volume: Any) -> None:
+    """With no `volume`, a map on show is taken away; a foreground of the user's own stays."""
     for node in _ordinary_views():
         shown = node.GetForegroundVolumeID() and slicer.mrmlScene.GetNodeByID(node.GetForegroundVolumeID())
         if volume is not None:
             node.SetForegroundVolumeID(volume.GetID())
             node.SetForegroundOpacity(0.7)
-        elif shown and shown.GetAttribute(attribute):
+        elif shown and shown.GetAttribute(UNCERTAINTY):
             node.SetForegroundVolumeID(None)
 
 
