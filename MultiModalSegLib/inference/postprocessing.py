@@ -23,14 +23,28 @@ def remove_strays(belief: Probabilities, settings: Postprocessing, scan_voxel_ml
     if box is None:
         return []
     pieces, count = ndimage.label(found[box], _TOUCHING)
-    voxel_ml = scan_voxel_ml * np.prod([axis.step for axis in belief.frame])
-    volumes_ml = np.bincount(pieces.ravel()) * voxel_ml
+    volumes_ml = _volumes_ml(pieces, belief, scan_voxel_ml)
     confident = np.zeros(count + 1, bool)
     confident[pieces[(belief.cropped(box).any_structure() >= settings.least_confidence).cpu().numpy()]] = True
     dropped = ~confident | (volumes_ml < settings.smallest_ml)
     dropped[0] = False
     _clear(belief.values[:, *box], dropped[pieces], belief)
     return volumes_ml[dropped].tolist()
+
+
+def remove_specks(belief: Probabilities, name: str, smallest_ml: float, scan_voxel_ml: float) -> list[float]:
+    """Clear a sigmoid channel's small pieces in place, which join what surrounds them; return their ml."""
+    channel = belief.values[belief.outputs.names(belief.task).index(name)]
+    found = (channel > 0.5).cpu().numpy()
+    box = bounding_box(found)
+    if box is None:
+        return []
+    pieces, _ = ndimage.label(found[box], _TOUCHING)
+    volumes_ml = _volumes_ml(pieces, belief, scan_voxel_ml)
+    small = volumes_ml < smallest_ml
+    small[0] = False
+    channel[box].masked_fill_(torch.from_numpy(small[pieces]).to(channel.device), 0)
+    return volumes_ml[small].tolist()
 
 
 def keep_one_piece_each(belief: Probabilities) -> None:
@@ -58,6 +72,10 @@ def likeliest_organ(labels: np.ndarray, task: Task) -> np.ndarray:
     pieces, count = ndimage.label(labels > 0, _TOUCHING)
     voxels = [np.bincount(pieces[labels == s.value], minlength=count + 1) for s in task.structures]
     return pieces == max(np.sqrt(voxels).sum(axis=0).argmax(), 1)
+
+
+def _volumes_ml(pieces: np.ndarray, belief: Probabilities, scan_voxel_ml: float) -> np.ndarray:
+    return np.bincount(pieces.ravel()) * scan_voxel_ml * np.prod([axis.step for axis in belief.frame])
 
 
 def _clear(values: torch.Tensor, where: np.ndarray, belief: Probabilities) -> None:

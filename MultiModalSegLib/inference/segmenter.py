@@ -16,11 +16,12 @@ from MultiModalSegLib.inference.devices import CPU, is_out_of_memory
 from MultiModalSegLib.inference.focus import region_box
 from MultiModalSegLib.inference.frames import carried
 from MultiModalSegLib.inference.intake import ready_exam
-from MultiModalSegLib.inference.postprocessing import remove_strays
+from MultiModalSegLib.inference.postprocessing import remove_specks, remove_strays
 from MultiModalSegLib.inference.predictor import predictor_for
 from MultiModalSegLib.inference.preprocessing import exam_foreground
 from MultiModalSegLib.inference.uncertainty import disagreement, percent_on_scan
 from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.models.spec import Postprocessing
 from MultiModalSegLib.models.suitability import common_task, require_suitable
 from MultiModalSegLib.reporting import Reporter
 
@@ -80,14 +81,32 @@ def _segment_on(
     if members:
         percent = percent_on_scan(disagreement(members, belief, undivided), on_scan, grid.shape_zyx)
         uncertainty = from_upright(percent, exam.grid)
-    dropped_ml = remove_strays(belief, spec.postprocessing, exam.first.grid.voxel_ml)
+    removals = tuple(_cleaned(belief, spec.postprocessing, exam.first.grid.voxel_ml, bool(undivided)))
     belief = replace(belief, frame=on_scan)
     if task.name == "heart" and spec.postprocessing.one_piece_each and exam.region_lps_mm is None:
         _check_heart(exam, belief)
     labels = belief.labels_on_scan(grid.shape_zyx, undivided)
-    notes = (*exam.notes, *_notes(exam, task, bool(labels.any()), dropped_ml))
+    notes = (*exam.notes, *_notes(exam, task, bool(labels.any())), *removals)
     structures = (undivided.structure,) if undivided else task.structures
     return Segmentation(from_upright(labels, exam.grid), structures, str(device), notes, exam, uncertainty)
+
+
+def _cleaned(
+    belief: probabilities.Probabilities, settings: Postprocessing, voxel_ml: float, undivided: bool
+) -> Iterator[str]:
+    """Change `belief` in place, and say what went."""
+    if dropped_ml := remove_strays(belief, settings, voxel_ml):
+        yield f"Left out {len(dropped_ml)} tiny or doubtful spot(s), the largest of {max(dropped_ml):.3f} ml."
+    for name, ml in settings.specks_ml.items():
+        if (
+            not undivided
+            and name in belief.outputs.channels
+            and (gone := remove_specks(belief, name, ml, voxel_ml))
+        ):
+            yield (
+                f"{len(gone)} speck(s) of {name} under {ml:g} ml, {sum(gone):.3f} ml in all, count as the "
+                "tissue around them."
+            )
 
 
 def _check_heart(exam: Exam, belief: probabilities.Probabilities) -> None:
@@ -97,12 +116,10 @@ def _check_heart(exam: Exam, belief: probabilities.Probabilities) -> None:
     check_heart_result(exam, belief.task, labels, voxel_ml, confidence)
 
 
-def _notes(exam: Exam, task: Task, found: bool, dropped_ml: Sequence[float]) -> Iterator[str]:
+def _notes(exam: Exam, task: Task, found: bool) -> Iterator[str]:
     if not found:
         yield "Nothing was found: the segmentation is empty."
     elif undivided := task.undivided_given(exam.scans):
         missing = next(item.title for item in task.inputs if item.name == undivided.without)
         parts = ", ".join(task.parts(undivided.region))
         yield f"Without {missing}, {parts} cannot be told apart; they are given as one segment."
-    if dropped_ml:
-        yield f"Left out {len(dropped_ml)} tiny or doubtful spot(s), the largest of {max(dropped_ml):.3f} ml."

@@ -7,7 +7,7 @@ from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Task
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET, NnunetPipeline
 from MultiModalSegLib.schema import require
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESEARCH_ONLY = "For research use only. Not a medical device."
 NYUL_PERCENTILES = (1, *range(10, 100, 10), 99)
 
@@ -81,6 +81,15 @@ class Postprocessing:
     smallest_ml: float = 0.0  # separate findings under this volume are dropped
     least_confidence: float = 0.0  # and those in which no voxel is this probable
     logit_offsets: dict[str, float] = field(default_factory=dict)  # by channel, against a known bias
+    specks_ml: dict[str, float] = field(default_factory=dict)  # by sigmoid channel: smaller pieces go
+
+    def check(self, task: Task, outputs: Outputs) -> None:
+        names = set(outputs.names(task))
+        require(set(self.logit_offsets) <= names, "logit_offsets names a channel that the outputs lack.")
+        require(
+            set(self.specks_ml) <= (names if outputs.activation == "sigmoid" else set()),
+            "specks_ml names something other than a sigmoid channel.",
+        )
 
 
 @dataclass(frozen=True)
@@ -141,10 +150,7 @@ class ModelSpec:
     def __post_init__(self) -> None:
         self.outputs.check(self.task)
         require(self.members, "members is empty.")
-        require(
-            set(self.postprocessing.logit_offsets) <= set(self.outputs.names(self.task)),
-            "logit_offsets names a channel that the outputs lack.",
-        )
+        self.postprocessing.check(self.task, self.outputs)
         require(
             (self.network.name == NNUNET) == bool(self.nnunet), "nnunet goes with the network of that name."
         )

@@ -115,6 +115,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         self.outputs.check(self.task)
+        self.postprocessing.check(self.task, self.outputs)
         require(0 <= self.seed < 2**32, f"seed must lie from 0 to {2**32 - 1}.")
         require(min(self.loss.values(), default=0) >= 0, "The weights of loss cannot be negative.")
 

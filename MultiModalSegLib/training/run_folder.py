@@ -17,7 +17,7 @@ from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.splits import FoldPatients
 from MultiModalSegLib.training.status import run_folder_of
 
-RUN_FORMAT_VERSION = 1
+RUN_FORMAT_VERSION = 2
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from MultiModalSegLib.imaging.tasks import builtin_tasks
 from MultiModalSegLib.inference.frames import Axis, frame_of, resample, rescaled
-from MultiModalSegLib.inference.postprocessing import remove_strays
+from MultiModalSegLib.inference.postprocessing import remove_specks, remove_strays
 from MultiModalSegLib.inference.probabilities import Probabilities, mean
 from MultiModalSegLib.models.spec import Outputs, Postprocessing
 
@@ -65,6 +65,14 @@ def test_small_confident_foci_stay_and_the_dropped_are_reported():
     dropped = remove_strays(belief, Postprocessing(smallest_ml=0.05, least_confidence=0.9), 0.001)
     assert np.allclose(dropped, [0.027, 0.125])
     assert np.count_nonzero(belief.labels()) == 64
+
+
+def test_a_speck_of_enhancement_joins_the_core_and_a_focus_stays():
+    values = torch.zeros(3, 12, 6, 6)
+    values[:2], values[2, :2, :2, :2], values[2, 6:10, :4, :4] = 0.9, 0.99, 0.6
+    belief = Probabilities(values, tuple(Axis(0, 1, n) for n in (12, 6, 6)), BRAIN, REGIONS)
+    assert np.allclose(remove_specks(belief, "ET", 0.05, 0.001), [0.008])
+    assert np.bincount(belief.labels().ravel()).tolist() == [0, 12 * 36 - 64, 0, 64]
 
 
 def test_the_heart_is_kept_over_a_larger_lump_of_one_structure():
