@@ -1,7 +1,7 @@
 """Reading the next case while this one is worked on."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 
 from MultiModalSegLib.imaging.case import Case
@@ -21,17 +21,21 @@ class ReadAhead(ExitStack):
             self.enter_context(libraries_heard())
         self._waiting, self._task = iter(cases), task
         self._pool = self.enter_context(ThreadPoolExecutor(1))
-        self._started = [self._start_next()]
+        self._started: dict[int, Future[Exam]] = {}  # by the case's identity
+        self._next: Case | None = None
+        self._start_next()
 
     def take(self, case: Case) -> Exam:
-        """Call it for each of the cases, in their order."""
-        self._started.append(self._start_next())
-        return self._started.pop(0)() or read_exam(case, self._task)
+        """Cases are taken in their order, and any may be skipped."""
+        own = [self._started.pop(id(case))] if id(case) in self._started else []
+        self._started.clear()
+        while self._next is not None and self._next is not case:
+            self._next = next(self._waiting, None)
+        self._start_next()
+        # A name for the future would tie a refused case's scans into a cycle with the traceback.
+        return own.pop().result() if own else read_exam(case, self._task)
 
-    def _start_next(self) -> Callable[[], Exam | None]:
-        case = next(self._waiting, None)
-        return (
-            self._pool.submit(read_exam, case, self._task).result
-            if case and not case.series
-            else lambda: None
-        )
+    def _start_next(self) -> None:
+        self._next = case = next(self._waiting, None)
+        if case and not case.series:
+            self._started[id(case)] = self._pool.submit(read_exam, case, self._task)

@@ -36,11 +36,11 @@ def segment_case(case: Case, output: Path | None, job: Job, reporter: Reporter) 
     started, models, task = time.perf_counter(), job.models, job.models[0].spec.task
     names = tuple(model.name for model in models)
     scan = case.grid_source(task)
+    segs = [path for path in (output, job.mask_file) if path and is_seg(path) and not case.problem]
+    notes = {note for path in segs for note in _seg_notes(seg_source(path, scan))}
     reporter.progress("Reading", 0)
     exam = replace(job.read(case), region_lps_mm=job.region_lps_mm)
     recognise(exam)
-    segs = [path for path in (output, job.mask_file) if path and is_seg(path)]
-    notes = {note for path in segs for note in _seg_notes(seg_source(path, scan))}
     result = segment_exam(exam, models, job.device, reporter.part(0.15, 0.9), bool(job.uncertainty_files))
     if output:
         reporter.progress("Saving", 0.9)

@@ -121,4 +121,4 @@ def test_an_exam_folder_through_segment_and_compare(synthetic_files, tmp_path, c
     assert_dcmqi_reads(exam / "exam (2).dcm", expected, task.structures)
     write_labels(expected, tmp_path / "reference.nrrd", task, task.structures, "test")
     result = compare(exam, tmp_path / "report", models="brain", reference=tmp_path / "reference.nrrd")
-    assert {row["dice"] for row in result.rows if row["structure"] == "WT"} == {1}
+    assert {row["dice"] for row in result.rows if (row["model"], row["structure"]) == ("brain", "WT")} == {1}
