@@ -5,7 +5,7 @@ from typing import Any
 
 from MultiModalSegLib.errors import InputError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _CALLS = ("segment", "evaluate", "compare", "train")
 __all__ = ["InputError", "compare", "evaluate", "segment", "train"]
