@@ -71,6 +71,14 @@ def with_room(device: torch.device, floats: int) -> torch.device:
     return device if device != CPU and 4 * floats < free_bytes(device) / 2 else CPU
 
 
+def cpu_in_place_of(full: torch.device, reporter: Reporter) -> torch.device:
+    """Where to go on once a device has run out of memory."""
+    if full == CPU:
+        raise InputError("The computer ran out of memory. Close other programs, or crop the scan.")
+    reporter.notice("The GPU ran out of memory, so the CPU is used.")
+    return CPU
+
+
 def is_out_of_memory(error: RuntimeError) -> bool:
     return isinstance(error, torch.cuda.OutOfMemoryError) or bool(
         re.search("out of memory|can't allocate memory|ALLOC_FAILED", str(error))

@@ -32,6 +32,10 @@ def rescaled(frame: Frame, steps: np.ndarray) -> Frame:
     return tuple(Axis(a.start, a.size * a.step / size, size) for a, size in zip(frame, sizes, strict=True))
 
 
+def scan_voxels_in_one(frame: Frame) -> float:
+    return math.prod(axis.step for axis in frame)
+
+
 def within(frame: Frame, box: Box) -> Frame:
     return tuple(
         Axis(axis.start + axis.step * part.start, axis.step, part.stop - part.start)

@@ -15,10 +15,8 @@ from nnunetv2.preprocessing.preprocessors.default_preprocessor import DefaultPre
 from nnunetv2.utilities.plans_handling.plans_handler import PlansManager
 from torch import Tensor
 
-from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.exam import Exam
 from MultiModalSegLib.imaging.volume import Grid, Volume, from_upright
-from MultiModalSegLib.inference import devices
 from MultiModalSegLib.inference.frames import Axis
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.models.folder import Model
@@ -62,27 +60,12 @@ class NnunetPredictor:
             total, members = None, len(self.members)
             for index, network in enumerate(self.members):
                 share = reporter.part(index / members, (index + 1) / members)
-                logits, device = self._where_they_fit(network, torch.from_numpy(images), device, share)
+                logits = self._logits(network, torch.from_numpy(images).contiguous(), device, share)
                 total = logits if total is None else total + logits
                 if each is not None:
                     each.append(self._belief(logits, properties, grid))
             assert total is not None
             return self._belief(total / members, properties, grid), device
-
-    def _where_they_fit(
-        self, network: Network, images: Tensor, device: torch.device, reporter: Reporter
-    ) -> tuple[Tensor, torch.device]:
-        try:
-            return self._logits(network, images.contiguous(), device, reporter), device
-        except RuntimeError as error:
-            if not devices.is_out_of_memory(error):
-                raise
-            if device == devices.CPU:
-                raise InputError(
-                    "The computer ran out of memory. Close other programs, or crop the scan."
-                ) from error
-        reporter.notice("The GPU ran out of memory, so the CPU is used.")
-        return self._where_they_fit(network, images, devices.CPU, reporter)
 
     def _logits(self, network: Network, images: Tensor, device: torch.device, reporter: Reporter) -> Tensor:
         runner = nnUNetPredictor(_WINDOW_STEP, device=device, allow_tqdm=False)

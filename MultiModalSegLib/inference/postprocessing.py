@@ -5,26 +5,38 @@ import torch
 from scipy import ndimage
 
 from MultiModalSegLib.imaging.tasks import Task
-from MultiModalSegLib.imaging.volume import bounding_box
+from MultiModalSegLib.imaging.volume import Box, bounding_box
+from MultiModalSegLib.inference.frames import scan_voxels_in_one
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.models.spec import Postprocessing
 
 _TOUCHING = np.ones((3, 3, 3), bool)
 
 
-def remove_strays(belief: Probabilities, settings: Postprocessing, scan_voxel_ml: float) -> list[float]:
-    """Change `belief` in place; return the volume in ml of each small or doubtful finding dropped."""
+def clean(
+    belief: Probabilities, settings: Postprocessing, scan_voxel_ml: float, undivided: bool
+) -> list[str]:
+    """Change `belief` in place, and say what went."""
+    notes, voxel_ml = [], scan_voxel_ml * scan_voxels_in_one(belief.frame)
     if settings.one_piece_each:
         keep_one_piece_each(belief)
+    if gone := _remove_strays(belief, settings, voxel_ml):
+        notes.append(f"Left out {len(gone)} tiny or doubtful spot(s), the largest of {max(gone):.3f} ml.")
+    for name, ml in () if undivided else settings.specks_ml.items():
+        if name in belief.outputs.channels and (gone := _remove_specks(belief, name, ml, voxel_ml)):
+            notes.append(
+                f"{len(gone)} speck(s) of {name} under {ml:g} ml, {sum(gone):.3f} ml in all, count as the "
+                "tissue around them."
+            )
+    return notes
+
+
+def _remove_strays(belief: Probabilities, settings: Postprocessing, voxel_ml: float) -> list[float]:
+    """Returns the volume in ml of each small or doubtful finding dropped."""
     if not settings.smallest_ml and not settings.least_confidence:
         return []
-    found = belief.labels() > 0
-    box = bounding_box(found)
-    if box is None:
-        return []
-    pieces, count = ndimage.label(found[box], _TOUCHING)
-    volumes_ml = _volumes_ml(pieces, belief, scan_voxel_ml)
-    confident = np.zeros(count + 1, bool)
+    box, pieces, volumes_ml = _pieces(belief.labels() > 0, voxel_ml)
+    confident = np.zeros(len(volumes_ml), bool)
     confident[pieces[(belief.cropped(box).any_structure() >= settings.least_confidence).cpu().numpy()]] = True
     dropped = ~confident | (volumes_ml < settings.smallest_ml)
     dropped[0] = False
@@ -32,19 +44,21 @@ def remove_strays(belief: Probabilities, settings: Postprocessing, scan_voxel_ml
     return volumes_ml[dropped].tolist()
 
 
-def remove_specks(belief: Probabilities, name: str, smallest_ml: float, scan_voxel_ml: float) -> list[float]:
-    """Clear a sigmoid channel's small pieces in place, which join what surrounds them; return their ml."""
+def _remove_specks(belief: Probabilities, name: str, smallest_ml: float, voxel_ml: float) -> list[float]:
+    """Clear a sigmoid channel's small pieces, which join what surrounds them; return their ml."""
     channel = belief.values[belief.outputs.names(belief.task).index(name)]
-    found = (channel > 0.5).cpu().numpy()
-    box = bounding_box(found)
-    if box is None:
-        return []
-    pieces, _ = ndimage.label(found[box], _TOUCHING)
-    volumes_ml = _volumes_ml(pieces, belief, scan_voxel_ml)
+    box, pieces, volumes_ml = _pieces((channel > 0.5).cpu().numpy(), voxel_ml)
     small = volumes_ml < smallest_ml
     small[0] = False
     channel[box].masked_fill_(torch.from_numpy(small[pieces]).to(channel.device), 0)
     return volumes_ml[small].tolist()
+
+
+def _pieces(found: np.ndarray, voxel_ml: float) -> tuple[Box, np.ndarray, np.ndarray]:
+    """A box around all that was found, its pieces numbered from 1, and the ml of each number."""
+    box = bounding_box(found) or (slice(0, 1),) * 3
+    pieces, _ = ndimage.label(found[box], _TOUCHING)
+    return box, pieces, np.bincount(pieces.ravel()) * voxel_ml
 
 
 def keep_one_piece_each(belief: Probabilities) -> None:
@@ -72,10 +86,6 @@ def likeliest_organ(labels: np.ndarray, task: Task) -> np.ndarray:
     pieces, count = ndimage.label(labels > 0, _TOUCHING)
     voxels = [np.bincount(pieces[labels == s.value], minlength=count + 1) for s in task.structures]
     return pieces == max(np.sqrt(voxels).sum(axis=0).argmax(), 1)
-
-
-def _volumes_ml(pieces: np.ndarray, belief: Probabilities, scan_voxel_ml: float) -> np.ndarray:
-    return np.bincount(pieces.ravel()) * scan_voxel_ml * np.prod([axis.step for axis in belief.frame])
 
 
 def _clear(values: torch.Tensor, where: np.ndarray, belief: Probabilities) -> None:

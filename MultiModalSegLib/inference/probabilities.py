@@ -10,7 +10,15 @@ from torch import Tensor
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Task, Undivided
 from MultiModalSegLib.imaging.volume import Box, Shape, blocks, bounding_box
-from MultiModalSegLib.inference.frames import Frame, covering_box, frame_of, resample, sources_of, within
+from MultiModalSegLib.inference.frames import (
+    Frame,
+    covering_box,
+    frame_of,
+    resample,
+    scan_voxels_in_one,
+    sources_of,
+    within,
+)
 from MultiModalSegLib.models.spec import Outputs
 
 _BLOCK_SIDE = 64
@@ -123,6 +131,6 @@ def mean(beliefs: Sequence[Probabilities]) -> Probabilities:
     if len(beliefs) == 1:
         return beliefs[0]
     outputs = next((b.outputs for b in beliefs if b.outputs.activation == "sigmoid"), Outputs())
-    finest = min(beliefs, key=lambda belief: np.prod([axis.step for axis in belief.frame]))
+    finest = min(beliefs, key=lambda belief: scan_voxels_in_one(belief.frame))
     total = sum(belief.like(finest, outputs) for belief in beliefs)
     return replace(finest, values=torch.as_tensor(total) / len(beliefs), outputs=outputs)

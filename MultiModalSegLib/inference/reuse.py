@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -17,9 +17,7 @@ T = TypeVar("T")
 _MOST_RETAINED_BYTES = 2**29
 
 
-@dataclass
-class Savings:
-    seconds: dict[Hashable, float] = field(default_factory=dict)  # what each reused step took when it ran
+Savings = dict[Hashable, float]  # the seconds that each reused step took when it ran
 
 
 @dataclass
@@ -41,14 +39,14 @@ def once(exam: Exam, key: Hashable, work: Callable[[], T]) -> T:
         started = time.perf_counter()
         steps[key] = work(), time.perf_counter() - started
     for savings in _savings:
-        savings.seconds.setdefault(key, steps[key][1] * reused)
+        savings.setdefault(key, steps[key][1] * reused)
     return steps[key][0]
 
 
 @contextmanager
 def counting_savings() -> Iterator[Savings]:
     """So that a comparison can charge each model for the steps that it took over from another."""
-    _savings.append(Savings())
+    _savings.append({})
     try:
         yield _savings[-1]
     finally:

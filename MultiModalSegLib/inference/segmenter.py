@@ -12,16 +12,15 @@ from MultiModalSegLib.imaging.resampling import resampled
 from MultiModalSegLib.imaging.tasks import Structure, Task
 from MultiModalSegLib.imaging.volume import Volume, from_upright
 from MultiModalSegLib.inference import probabilities
-from MultiModalSegLib.inference.devices import CPU, is_out_of_memory
+from MultiModalSegLib.inference.devices import cpu_in_place_of, is_out_of_memory
 from MultiModalSegLib.inference.focus import region_box
-from MultiModalSegLib.inference.frames import carried
+from MultiModalSegLib.inference.frames import carried, scan_voxels_in_one
 from MultiModalSegLib.inference.intake import ready_exam
-from MultiModalSegLib.inference.postprocessing import remove_specks, remove_strays
+from MultiModalSegLib.inference.postprocessing import clean
 from MultiModalSegLib.inference.predictor import predictor_for
 from MultiModalSegLib.inference.preprocessing import exam_foreground
 from MultiModalSegLib.inference.uncertainty import disagreement, percent_on_scan
 from MultiModalSegLib.models.folder import Model
-from MultiModalSegLib.models.spec import Postprocessing
 from MultiModalSegLib.models.suitability import common_task, require_suitable
 from MultiModalSegLib.reporting import Reporter
 
@@ -45,13 +44,13 @@ class Segmentation:
 def segment_exam(
     exam: Exam, models: Sequence[Model], device: torch.device, reporter: Reporter, uncertain: bool = False
 ) -> Segmentation:
-    try:
-        return _segment_on(device, exam, models, reporter, uncertain)
-    except RuntimeError as error:  # the networks fall back by themselves, but the steps around them do not
-        if device == CPU or not is_out_of_memory(error):
-            raise
-    reporter.notice("The GPU ran out of memory, so the CPU is used.")
-    return _segment_on(CPU, exam, models, reporter, uncertain)
+    while True:
+        try:
+            return _segment_on(device, exam, models, reporter, uncertain)
+        except RuntimeError as error:  # `run_network` falls back by itself, but the steps around it do not
+            if not is_out_of_memory(error):
+                raise
+        device = cpu_in_place_of(device, reporter)
 
 
 @torch.inference_mode()
@@ -81,7 +80,7 @@ def _segment_on(
     if members:
         percent = percent_on_scan(disagreement(members, belief, undivided), on_scan, grid.shape_zyx)
         uncertainty = from_upright(percent, exam.grid)
-    removals = tuple(_cleaned(belief, spec.postprocessing, exam.first.grid.voxel_ml, bool(undivided)))
+    removals = tuple(clean(belief, spec.postprocessing, exam.first.grid.voxel_ml, bool(undivided)))
     belief = replace(belief, frame=on_scan)
     if task.name == "heart" and spec.postprocessing.one_piece_each and exam.region_lps_mm is None:
         _check_heart(exam, belief)
@@ -91,27 +90,9 @@ def _segment_on(
     return Segmentation(from_upright(labels, exam.grid), structures, str(device), notes, exam, uncertainty)
 
 
-def _cleaned(
-    belief: probabilities.Probabilities, settings: Postprocessing, voxel_ml: float, undivided: bool
-) -> Iterator[str]:
-    """Change `belief` in place, and say what went."""
-    if dropped_ml := remove_strays(belief, settings, voxel_ml):
-        yield f"Left out {len(dropped_ml)} tiny or doubtful spot(s), the largest of {max(dropped_ml):.3f} ml."
-    for name, ml in settings.specks_ml.items():
-        if (
-            not undivided
-            and name in belief.outputs.channels
-            and (gone := remove_specks(belief, name, ml, voxel_ml))
-        ):
-            yield (
-                f"{len(gone)} speck(s) of {name} under {ml:g} ml, {sum(gone):.3f} ml in all, count as the "
-                "tissue around them."
-            )
-
-
 def _check_heart(exam: Exam, belief: probabilities.Probabilities) -> None:
     labels = belief.labels()
-    voxel_ml = exam.grid.voxel_ml * float(np.prod([axis.step for axis in belief.frame]))
+    voxel_ml = exam.grid.voxel_ml * scan_voxels_in_one(belief.frame)
     confidence = belief.values.amax(0)[torch.from_numpy(labels > 0)].mean().item() if labels.any() else 0
     check_heart_result(exam, belief.task, labels, voxel_ml, confidence)
 

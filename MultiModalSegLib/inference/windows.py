@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.inference import devices
 from MultiModalSegLib.models.spec import Window
 from MultiModalSegLib.networks.base import Network
@@ -46,12 +45,9 @@ def run_network(
         most_voxels = min(math.prod(window.size_zyx), most_voxels) // 2
         if most_voxels >= _SMALLEST_WINDOW_VOXELS and not fixed:
             reporter.notice(f"The {where} ran out of memory, so smaller windows are used.")
-        elif device != devices.CPU:
-            reporter.notice("The GPU ran out of memory, so the CPU is used.")
-            device = devices.CPU
-            most_voxels = _affordable_voxels(network, device)
         else:
-            raise InputError("The computer ran out of memory. Close other programs, or crop the scan.")
+            device = devices.cpu_in_place_of(device, reporter)
+            most_voxels = _affordable_voxels(network, device)
 
 
 def _affordable_voxels(network: Network, device: torch.device) -> int:

@@ -51,7 +51,7 @@ class ModelRunner:
         started = time.perf_counter()
         with counting_savings() as savings:
             result = segment_exam(exam, contender.models, self._device, reporter)
-        seconds = time.perf_counter() - started + sum(savings.seconds.values())
+        seconds = time.perf_counter() - started + sum(savings.values())
         save_segmentation(result, target, contender.models)
         record = {"key": key, "labels": _file_key(target), "seconds": seconds, "device": result.device}
         record |= {"notes": result.notes, "trained_on": _trained_on(contender.models, scans)}

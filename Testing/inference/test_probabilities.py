@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from MultiModalSegLib.imaging.tasks import builtin_tasks
 from MultiModalSegLib.inference.frames import Axis, frame_of, resample, rescaled
-from MultiModalSegLib.inference.postprocessing import remove_specks, remove_strays
+from MultiModalSegLib.inference.postprocessing import clean
 from MultiModalSegLib.inference.probabilities import Probabilities, mean
 from MultiModalSegLib.models.spec import Outputs, Postprocessing
 
@@ -62,8 +62,8 @@ def test_small_confident_foci_stay_and_the_dropped_are_reported():
     values[0, 10:13, :3, :3] = 0.99
     values[0, 20:25, :5, :5] = 0.6
     belief = Probabilities(values, tuple(Axis(0, 1, n) for n in (30, 10, 10)), BRAIN, REGIONS)
-    dropped = remove_strays(belief, Postprocessing(smallest_ml=0.05, least_confidence=0.9), 0.001)
-    assert np.allclose(dropped, [0.027, 0.125])
+    (note,) = clean(belief, Postprocessing(smallest_ml=0.05, least_confidence=0.9), 0.001, False)
+    assert "2 tiny" in note and "0.125 ml" in note
     assert np.count_nonzero(belief.labels()) == 64
 
 
@@ -71,8 +71,15 @@ def test_a_speck_of_enhancement_joins_the_core_and_a_focus_stays():
     values = torch.zeros(3, 12, 6, 6)
     values[:2], values[2, :2, :2, :2], values[2, 6:10, :4, :4] = 0.9, 0.99, 0.6
     belief = Probabilities(values, tuple(Axis(0, 1, n) for n in (12, 6, 6)), BRAIN, REGIONS)
-    assert np.allclose(remove_specks(belief, "ET", 0.05, 0.001), [0.008])
+    (note,) = clean(belief, Postprocessing(specks_ml={"ET": 0.05}), 0.001, False)
+    assert "1 speck" in note and "0.008 ml" in note
     assert np.bincount(belief.labels().ravel()).tolist() == [0, 12 * 36 - 64, 0, 64]
+
+
+def test_an_empty_result_has_nothing_to_report():
+    belief = Probabilities(torch.zeros(3, 4, 4, 4), (Axis(0, 1, 4),) * 3, BRAIN, REGIONS)
+    settings = Postprocessing(smallest_ml=0.05, least_confidence=0.9, specks_ml={"ET": 0.05})
+    assert clean(belief, settings, 0.001, False) == []
 
 
 def test_the_heart_is_kept_over_a_larger_lump_of_one_structure():
@@ -82,5 +89,5 @@ def test_the_heart_is_kept_over_a_larger_lump_of_one_structure():
     labels[18:] = 4
     belief = certain(labels, HEART)
     belief.values[:, 2, 2, 2] = torch.tensor([0, 0, 0.4, 0, 0, 0, 0, 0.6])  # an island of PA in the LA
-    remove_strays(belief, Postprocessing(one_piece_each=True), 0.001)
+    clean(belief, Postprocessing(one_piece_each=True), 0.001, False)
     assert np.array_equal(belief.labels(), heart)

@@ -67,5 +67,5 @@ def test_a_reused_step_is_charged_once():
         with reuse.counting_savings() as savings:
             for _ in range(2):
                 reuse.once(one, "step", lambda: time.sleep(0.01))
-        seconds.append(list(savings.seconds.values()))
+        seconds.append(list(savings.values()))
     assert seconds[0] == [0] and len(seconds[1]) == 1 and seconds[1][0] > 0
