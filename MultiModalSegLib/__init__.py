@@ -7,11 +7,11 @@ from MultiModalSegLib.errors import InputError
 
 __version__ = "0.2.0"
 
-_CALLS = ("segment", "evaluate", "compare", "train")
-__all__ = ["InputError", "compare", "evaluate", "segment", "train"]
+__all__ = ["InputError", "compare", "evaluate", "inspect_model", "segment", "train"]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _CALLS:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.workflows.{name}"), name)
+    module = "inspect" if name == "inspect_model" else name
+    return getattr(import_module(f"{__name__}.workflows.{module}"), name)

@@ -6,7 +6,7 @@ from small_cases import write_brain, write_heart
 from torch import nn
 from untrained import TINY, write_model
 
-from MultiModalSegLib import InputError
+from MultiModalSegLib import InputError, inspect_model
 from MultiModalSegLib.cli.commands import inspection
 from MultiModalSegLib.evaluation.inspection.kernels import kernel_similarities
 from MultiModalSegLib.evaluation.inspection.receptive_field import receptive_field
@@ -14,7 +14,6 @@ from MultiModalSegLib.evaluation.inspection.tracing import Trace
 from MultiModalSegLib.models.spec import NetworkSpec
 from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.reporting import SILENT
-from MultiModalSegLib.workflows.inspect import inspect_model
 
 
 class Chain(Network):
