@@ -4,6 +4,7 @@ Only the standard library is used: the panels read tasks, recipes and models bef
 """
 
 import dataclasses
+import math
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -63,6 +64,7 @@ def _convert(kind: Any, value: Any, key: str) -> Any:
     if kind is float and type(value) is int:
         return float(value)
     require(type(value) is kind, f"{key} must be {_NAMES[kind]}, not {value!r}.")
+    require(kind is not float or math.isfinite(value), f"{key} must be finite.")  # JSON cannot store it
     return value
 
 
