@@ -13,8 +13,8 @@ from torch.nn import functional
 from MultiModalSegLib.imaging.tasks import Task
 from MultiModalSegLib.inference.frames import Axis, resample, rescaled
 from MultiModalSegLib.schema import parse, require
+from MultiModalSegLib.training.examples import merge_classes
 from MultiModalSegLib.training.patches import Patch
-from MultiModalSegLib.training.preparation import merge_classes
 
 Range = tuple[float, float]
 

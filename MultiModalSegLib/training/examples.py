@@ -23,6 +23,12 @@ def class_names(task: Task) -> tuple[str, ...]:
     return (BACKGROUND, *task.structure_names, HEALTHY)
 
 
+def merge_classes(allowed: np.ndarray, task: Task, region: str) -> np.ndarray:
+    """Let whatever may be one structure of `region` be any of them."""
+    in_region = np.isin(class_names(task), task.parts(region))
+    return allowed | ((allowed & in_region).any(axis=1, keepdims=True) & in_region)
+
+
 class StoredArray:
     """A .npy file, mapped only for each read. Open maps keep their pages, and would fill memory."""
 

@@ -2,15 +2,15 @@
 
 With no voxel known to be myocardium or ascending aorta, a network learns that such scans never have them.
 Lengths are shares of the heart's size, the cube root of its chambers' volume, so they suit infants too.
+Other tasks are left alone.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
 
-from MultiModalSegLib.imaging.tasks import BACKGROUND
+from MultiModalSegLib.imaging.tasks import BACKGROUND, Task
 from MultiModalSegLib.imaging.volume import bounding_box
+from MultiModalSegLib.training.examples import Example, class_names
 
 _WALL = 0.08  # this close to the left ventricle's blood is myocardium, except at its valves
 _BEYOND_WALL = 0.2  # and this far is not
@@ -19,8 +19,12 @@ _ROOT = 0.7  # this far along the aorta it is still ascending
 _ARCH = 1.25  # and from here on it is not
 
 
-def settle_by_anatomy(codes: np.ndarray, candidates: list[set[str]], voxel_mm: np.ndarray) -> None:
+def settle_by_anatomy(
+    task: Task, codes: np.ndarray, candidates: list[set[str]], voxel_mm: np.ndarray
+) -> None:
     """Give new codes, added to `candidates`, to the open voxels whose class is plain from their place."""
+    if task.name != "heart":
+        return
 
     def voxels_of(*kinds: set[str]) -> np.ndarray:
         return np.array([names in kinds for names in candidates])[codes]
@@ -52,21 +56,23 @@ def settle_by_anatomy(codes: np.ndarray, candidates: list[set[str]], voxel_mm: n
         settle(aorta & ~not_arch, BACKGROUND)
 
 
-def mend_left_ventricle(
-    names: Sequence[str], classes: np.ndarray, sure: np.ndarray, is_open: np.ndarray, scan: np.ndarray
-) -> None:
-    """Correct a network's `classes`, and how `sure` they are, in place and only where the label `is_open`.
+def mend_left_ventricle(task: Task, example: Example, classes: np.ndarray, sure: np.ndarray) -> None:
+    """Correct a network's `classes`, and how `sure` they are, in place, where `example` is unlabelled.
 
     Beside a labelled atrium, background is as good an answer as any, so a network drifts into leaving the
     mitral inflow and the wall around it out. Left alone, self-training would make that permanent.
     """
+    names = class_names(task)
+    if task.name != "heart" or not example.allowed[0, names.index("LV")]:
+        return
     box = bounding_box(np.isin(classes, [names.index(name) for name in ("LA", "LV", "MYO")]), margin=16)
     chambers = np.isin(classes, [names.index(name) for name in ("LA", "LV", "RA", "RV")])
-    size, classes, sure, scan = np.cbrt(chambers.sum()), classes[box], sure[box], scan[box]
+    size, classes, sure = np.cbrt(chambers.sum()), classes[box], sure[box]
     atrium, ventricle, wall = (classes == names.index(name) for name in ("LA", "LV", "MYO"))
     if not (atrium.any() and ventricle.any() and wall.any()):
         return
-    vacant = (classes == names.index(BACKGROUND)) & is_open[box]
+    scan = np.asarray(example.images[0][box], np.float32)
+    vacant = (classes == names.index(BACKGROUND)) & (example.codes[box] == 0)
     between = _from(_from(atrium | ventricle) > _INFLOW * size) > _INFLOW * size
     bright = scan > (np.median(scan[ventricle]) + np.median(scan[wall])) / 2
     near_both = np.maximum(_from(atrium), _from(ventricle)) <= _BEYOND_WALL * size

@@ -7,7 +7,7 @@ from MultiModalSegLib.imaging.exam import Exam
 from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Task
 from MultiModalSegLib.inference.frames import covering_box, frame_of, resample_codes
 from MultiModalSegLib.inference.preprocessing import exam_foreground, preprocess
-from MultiModalSegLib.training.examples import IGNORED, Example, class_names, structure_points
+from MultiModalSegLib.training.examples import IGNORED, Example, class_names, merge_classes, structure_points
 from MultiModalSegLib.training.heart_priors import settle_by_anatomy
 from MultiModalSegLib.training.recipe import Recipe
 
@@ -23,8 +23,7 @@ def prepare_example(exam: Exam, labels_zyx: np.ndarray, convention: Convention, 
     code_of[values] = range(len(values))
     codes = code_of[labels]
     candidates = [_candidates(value, convention, task) for value in values]
-    if task.name == "heart":
-        settle_by_anatomy(codes, candidates, exam.first.grid.spacing_zyx_mm)
+    settle_by_anatomy(task, codes, candidates, exam.first.grid.spacing_zyx_mm)
     if HEALTHY in recipe.outputs.channels:
         codes[(codes == 0) & exam_foreground(exam)[box]] = len(candidates)
         candidates.append(candidates[0] - {BACKGROUND} | {HEALTHY})
@@ -34,12 +33,6 @@ def prepare_example(exam: Exam, labels_zyx: np.ndarray, convention: Convention, 
     codes = resample_codes(codes, frame_of(box), prepared.frame)
     points = structure_points(codes, allowed)
     return Example(prepared.images.numpy(), codes, allowed, points, tuple(exam.scans), prepared.stream)
-
-
-def merge_classes(allowed: np.ndarray, task: Task, region: str) -> np.ndarray:
-    """Let whatever may be one structure of `region` be any of them."""
-    in_region = np.isin(class_names(task), task.parts(region))
-    return allowed | ((allowed & in_region).any(axis=1, keepdims=True) & in_region)
 
 
 def _candidates(value: int, convention: Convention, task: Task) -> set[str]:

@@ -7,7 +7,7 @@ import torch
 
 from MultiModalSegLib.inference.postprocessing import keep_one_piece_each
 from MultiModalSegLib.networks.base import Network
-from MultiModalSegLib.training.examples import Example, class_names, structure_points
+from MultiModalSegLib.training.examples import Example, structure_points
 from MultiModalSegLib.training.heart_priors import mend_left_ventricle
 from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.tuning import predict_example
@@ -30,9 +30,8 @@ def completed(network: Network, example: Example, recipe: Recipe, device: torch.
     values = belief.values * allowed
     best = values.max(0)
     sure = (best.values > _SURE * values.sum(0)).numpy()
-    likeliest, names = best.indices.numpy(), class_names(recipe.task)
-    if recipe.task.name == "heart" and example.allowed[0, names.index("LV")]:
-        mend_left_ventricle(names, likeliest, sure, given == 0, np.asarray(example.images[0], np.float32))
+    likeliest = best.indices.numpy()
+    mend_left_ventricle(recipe.task, example, likeliest, sure)
     codes = np.where(sure, likeliest, given + classes)
     table = np.concatenate([np.eye(classes, example.allowed.shape[1], dtype=bool), example.allowed])
     codes = codes.astype(np.min_scalar_type(len(table)))

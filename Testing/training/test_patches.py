@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -73,7 +74,8 @@ def test_an_open_class_costs_nothing_but_a_wrong_one_does():
 
 
 def test_a_gap_at_the_mitral_valve_and_a_missing_wall_are_mended():
-    names = class_names(load_recipe("heart").task)
+    task = load_recipe("heart").task
+    names = class_names(task)
     atrium, ventricle, wall = (names.index(name) for name in ("LA", "LV", "MYO"))
     classes = np.zeros((70, 60, 60), int)
     classes[5:30, 15:45, 15:45], classes[33:58, 15:45, 15:45], classes[58:61, 15:45, 15:45] = (
@@ -84,7 +86,11 @@ def test_a_gap_at_the_mitral_valve_and_a_missing_wall_are_mended():
     scan = np.full(classes.shape, 0.2)
     scan[5:58, 15:45, 15:45] = 1
     sure = np.ones(classes.shape, bool)
-    mend_left_ventricle(names, classes, sure, classes != atrium, scan)
+    allowed = np.array([[name != "LA" for name in names], [name == "LA" for name in names]])
+    example = Example(scan[None], (classes == atrium).astype(np.uint8), allowed, {}, ("mr",), 1)
+    mend_left_ventricle(replace(task, name="own"), example, classes, sure)
+    assert sure.all() and not classes[30:33].any()
+    mend_left_ventricle(task, example, classes, sure)
     assert np.all(classes[30:33, 20:40, 20:40] == ventricle)
     assert classes[45, 30, 44:53].tolist() == [ventricle, wall, wall, 0, 0, 0, 0, 0, 0]
     assert sure[45, 30, 46] and not sure[45, 30, 48] and sure[45, 30, 52]
