@@ -1,9 +1,10 @@
 """The labelled cases in a researcher's data sets, and the convention that each is labelled in."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.case import Case
@@ -19,6 +20,7 @@ from MultiModalSegLib.training.examples import IGNORED
 from MultiModalSegLib.training.label_facts import LabelFacts, label_facts
 from MultiModalSegLib.training.memo import Memo
 
+T = TypeVar("T")
 _VISIT = re.compile(r"([_-](s|ses-?|tp|visit)\d+|(?<=\d{5})-\d{3})$")  # the last is BraTS 2023's -001
 
 
@@ -104,6 +106,19 @@ def negative_cases(dataset: Path, task: Task, modality: str | None) -> tuple[lis
         if not case.problem
     ]
     return singles, [case.problem for case in cases if case.problem]
+
+
+def try_each(steps: Sequence[tuple[str, Callable[[], T]]], reporter: Reporter) -> tuple[list[T], list[str]]:
+    """Each step is a stage to show and its work. Returns the results, and the problems of those that fail."""
+    results, problems = [], []
+    for index, (stage, work) in enumerate(steps):
+        reporter.progress(stage, index / len(steps))
+        reporter.stop_if_requested()
+        try:
+            results.append(work())
+        except InputError as error:
+            problems.append(str(error))
+    return results, problems
 
 
 def raise_all(problems: Sequence[str]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from MultiModalSegLib.errors import InputError
@@ -16,7 +17,7 @@ from MultiModalSegLib.imaging.conventions import (
 from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
 from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.storage import read_json
-from MultiModalSegLib.training.datasets import Reading, cases_of, raise_all
+from MultiModalSegLib.training.datasets import Reading, cases_of, raise_all, try_each
 from MultiModalSegLib.training.label_facts import LabelFacts, label_facts
 from MultiModalSegLib.training.own_inputs import own_input_names, task_taking
 from MultiModalSegLib.training.own_tasks import own_task
@@ -50,16 +51,12 @@ def discover_task(sources: Sequence[Path], reading: Reading, reporter: Reporter)
 def _readable_labels(
     cases: Sequence[Case], reading: Reading, reporter: Reporter
 ) -> tuple[dict[Path, LabelFacts], list[str]]:
-    labels, problems = {}, []
-    for index, case in enumerate(cases):
-        reporter.progress(f"Reading the labels of {case.name}", index / len(cases))
-        reporter.stop_if_requested()
-        try:
-            if case.labels:
-                labels[case.labels] = label_facts(case.labels, reading.memo)
-        except InputError as error:
-            problems.append(str(error))
-    return labels, problems
+    def read(path: Path) -> tuple[Path, LabelFacts]:
+        return path, label_facts(path, reading.memo)
+
+    steps = [(f"Reading the labels of {c.name}", partial(read, c.labels)) for c in cases if c.labels]
+    labels, problems = try_each(steps, reporter)
+    return dict(labels), problems
 
 
 def _follows_a_convention(labels: dict[Path, LabelFacts], task: Task) -> bool:

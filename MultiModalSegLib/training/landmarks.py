@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.exam import foreground
 from MultiModalSegLib.inference.histograms import landmarks_of, standard_landmarks
 from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.training.case_reading import read_ready_case
-from MultiModalSegLib.training.datasets import LabelledCase, raise_all
+from MultiModalSegLib.training.datasets import LabelledCase, raise_all, try_each
 from MultiModalSegLib.training.recipe import Recipe
 
 
@@ -19,18 +19,16 @@ def with_landmarks(recipe: Recipe, training: Sequence[LabelledCase], reporter: R
     unfitted = [name for name, own in settings.items() if own.method == "nyul" and not own.landmarks]
     if not unfitted:
         return recipe
-    found, problems = defaultdict(list), []
-    for index, item in enumerate(training):
-        reporter.progress(f"Measuring the histograms of {item.case.name}", index / len(training))
-        reporter.stop_if_requested()
-        try:
-            exam = read_ready_case(item, recipe.task, recipe.preprocessing.skull_stripped).exam
-            for name, scan in exam.scans.items():
-                if name in unfitted:
-                    found[name].append(landmarks_of(scan.voxels_zyx[foreground(scan.voxels_zyx)]))
-        except InputError as error:
-            problems.append(str(error))
-    raise_all(problems)
+    found = defaultdict(list)
+
+    def measure(item: LabelledCase) -> None:
+        exam = read_ready_case(item, recipe.task, recipe.preprocessing.skull_stripped).exam
+        for name, scan in exam.scans.items():
+            if name in unfitted:
+                found[name].append(landmarks_of(scan.voxels_zyx[foreground(scan.voxels_zyx)]))
+
+    steps = [(f"Measuring the histograms of {item.case.name}", partial(measure, item)) for item in training]
+    raise_all(try_each(steps, reporter)[1])
     for name, scans in found.items():
         settings[name] = replace(settings[name], landmarks=standard_landmarks(scans))
     return replace(recipe, preprocessing=replace(recipe.preprocessing, normalisation=settings))

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.exam import Exam
 from MultiModalSegLib.imaging.regridding import labels_on
 from MultiModalSegLib.imaging.resampling import cropped
@@ -18,7 +17,7 @@ from MultiModalSegLib.inference.intake import ready_exam
 from MultiModalSegLib.inference.preprocessing import exam_foreground
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.training.case_reading import read_labelled_exam
-from MultiModalSegLib.training.datasets import LabelledCase
+from MultiModalSegLib.training.datasets import LabelledCase, try_each
 from MultiModalSegLib.training.memo import Memo, key_of
 from MultiModalSegLib.training.planning import CaseFacts, Intensities, Shape
 
@@ -35,16 +34,12 @@ def survey(
     cases: Sequence[LabelledCase], task: Task, memo: Memo, reporter: Reporter
 ) -> tuple[list[Surveyed], list[str]]:
     """The sound cases, and the problems of the rest."""
-    sound, problems = [], []
-    for index, item in enumerate(cases):
-        reporter.progress(f"Checking {item.case.name}", index / len(cases))
-        reporter.stop_if_requested()
-        try:
-            key = key_of(item.case.files, list(item.case.scans), item.segment_values)
-            sound.append(Surveyed(item, memo.recall(CaseFacts, key, partial(_measure, item, task))))
-        except InputError as error:
-            problems.append(str(error))
-    return sound, problems
+
+    def surveyed(item: LabelledCase) -> Surveyed:
+        key = key_of(item.case.files, list(item.case.scans), item.segment_values)
+        return Surveyed(item, memo.recall(CaseFacts, key, partial(_measure, item, task)))
+
+    return try_each([(f"Checking {item.case.name}", partial(surveyed, item)) for item in cases], reporter)
 
 
 def _measure(item: LabelledCase, task: Task) -> CaseFacts:

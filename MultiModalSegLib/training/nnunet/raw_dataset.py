@@ -1,10 +1,10 @@
 """Writing the training cases as nnU-Net wants them: upright, numbered, with labels that count up from 1."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.files import write_volume
 from MultiModalSegLib.imaging.tasks import BACKGROUND, Task
 from MultiModalSegLib.imaging.volume import Volume
@@ -12,7 +12,7 @@ from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import write_json
 from MultiModalSegLib.training.case_reading import read_ready_case
-from MultiModalSegLib.training.datasets import LabelledCase, raise_all
+from MultiModalSegLib.training.datasets import LabelledCase, raise_all, try_each
 from MultiModalSegLib.training.provenance import Seen
 from MultiModalSegLib.training.run import Setup
 
@@ -41,14 +41,11 @@ def write_raw_dataset(setup: Setup, inputs: tuple[str, ...], folder: Path, repor
     """Only training cases are written, so that no other case shapes the plan."""
     task = setup.recipe.task
     cases = {f"case{index:05}": item for index, item in enumerate(setup.training_cases)}
-    seen, problems = [], []
-    for index, (name, item) in enumerate(cases.items()):
-        reporter.progress(f"Preparing {item.case.name}", index / len(cases))
-        reporter.stop_if_requested()
-        try:
-            seen.append(_write_case(item, task, folder, name))
-        except InputError as error:
-            problems.append(str(error))
+    steps = [
+        (f"Preparing {item.case.name}", partial(_write_case, item, task, folder, name))
+        for name, item in cases.items()
+    ]
+    seen, problems = try_each(steps, reporter)
     raise_all(problems)
     description = {
         "channel_names": dict(enumerate(inputs)),
