@@ -1,6 +1,7 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
 import json
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from MultiModalSegLib.errors import InputError
+
+PathLike = str | os.PathLike[str]
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """A recipe names a network and says how to train it."""
 
-import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -12,6 +11,7 @@ from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
 from MultiModalSegLib.models.spec import Card, NetworkSpec, Outputs, Postprocessing, Preprocessing
 from MultiModalSegLib.schema import parse, read_toml, require
+from MultiModalSegLib.storage import PathLike
 
 RECIPES = Path(__file__).with_name("recipes")
 FROM_DATA = "auto"  # in place of a task's name
@@ -125,7 +125,7 @@ def recipe_names() -> list[str]:
 
 
 def load_recipe(
-    name_or_file: str | os.PathLike[str], settings: Mapping[str, Any] | None = None, task: str = "brain"
+    name_or_file: PathLike, settings: Mapping[str, Any] | None = None, task: str = "brain"
 ) -> Recipe:
     """`task` is for a recipe that names none."""
     table, settings = recipe_table(name_or_file), settings or {}
@@ -177,9 +177,7 @@ def parse_setting(text: str) -> tuple[str, Any]:
     return key.strip(), value
 
 
-def recipe_table(
-    name_or_file: str | os.PathLike[str], beside: Path = Path(), depth: int = 0
-) -> dict[str, Any]:
+def recipe_table(name_or_file: PathLike, beside: Path = Path(), depth: int = 0) -> dict[str, Any]:
     """A recipe may start from another, named by its `base` key."""
     name = str(name_or_file).lower()
     path = RECIPES / f"{name}.toml" if name in recipe_names() else beside / name_or_file

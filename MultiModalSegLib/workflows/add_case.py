@@ -1,6 +1,5 @@
 """Add a case with corrected labels to a data set."""
 
-import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,13 +12,11 @@ from MultiModalSegLib.imaging.naming import ending_of
 from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
-from MultiModalSegLib.storage import whole_or_nothing
+from MultiModalSegLib.storage import PathLike, whole_or_nothing
 from MultiModalSegLib.training.case_reading import read_labelled_exam
 from MultiModalSegLib.training.datasets import Reading, cases_of, labelled_cases, raise_all
 from MultiModalSegLib.training.discovery import discover_task
 from MultiModalSegLib.training.names import require_plain_name
-
-PathLike = str | os.PathLike[str]
 
 _SINGLE_FILES = (".seg.nrrd", ".nii.gz", ".nii", ".nrrd", ".mha")
 

@@ -13,7 +13,7 @@ from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.schema import require
-from MultiModalSegLib.workflows.cohorts import PathLike
+from MultiModalSegLib.storage import PathLike
 
 Inputs = PathLike | Mapping[str, PathLike]  # what find_cases takes, or one case's scans by input name
 T = TypeVar("T")

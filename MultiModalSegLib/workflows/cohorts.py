@@ -12,7 +12,6 @@ from MultiModalSegLib.imaging.conventions import Convention, UnsettledConvention
 from MultiModalSegLib.reporting import Reporter
 from MultiModalSegLib.schema import require
 
-PathLike = str | os.PathLike[str]
 CaseList = str | Path | Sequence[str]  # names, or a file that lists them
 T = TypeVar("T")
 

@@ -15,8 +15,8 @@ from MultiModalSegLib.evaluation.metrics import METRICS, Row
 from MultiModalSegLib.evaluation.ranking import paired_tests, with_best
 from MultiModalSegLib.evaluation.summaries import defined, grouped, summarise
 from MultiModalSegLib.evaluation.tables import write_csv
+from MultiModalSegLib.imaging.case import Case
 from MultiModalSegLib.imaging.case_lists import case_key
-from MultiModalSegLib.imaging.cases import Case
 from MultiModalSegLib.imaging.conventions import Convention
 from MultiModalSegLib.imaging.label_folders import Likeness
 from MultiModalSegLib.imaging.own_results import is_result
@@ -24,10 +24,10 @@ from MultiModalSegLib.imaging.scan_files import read_scans
 from MultiModalSegLib.loading import collector_paused
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
-from MultiModalSegLib.storage import refuse_to_replace, write_json
+from MultiModalSegLib.storage import PathLike, refuse_to_replace, write_json
 from MultiModalSegLib.team import join_team, launched_team
 from MultiModalSegLib.workflows.case_inputs import Inputs, find_models, task_and_cases
-from MultiModalSegLib.workflows.cohorts import CaseList, Failure, PathLike, list_file, score_cohort, selected
+from MultiModalSegLib.workflows.cohorts import CaseList, Failure, list_file, score_cohort, selected
 from MultiModalSegLib.workflows.compare_case import FOLDERS, CaseScores, Plan, answers_to, scores_of
 from MultiModalSegLib.workflows.contenders import Contender, LabelSource, contenders_of
 

@@ -16,7 +16,7 @@ from MultiModalSegLib.evaluation.labelling import Labelling
 from MultiModalSegLib.evaluation.matching import match_prediction, match_reference, match_unreferenced
 from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.evaluation.scoring import blank_rows, common_grid, score
-from MultiModalSegLib.imaging.cases import Case
+from MultiModalSegLib.imaging.case import Case
 from MultiModalSegLib.imaging.conventions import Convention
 from MultiModalSegLib.imaging.label_files import write_labels
 from MultiModalSegLib.imaging.segment_files import read_segments

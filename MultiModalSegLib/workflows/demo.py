@@ -1,6 +1,5 @@
 """Segment a synthetic head, to show that an installation works."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from MultiModalSegLib.imaging.phantom import synthetic_head
 from MultiModalSegLib.imaging.tasks import builtin_tasks
 from MultiModalSegLib.imaging.volume import Volume
 from MultiModalSegLib.reporting import SILENT, Reporter
-from MultiModalSegLib.storage import whole_or_nothing
+from MultiModalSegLib.storage import PathLike, whole_or_nothing
 from MultiModalSegLib.workflows.segment import segment
 from MultiModalSegLib.workflows.segmented import SegmentedCase
 
@@ -25,7 +24,7 @@ class Demo:
     overlay: Path
 
 
-def demo(output: str | os.PathLike[str], device: str = "auto", reporter: Reporter = SILENT) -> Demo:
+def demo(output: PathLike, device: str = "auto", reporter: Reporter = SILENT) -> Demo:
     folder, task = Path(output), builtin_tasks()["brain"]
     reporter.progress("Making a synthetic head", 0)
     scans, truth = synthetic_head()

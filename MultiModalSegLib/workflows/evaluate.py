@@ -20,8 +20,8 @@ from MultiModalSegLib.imaging.label_folders import LabelFiles, Likeness, find_la
 from MultiModalSegLib.imaging.segment_files import read_segments
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
-from MultiModalSegLib.storage import refuse_to_replace, write_json
-from MultiModalSegLib.workflows.cohorts import CaseList, Failure, PathLike, list_file, score_cohort, selected
+from MultiModalSegLib.storage import PathLike, refuse_to_replace, write_json
+from MultiModalSegLib.workflows.cohorts import CaseList, Failure, list_file, score_cohort, selected
 
 PREDICTION = "prediction"
 

@@ -16,7 +16,7 @@ from MultiModalSegLib.evaluation.inspection.findings import (
 from MultiModalSegLib.evaluation.inspection.kernels import kernel_similarities
 from MultiModalSegLib.evaluation.inspection.receptive_field import receptive_field
 from MultiModalSegLib.evaluation.inspection.tracing import Trace, spatial_axes
-from MultiModalSegLib.imaging.cases import Case
+from MultiModalSegLib.imaging.case import Case
 from MultiModalSegLib.imaging.exam_files import read_exam
 from MultiModalSegLib.inference.devices import choose_device
 from MultiModalSegLib.inference.predictor import predictor_for
@@ -27,9 +27,8 @@ from MultiModalSegLib.models.weights import load_member
 from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
-from MultiModalSegLib.storage import refuse_to_replace, whole_or_nothing, write_json
+from MultiModalSegLib.storage import PathLike, refuse_to_replace, whole_or_nothing, write_json
 from MultiModalSegLib.workflows.case_inputs import Inputs, task_and_cases
-from MultiModalSegLib.workflows.cohorts import PathLike
 from MultiModalSegLib.workflows.contenders import members_of
 
 _PLOT_ENDINGS = (".png", ".pdf", ".svg")

@@ -1,6 +1,5 @@
 """Add models to the user's catalogue, and remove them."""
 
-import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -17,13 +16,13 @@ from MultiModalSegLib.models.importers.layouts import (
 )
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
-from MultiModalSegLib.storage import whole_or_nothing
+from MultiModalSegLib.storage import PathLike, whole_or_nothing
 from MultiModalSegLib.training.names import require_plain_name
 from MultiModalSegLib.training.status import run_folder_of
 
 
 def add_model(
-    source: str | os.PathLike[str],
+    source: PathLike,
     name: str | None = None,
     *,
     url: str | None = None,

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.cases import Case
+from MultiModalSegLib.imaging.case import Case
 from MultiModalSegLib.imaging.label_files import check_output_name, is_seg
 from MultiModalSegLib.imaging.naming import ending_of
 from MultiModalSegLib.imaging.own_results import refuse_to_replace_foreign
@@ -19,10 +19,10 @@ from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import common_task, is_ensemble
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
-from MultiModalSegLib.storage import refuse_to_replace
+from MultiModalSegLib.storage import PathLike, refuse_to_replace
 from MultiModalSegLib.team import join_team
 from MultiModalSegLib.workflows.case_inputs import Inputs, find_models, task_and_cases
-from MultiModalSegLib.workflows.cohorts import Failure, PathLike
+from MultiModalSegLib.workflows.cohorts import Failure
 from MultiModalSegLib.workflows.segmented import SegmentedCase, SegmentResult
 
 

@@ -18,7 +18,7 @@ from MultiModalSegLib.models.nnunet_pipeline import NNUNET
 from MultiModalSegLib.models.weights import UnsavedModel
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
-from MultiModalSegLib.storage import whole_or_nothing
+from MultiModalSegLib.storage import PathLike, whole_or_nothing
 from MultiModalSegLib.team import join_team
 from MultiModalSegLib.training.card_scores import card_scores
 from MultiModalSegLib.training.ensemble import train_ensemble
@@ -30,8 +30,6 @@ from MultiModalSegLib.training.run_folder import locked_run_folder
 from MultiModalSegLib.training.setting_up import Request, set_up
 from MultiModalSegLib.training.status import run_folder_of
 from MultiModalSegLib.training.supervision import Supervisor
-
-PathLike = str | os.PathLike[str]
 
 
 def train(
