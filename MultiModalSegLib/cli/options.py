@@ -19,10 +19,6 @@ def add_modality(parser: ArgumentParser) -> None:
     )
 
 
-def add_convention(parser: ArgumentParser) -> None:
-    parser.add_argument("--convention", help="the label convention, where the files do not settle it")
-
-
 def add_matching(parser: ArgumentParser, source: str) -> None:
     """`source` is what to write before a colon to speak of a prediction, not of the reference."""
     parser.add_argument(

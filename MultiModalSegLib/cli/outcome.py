@@ -17,3 +17,8 @@ class Outcome:
 def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def failures_text(failures: Sequence[tuple[str, ...]], heading: str) -> str:
+    """Each failure is what failed, and the message."""
+    return "\n".join([f"{len(failures)} {heading}:", *(f"  {what}: {message}" for what, message in failures)])

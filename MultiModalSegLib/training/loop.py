@@ -110,9 +110,8 @@ class Trainer:
         """One update. The loss is the team's mean."""
         settings, standing = self.recipe.optimiser, self.standing
         batch = self._batches.take(standing.step)
-        torch.manual_seed(
-            hash((self.recipe.seed, self.fold.number, standing.step)) + self.team.rank
-        )  # dropout
+        dropout_seed = hash((self.recipe.seed, self.fold.number, standing.step)) + self.team.rank
+        torch.manual_seed(dropout_seed)
         frozen = standing.done >= settings.freeze_norm_from
         for module in self.network.modules():
             module.training = not (frozen and isinstance(module, nn.BatchNorm3d))

@@ -33,7 +33,7 @@ class Monitor:
     def is_due(self, done: float) -> bool:
         gap = time.monotonic() - self._ended
         wanted = done - self._done >= 1 / _LOOKS or gap > _LONGEST_GAP_SECONDS
-        return done >= 1 or (wanted and gap * _TIME_SHARE >= self.seconds)
+        return wanted and gap * _TIME_SHARE >= self.seconds
 
     def look(self, network: Network, step: int, done: float) -> float | None:
         """The mean Dice, if any structure can be scored."""

@@ -15,9 +15,8 @@ def replicated(network: nn.Module, team: Team, streams: int) -> nn.Module:
     """The module to step. A batch of one stream leaves the other streams' layers without gradients."""
     if team.size == 1:
         return network
-    renamed = (
-        "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
-    )  # by newer torch
+    # Newer torch has another name for broadcast_buffers.
+    renamed = "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
     own_buffers: dict[str, Any] = {"forward_sync_buffers" if renamed else "broadcast_buffers": False}
     return DistributedDataParallel(network, find_unused_parameters=streams > 1, **own_buffers)
 

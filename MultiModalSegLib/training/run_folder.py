@@ -53,14 +53,14 @@ def record_run(
     The learning rate may change, so that a run that diverged can go on from its last good checkpoint.
     """
     path = folder / "run.json"
-    splits = json.loads(json.dumps([asdict(fold) for fold in folds]))
+    splits = [_as_stored(fold) for fold in folds]
     if path.exists() and has_checkpoints(folder):
         stored = read_json(path)
         require(stored["format_version"] <= RUN_FORMAT_VERSION, f"{folder} is from a newer version. Upgrade.")
         earlier = parse(Recipe, stored["recipe"], path)
         optimiser = replace(earlier.optimiser, learning_rate=recipe.optimiser.learning_rate)
         require(
-            _plain(replace(earlier, card=recipe.card, optimiser=optimiser)) == _plain(recipe)
+            _as_stored(replace(earlier, card=recipe.card, optimiser=optimiser)) == _as_stored(recipe)
             and (stored["folds"], stored.get("parent")) == (splits, parent),
             f"{folder} holds a run with other settings or cases. Repeat its command to resume it, "
             "or choose another output folder.",
@@ -74,6 +74,6 @@ def record_run(
     write_json(path, content | {"parent": parent, "fingerprints": fingerprints})
 
 
-def _plain(recipe: Recipe) -> object:
-    """A network's arguments may be tuples in one copy and lists in another."""
-    return json.loads(json.dumps(asdict(recipe)))
+def _as_stored(record: Recipe | FoldPatients) -> object:
+    """What is a tuple in one copy may be a list in another."""
+    return json.loads(json.dumps(asdict(record)))

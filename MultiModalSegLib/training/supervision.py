@@ -40,10 +40,6 @@ class Supervisor(Reporter):
         """Spent on the run, counting its earlier sittings."""
         return time.monotonic() - self._zero
 
-    def seconds_left(self) -> float | None:
-        """Of the budget, if there is one."""
-        return self._minutes * 60 - self.seconds if self._minutes else None
-
     def progress(self, stage: str, fraction: float) -> None:
         # A resumed run leaps to where it was, which says nothing of its pace.
         if self._pace_from is None or fraction - self._status.fraction > 0.02:
@@ -121,7 +117,7 @@ class Supervisor(Reporter):
                 write_json(self._folder / STATUS_FILE, asdict(status))
 
     def _estimate(self) -> float | None:
-        estimates = [] if (budget := self.seconds_left()) is None else [max(budget, 0)]
+        estimates = [max(self._minutes * 60 - self.seconds, 0)] if self._minutes else []
         fraction = self._status.fraction
         if self._pace_from and fraction > self._pace_from[1] and self.seconds > self._pace_from[0] + 5:
             seconds, start = self._pace_from

@@ -36,8 +36,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from MultiModalSegLib.cli import options, scores
-from MultiModalSegLib.cli.failures import failures_text
-from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome
+from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome, failures_text
 from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
 from MultiModalSegLib.reporting import Reporter
 

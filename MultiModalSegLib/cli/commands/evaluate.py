@@ -4,8 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, astuple
 
 from MultiModalSegLib.cli import options, scores
-from MultiModalSegLib.cli.failures import failures_text
-from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome
+from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome, failures_text
 from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
 from MultiModalSegLib.reporting import Reporter
 

@@ -5,8 +5,7 @@ from dataclasses import asdict, astuple, replace
 from typing import TYPE_CHECKING
 
 from MultiModalSegLib.cli import options
-from MultiModalSegLib.cli.failures import failures_text
-from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome, table
+from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome, failures_text, table
 from MultiModalSegLib.loading import collector_paused
 from MultiModalSegLib.reporting import Reporter
 

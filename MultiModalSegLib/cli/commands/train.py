@@ -41,7 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="override the recipe, as in width=16"
     )
-    options.add_convention(parser)
+    parser.add_argument("--convention", help="the label convention, where the files do not settle it")
     options.add_modality(parser)
     options.add_device(parser)
     adding = parser.add_argument_group("adding a case to DATASET, in place of training")
