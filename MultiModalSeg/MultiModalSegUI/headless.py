@@ -1,4 +1,4 @@
-"""The command line's commands, run from Slicer without its window."""
+"""The command line's commands and the self-test, run from Slicer without its window."""
 
 import sys
 from argparse import ArgumentError, ArgumentParser, Namespace
@@ -18,6 +18,8 @@ from .runtime.worker import Job, Outcome, Worker
 from .scene.bundle import save_results_as_scene
 from .scene.choices import Choices
 
+_INSTALL = "--install-packages"
+
 
 def run(arguments: Sequence[str], parameter_node: Callable[[], Any]) -> int:
     """Returns the exit code that `multimodalseg` would give."""
@@ -34,6 +36,31 @@ def run(arguments: Sequence[str], parameter_node: Callable[[], Any]) -> int:
         return 2
 
 
+def run_self_test(arguments: Sequence[str], test: Callable[[], None]) -> int:
+    """A test that fails raises its error."""
+    if set(arguments) - {_INSTALL}:
+        _say(f"Error: The only option is {_INSTALL}.")
+        return 2
+    install = _INSTALL in arguments
+    try:
+        _provide_packages(Worker(), install, remedy=_INSTALL)
+    except InputError as error:
+        _say(f"Error: {error}")
+        return 1 if install else 2
+    test()
+    print("The self-test passed.", flush=True)
+    return 0
+
+
+def _provide_packages(worker: Worker, install: bool, remedy: str) -> None:
+    """Without the dialog, which nobody is there to answer."""
+    if worker.needs_packages():
+        if not install:
+            names = ", ".join(map(str, packages.missing_requirements()))
+            raise InputError(f"Slicer's Python lacks {names}. Add {remedy}.")
+        packages.ensure_packages(ask=False)
+
+
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(
         usage="Slicer --no-splash --no-main-window --python-script headless.py COMMAND [ARGUMENTS]",
@@ -44,7 +71,7 @@ def _parser() -> ArgumentParser:
     )
     parser.add_argument("--save-scene", type=Path, metavar="FILE.mrb", help="after segment, save a scene")
     parser.add_argument("--other-python", metavar="PYTHON", help="compute with this Python, not Slicer's")
-    parser.add_argument("--install-packages", action="store_true", help="install what Slicer's Python lacks")
+    parser.add_argument(_INSTALL, action="store_true", help="install what Slicer's Python lacks")
     return parser
 
 
@@ -59,11 +86,7 @@ def _run_command(command: list[str], options: Namespace, parameter_node: Callabl
     if scene_file and (command[0] != "segment" or scene_file.suffix != ".mrb"):
         raise InputError("--save-scene goes with the segment command, and takes a name that ends in .mrb.")
     worker = Worker(lambda: options.other_python or interpreter.other_python())
-    if worker.needs_packages():
-        if not options.install_packages:
-            names = ", ".join(map(str, packages.missing_requirements()))
-            raise InputError(f"Slicer's Python lacks {names}. Add --install-packages or --other-python.")
-        packages.ensure_packages(ask=False)
+    _provide_packages(worker, options.install_packages, remedy=f"{_INSTALL} or --other-python")
     outcome = _run_job(worker, command)
     if outcome.failed:
         _say(f"Error: {outcome.text}")

@@ -12,9 +12,8 @@ def main() -> int:
     try:
         # The extension need not be among Slicer's modules. Importing its module file finds the library.
         sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+        from MultiModalSeg import MultiModalSegLogic  # isort: skip
         from MultiModalSegUI.headless import run
-
-        from MultiModalSeg import MultiModalSegLogic
 
         return run(sys.argv[1:], MultiModalSegLogic().getParameterNode)
     except KeyboardInterrupt:

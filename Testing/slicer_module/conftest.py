@@ -63,3 +63,9 @@ def open_panel(session, shared_logic, monkeypatch):
 @pytest.fixture
 def panel(open_panel):
     return open_panel()
+
+
+@pytest.fixture
+def head(panel):
+    panel.click("sampleButton")
+    return panel.inputs()

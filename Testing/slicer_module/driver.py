@@ -1,6 +1,7 @@
-"""Works the panels with the mouse, and reads what it shows."""
+"""Works the panels with the mouse, and reads what they show."""
 
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import slicer
 from PyQt5 import QtCore, QtTest, QtWidgets, sip
@@ -22,7 +24,8 @@ from MultiModalSegLib.models.catalogue import find_model
 
 ROOT = Path(__file__).resolve().parents[2]
 MODULE_FILE = ROOT / "MultiModalSeg" / "MultiModalSeg.py"
-SCRIPT = MODULE_FILE.parent / "Scripts" / "headless.py"
+HEADLESS = MODULE_FILE.parent / "Scripts" / "headless.py"
+SELF_TEST = HEADLESS.with_name("self_test.py")
 
 
 @dataclass(frozen=True)
@@ -183,9 +186,19 @@ def opened_module() -> Iterator[Panel]:
             panel.module_widget.cleanup()
 
 
-def run_in_new_slicer(folder: Path, *arguments: Any) -> subprocess.CompletedProcess[str]:
+def run_here(script: Path, *arguments: Any) -> Any:
+    """In this process' stand-in. Returns the exit code."""
+    with patch.multiple(sys, argv=[str(script), *map(str, arguments)], path=list(sys.path)):
+        try:
+            runpy.run_path(str(script), run_name="__main__")
+        except SystemExit as ended:
+            return ended.code
+    raise AssertionError("Slicer would stay open.")
+
+
+def run_in_new_slicer(folder: Path, script: Path, *arguments: Any) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
-        [sys.executable, "-m", "slicer_standin", SCRIPT, *arguments],
+        [sys.executable, "-m", "slicer_standin", script, *arguments],
         cwd=folder,
         env={**os.environ, "PYTHONPATH": str(ROOT / "Testing")},
         capture_output=True,

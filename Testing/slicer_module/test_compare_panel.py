@@ -13,7 +13,7 @@ from small_cases import write_brain
 from MultiModalSegLib.cli.arguments import run_command
 from MultiModalSegLib.imaging.tasks import builtin_tasks
 from MultiModalSegLib.reporting import SILENT
-from slicer_module.driver import run_in_new_slicer
+from slicer_module.driver import HEADLESS, run_in_new_slicer
 from slicer_module.scenes import (
     add_label_map,
     add_scan,
@@ -300,7 +300,7 @@ def test_panel_script_and_command_line_give_equal_figures(open_panel, tmp_path):
         write_model(models / name, seed)
     command = ["compare", str(cohort), "--model=one", "--model=two", f"--cases={tmp_path / 'cases.txt'}"]
     run_command([*command, "--no-report", "-o", str(tmp_path / "line")], SILENT)
-    done = run_in_new_slicer(tmp_path, *command, "--no-report", "-o", "script")
+    done = run_in_new_slicer(tmp_path, HEADLESS, *command, "--no-report", "-o", "script")
     assert done.returncode == 2, done.stderr
 
     def figures(rows):

@@ -1,7 +1,6 @@
 """The Segment panel's region of interest, brain mask and content checks, and a real heart."""
 
 import numpy as np
-import pytest
 import slicer
 from MultiModalSegUI.scene import geometry
 
@@ -19,12 +18,6 @@ from slicer_module.scenes import (
 )
 
 BRAIN, HEART = builtin_tasks()["brain"], builtin_tasks()["heart"]
-
-
-@pytest.fixture
-def head(panel):
-    panel.click("sampleButton")
-    return panel.inputs()
 
 
 def add_region(centre_ras=(0, 0, 0), size_mm=(0, 0, 0)):

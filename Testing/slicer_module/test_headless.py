@@ -1,6 +1,6 @@
 """The script for `Slicer --python-script`, and that every way in gives the same voxels."""
 
-import runpy
+import shutil
 import sys
 
 import numpy as np
@@ -15,22 +15,10 @@ import MultiModalSegLib
 from MultiModalSegLib.imaging.files import write_volume
 from MultiModalSegLib.imaging.phantom import synthetic_head
 from MultiModalSegLib.imaging.tasks import builtin_tasks
-from slicer_module.driver import SCRIPT, run_in_new_slicer
+from slicer_module.driver import HEADLESS, MODULE_FILE, ROOT, SELF_TEST, run_here, run_in_new_slicer
 from slicer_module.scenes import labels_on, load_scans
 
 BRAIN = builtin_tasks()["brain"]
-
-
-@pytest.fixture
-def run_here(monkeypatch):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", [str(SCRIPT), *map(str, arguments)])
-        monkeypatch.setattr(sys, "path", list(sys.path))
-        with pytest.raises(SystemExit) as ended:
-            runpy.run_path(str(SCRIPT), run_name="__main__")
-        return ended.value.code
-
-    return run
 
 
 def test_click_script_and_python_call_give_the_same_voxels(shared_data, panel, tmp_path):
@@ -43,7 +31,7 @@ def test_click_script_and_python_call_give_the_same_voxels(shared_data, panel, t
     assert list(panel.inputs()) == list(BRAIN.input_names)
     assert np.array_equal(labels_on(panel.segment(), panel.inputs()["t1ce"], BRAIN), expected)
 
-    done = run_in_new_slicer(tmp_path, "segment", case, "-o", "out.nii.gz", "--device", "cpu")
+    done = run_in_new_slicer(tmp_path, HEADLESS, "segment", case, "-o", "out.nii.gz", "--device", "cpu")
     assert done.returncode == 0, done.stderr
     assert np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "out.nii.gz")), expected)
 
@@ -52,7 +40,9 @@ def test_a_cohort_with_a_bad_case_exits_2_and_still_saves_its_scene(panel, tmp_p
     for name, scan in synthetic_head()[0].items():
         write_volume(scan, tmp_path / "cohort" / f"good_{name}.nrrd")
     (tmp_path / "cohort" / "bad_t1.nrrd").write_text("not an image")
-    done = run_in_new_slicer(tmp_path, "segment", "cohort", "--save-scene", "scene.mrb", "-o", "out")
+    done = run_in_new_slicer(
+        tmp_path, HEADLESS, "segment", "cohort", "--save-scene", "scene.mrb", "-o", "out"
+    )
     assert done.returncode == 2, done.stderr
     assert "bad_t1.nrrd" in done.stdout
 
@@ -71,23 +61,22 @@ def test_a_cohort_with_a_bad_case_exits_2_and_still_saves_its_scene(panel, tmp_p
     assert lowest[2] < red.GetSliceOffset() < highest[2]
 
 
-def test_a_scene_from_files_with_any_names_reopens_with_their_roles(run_here, panel, tmp_path):
+def test_a_scene_from_files_with_any_names_reopens_with_their_roles(panel, tmp_path):
     write_volume(synthetic_head()[0]["flair"], tmp_path / "series 6.nrrd")
     files = ["--flair", tmp_path / "series 6.nrrd", "-o", tmp_path / "out.seg.nrrd"]
-    assert (
-        run_here("segment", *files, "--save-scene", tmp_path / "s.mrb", "--other-python", sys.executable) == 0
-    )
+    files += ["--save-scene", tmp_path / "s.mrb"]
+    assert run_here(HEADLESS, "segment", *files, "--other-python", sys.executable) == 0
     slicer.mrmlScene.Clear()
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "s.mrb"))
     assert {slot: volume.GetName() for slot, volume in panel.inputs().items()} == {"flair": "series 6"}
     assert BRAIN.undivided.structure.title in panel.table()
 
 
-def test_a_scene_from_dicom_holds_the_series(run_here, panel, tmp_path):
+def test_a_scene_from_dicom_holds_the_series(panel, tmp_path):
     flair = synthetic_head()[0]["flair"]
     write_series(flair, tmp_path / "exam", 4, "Ax FLAIR")
     files = [tmp_path / "exam", "-o", tmp_path / "out.nrrd", "--save-scene", tmp_path / "s.mrb"]
-    assert run_here("segment", *files, "--other-python", sys.executable) == 0
+    assert run_here(HEADLESS, "segment", *files, "--other-python", sys.executable) == 0
     slicer.mrmlScene.Clear()
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "s.mrb"))
     assert np.array_equal(slicer.util.arrayFromVolume(panel.inputs()["flair"]), flair.voxels_zyx)
@@ -104,26 +93,35 @@ def test_a_scene_from_dicom_holds_the_series(run_here, panel, tmp_path):
         (["segment", "--flair", "absent.nii.gz", "-o", "x.nii.gz"], 2, "absent.nii.gz"),
     ],
 )
-def test_exit_codes(arguments, code, message, run_here, capsys):
-    assert run_here(*arguments) == code
+def test_exit_codes(arguments, code, message, capsys):
+    assert run_here(HEADLESS, *arguments) == code
     printed = "".join(capsys.readouterr())
     assert message in printed and "Traceback" not in printed
 
 
-def test_packages_are_not_installed_unasked(run_here, capsys, tmp_path, monkeypatch, session):
+def test_packages_are_not_installed_unasked(capsys, tmp_path, monkeypatch, session):
     monkeypatch.setattr(locations, "REQUIREMENTS", tmp_path / "requirements.txt")
     locations.REQUIREMENTS.write_text("absent-package")
-    assert run_here("models") == 2
+    assert run_here(HEADLESS, "models") == 2
     assert "--install-packages" in capsys.readouterr().err
-    assert run_here("models", "--install-packages") == 2
+    assert run_here(HEADLESS, "models", "--install-packages") == 2
     assert "Still not installed: absent-package" in capsys.readouterr().err
     assert session.questions == []
 
 
-def test_a_fault_still_ends_slicer(run_here, monkeypatch):
+def test_a_fault_still_ends_slicer(monkeypatch):
     monkeypatch.setattr(headless, "run", lambda *_: 1 / 0)
-    assert run_here("models") == 1
+    assert run_here(HEADLESS, "models") == 1
 
 
-def test_the_script_is_ascii():
-    assert SCRIPT.read_bytes().isascii()
+@pytest.mark.parametrize(("script", "argument", "code"), [(HEADLESS, "help", 0), (SELF_TEST, "--wrong", 2)])
+def test_a_script_finds_the_library_of_a_source_tree(script, argument, code, tmp_path):
+    tree = shutil.copytree(MODULE_FILE.parent, tmp_path / "tree" / "MultiModalSeg").parent
+    (tree / "MultiModalSegLib").symlink_to(locations.LIBRARY)
+    (tmp_path / "MultiModalSegLib.py").write_text("raise ImportError")  # hides one that pip has installed
+    done = run_in_new_slicer(tmp_path, tree / script.relative_to(ROOT), argument)
+    assert done.returncode == code, done.stderr
+
+
+def test_the_scripts_are_ascii():
+    assert HEADLESS.read_bytes().isascii() and SELF_TEST.read_bytes().isascii()

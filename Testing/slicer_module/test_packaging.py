@@ -1,14 +1,12 @@
 """Runs the real CMake files against an imitation of Slicer's macros, and loads what they install."""
 
 import json
-import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 
-from slicer_module.driver import MODULE_FILE, ROOT
+from slicer_module.driver import MODULE_FILE, ROOT, run_in_new_slicer
 
 SHIPPED_FOLDERS = ("MultiModalSeg", "MultiModalSegLib", "Resources")
 
@@ -40,6 +38,7 @@ module, instance = application.load_module(Path(sys.argv[1]))
 slicer.app.processEvents()
 widget = application.open_widget(module)
 widget.cleanup()
+import MultiModalSegUI.headless  # the scripts load it before they install anything
 print(json.dumps({
     "library": sys.modules["MultiModalSegLib"].__file__,
     "icon": not unwrap(instance.parent.icon).pixmap(16).isNull(),
@@ -86,13 +85,7 @@ def test_the_module_opens_without_the_workers_packages(layout, request, tmp_path
     root = ROOT if layout == "source" else request.getfixturevalue("installed")
     module_file = MODULE_FILE if layout == "source" else root / MODULE_FILE.name
     (tmp_path / "script.py").write_text(OPEN_MODULE)
-    done = subprocess.run(
-        [sys.executable, "-m", "slicer_standin", "script.py", module_file],
-        cwd=tmp_path,
-        env={**os.environ, "PYTHONPATH": str(ROOT / "Testing")},
-        capture_output=True,
-        text=True,
-    )
+    done = run_in_new_slicer(tmp_path, tmp_path / "script.py", module_file)
     assert done.returncode == 0, done.stderr
     seen = json.loads(done.stdout.splitlines()[-1])
     assert seen["library"] == str(root.resolve() / "MultiModalSegLib" / "__init__.py")

@@ -29,12 +29,6 @@ KIDNEY = Task(
 )
 
 
-@pytest.fixture
-def head(panel):
-    panel.click("sampleButton")
-    return panel.inputs()
-
-
 def centre_ras(mask, volume):
     world = [0.0] * 3
     index = np.argwhere(mask).mean(axis=0)[::-1]
@@ -120,7 +114,7 @@ def test_a_scan_stored_in_mirrored_order_gets_its_result_on_the_same_side(panel,
     assert np.array_equal(labels_on(panel.segment(), mirrored["t1ce"], BRAIN), plain[..., ::-1])
 
 
-def test_hardening_a_transform_during_the_run_does_not_misplace_the_result(panel, head, shared_logic):
+def test_hardening_a_transform_during_the_run_does_not_misplace_the_result(panel, head):
     plain = labels_on(panel.segment(), head["t1ce"], BRAIN)
     put_under(rigid(8, (60, -40, 25)), *head.values())
     panel.click("segmentButton")
