@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import qt
 import slicer
 
 from .. import locations
@@ -40,6 +41,25 @@ def show_table(view: Any, table: Any, most_rows: int = 10) -> None:
         # The header takes a row, and a wide table's scroll bar another.
         rows = min(table.GetNumberOfRows(), most_rows) + 1 + (table.GetNumberOfColumns() > 2)
         view.setFixedHeight(view.verticalHeader().defaultSectionSize * rows + 4)
+
+
+class Form:
+    """Titled rows that are built in code. The titles may be a user's, so they are never read as markup."""
+
+    def __init__(self) -> None:
+        self.widget = qt.QWidget()
+        self._layout = qt.QFormLayout(self.widget)
+        self._layout.setContentsMargins(0, 0, 0, 0)
+        self._layout.fieldGrowthPolicy = qt.QFormLayout.AllNonFixedFieldsGrow
+
+    def add_row(self, title: str, field: Any) -> None:
+        label = qt.QLabel(title)
+        label.textFormat = qt.Qt.PlainText
+        self._layout.addRow(label, field)
+
+    def remove(self) -> None:
+        self.widget.hide()
+        self.widget.deleteLater()
 
 
 class KeyedBox:

@@ -10,18 +10,15 @@ from MultiModalSegLib.imaging.tasks import Task
 
 from ..scene.choices import SCAN, InputChoices
 from ..scene.studies import SCAN_CLASS
-from .fields import set_up_selector
+from .fields import Form, set_up_selector
 
 
-class InputSelectors:
+class InputSelectors(Form):
     def __init__(
         self, task: Task, on_pick: Callable[[str, Any], None], on_pick_kind: Callable[[str], None]
     ) -> None:
+        super().__init__()
         self.task = task
-        self.widget = qt.QWidget()
-        self._form = qt.QFormLayout(self.widget)
-        self._form.setContentsMargins(0, 0, 0, 0)
-        self._form.fieldGrowthPolicy = qt.QFormLayout.AllNonFixedFieldsGrow
         titles = {item.name: item.title for item in task.inputs} if task.paired else {SCAN: "Scan"}
         self.selectors = {slot: self._add_selector(slot, title, on_pick) for slot, title in titles.items()}
         self.kind_box = None
@@ -29,7 +26,7 @@ class InputSelectors:
             self.kind_box = qt.QComboBox()
             self.kind_box.addItems([item.title for item in task.inputs])
             self.kind_box.connect("activated(int)", lambda index: on_pick_kind(task.input_names[index]))
-            self._add_row("Type of scan", self.kind_box)
+            self.add_row("Type of scan:", self.kind_box)
 
     def show(self, chosen: InputChoices) -> None:
         for slot, selector in self.selectors.items():
@@ -39,20 +36,11 @@ class InputSelectors:
             self.kind_box.currentIndex = self.task.input_names.index(kind) if kind else -1
             self.kind_box.enabled = chosen.volume(SCAN) is not None
 
-    def remove(self) -> None:
-        self.widget.hide()
-        self.widget.deleteLater()
-
     def _add_selector(self, slot: str, title: str, on_pick: Callable[[str, Any], None]) -> Any:
         selector = slicer.qMRMLNodeComboBox()
         set_up_selector(selector, [SCAN_CLASS], lambda volume: on_pick(slot, volume))
-        self._add_row(title, selector)
+        self.add_row(f"{title}:", selector)
         return selector
-
-    def _add_row(self, title: str, field: Any) -> None:
-        label = qt.QLabel(f"{title}:")
-        label.textFormat = qt.Qt.PlainText
-        self._form.addRow(label, field)
 
 
 def input_hint(chosen: InputChoices) -> str:

@@ -12,7 +12,7 @@ from MultiModalSegLib.imaging.tasks import Task
 
 from ..scene.comparison import Comparison
 from ..scene.meanings import meaning_of, segment_names, set_meaning
-from .fields import KeyedBox
+from .fields import Form, KeyedBox
 
 _AUTOMATIC = ""
 
@@ -22,7 +22,7 @@ class MatchEditor:
 
     def __init__(self, area: Any, on_change: Callable[[], None]) -> None:
         self._area, self._on_change = area, on_change
-        self._widget: Any = None
+        self._form: Form | None = None
         self._task: Task | None = None
         self._titles: dict[tuple[Any, str], str] = {}
         self._boxes: dict[tuple[Any, str], KeyedBox] = {}
@@ -44,19 +44,14 @@ class MatchEditor:
             box.show({_AUTOMATIC: automatic, **options}, meaning_of(node, task).matches.get(key))
 
     def _rebuild(self, titles: dict[tuple[Any, str], str]) -> None:
-        if self._widget is not None:
-            self._widget.hide()
-            self._widget.deleteLater()
-        self._titles, self._boxes, self._widget = titles, {}, qt.QWidget()
-        form = qt.QFormLayout(self._widget)
-        form.setContentsMargins(0, 0, 0, 0)
-        form.fieldGrowthPolicy = qt.QFormLayout.AllNonFixedFieldsGrow
+        if self._form is not None:
+            self._form.remove()
+        self._titles, self._boxes, self._form = titles, {}, Form()
         for (node, key), title in titles.items():
-            label, box = qt.QLabel(title), qt.QComboBox()
-            label.textFormat = qt.Qt.PlainText
-            form.addRow(label, box)
+            box = qt.QComboBox()
+            self._form.add_row(title, box)
             self._boxes[node, key] = KeyedBox(box, partial(self._on_pick, node, key))
-        self._area.layout().addWidget(self._widget)
+        self._area.layout().addWidget(self._form.widget)
 
     def _on_pick(self, node: Any, key: str, structure: str) -> None:
         assert self._task

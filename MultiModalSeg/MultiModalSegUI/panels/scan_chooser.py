@@ -7,6 +7,7 @@ from MultiModalSegLib.imaging.tasks import Task
 
 from ..offer import Offer, read_offer
 from ..scene.choices import Choices, InputChoices
+from .fields import KeyedBox
 from .input_selectors import InputSelectors
 
 
@@ -20,7 +21,7 @@ class ScanChooser:
         self._models_key = models_key
         self.offer = Offer((), ())
         self.selectors: InputSelectors | None = None
-        ui.taskBox.connect("activated(int)", self._on_task)
+        self._task_box = KeyedBox(ui.taskBox, self._on_task)
 
     @property
     def choices(self) -> Choices:
@@ -45,8 +46,6 @@ class ScanChooser:
 
     def read_offer(self) -> None:
         self.offer = read_offer()
-        self._ui.taskBox.clear()
-        self._ui.taskBox.addItems([task.title for task in self.offer.tasks])
 
     def refresh(self) -> None:
         chosen = self.chosen
@@ -57,10 +56,10 @@ class ScanChooser:
             self._ui.inputsArea.layout().addWidget(self.selectors.widget)
         chosen.fill()
         self.selectors.show(chosen)
-        self._ui.taskBox.currentIndex = [task.name for task in self.offer.tasks].index(chosen.task.name)
+        self._task_box.show({task.name: task.title for task in self.offer.tasks}, chosen.task.name)
 
-    def _on_task(self, index: int) -> None:
-        self.choices.set_text("Task", to=self.offer.tasks[index].name)
+    def _on_task(self, name: str) -> None:
+        self.choices.set_text("Task", to=name)
         self._on_change()
 
     def _on_pick(self, slot: str, volume: Any) -> None:
