@@ -15,6 +15,7 @@ from MultiModalSegLib.imaging.tasks import Task
 from . import plots, results, score_tables
 from .comparison import Comparison, mark_for_display
 from .export import Export
+from .geometry import FLIP_LPS_RAS
 from .label_export import LabelExport
 from .meanings import segment_names
 from .tables import add_table
@@ -35,7 +36,7 @@ def add_case(
     rows = [{**row, "case": case} for row in value["rows"] or value["agreement"]]
     shown = score_tables.by_structure(rows)
     table = add_table(f"{case} comparison".strip(), score_tables.score_columns(shown, with_case=False))
-    lps_to_local = (results.world_to_local(scan) if scan else np.eye(4)) @ np.diag([-1.0, -1, 1, 1])
+    lps_to_local = (results.world_to_local(scan) if scan else np.eye(4)) @ FLIP_LPS_RAS
     points = [row["worst_lps_mm"] for row in shown]
     readings = {reading["source"]: reading["matches"] for reading in compared["readings"]}
     comparison = Comparison.record(
@@ -147,12 +148,11 @@ def notes_on(value: Value) -> Iterator[str]:
 
 def _by_key(matches: Sequence[Value], node: Any) -> dict[str, tuple[str | None, str | None]]:
     """The worker lists a file's segments in the node's order, by name or value."""
-    keys = list(segment_names(node))
-    names = [segment_names(node)[key].strip() for key in keys]
-    if len(keys) != len(matches):
+    names = segment_names(node)
+    if len(names) != len(matches):
         return {}  # The node was edited during the run.
-    pairs = zip(keys, names, matches, strict=True)
-    return {key: (one["structure"], one["by"]) for key, name, one in pairs if name == one["segment"]}
+    pairs = zip(names, matches, strict=True)
+    return {key: (one["structure"], one["by"]) for key, one in pairs if names[key].strip() == one["segment"]}
 
 
 def _colour_as_matched(copy: Any, matches: Sequence[Value], task: Task) -> None:

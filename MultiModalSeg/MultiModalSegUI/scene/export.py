@@ -19,7 +19,7 @@ from .geometry import Grid
 
 _VOXELS_PER_STEP = 8_000_000
 _COST_OF_RESAMPLING = 8  # against copying
-_LABEL_MAP_CLASS = "vtkMRMLLabelMapVolumeNode"
+LABEL_MAP_CLASS = "vtkMRMLLabelMapVolumeNode"
 
 
 class NodeFile(Protocol):
@@ -122,7 +122,7 @@ def _require_image(volume: Any) -> None:
 
 def _check(volume: Any) -> None:
     _require_image(volume)
-    if volume.IsA(_LABEL_MAP_CLASS) or volume.GetImageData().GetNumberOfScalarComponents() != 1:
+    if volume.IsA(LABEL_MAP_CLASS) or volume.GetImageData().GetNumberOfScalarComponents() != 1:
         raise InputError(f"'{volume.GetName()}' is a label map or a colour image. Choose a grey-scale scan.")
 
 
@@ -146,7 +146,7 @@ def _slab(export: Export, start: int, stop: int) -> NDArray[Any]:
     reslice.SetOutputOrigin(0, 0, 0)
     reslice.SetOutputSpacing(1, 1, 1)
     reslice.SetOutputExtent(0, columns - 1, 0, rows - 1, start, stop - 1)
-    if not export.node.IsA(_LABEL_MAP_CLASS):  # Labels take the nearest voxel, and 0 outside.
+    if not export.node.IsA(LABEL_MAP_CLASS):  # Labels take the nearest voxel, and 0 outside.
         reslice.SetOutputScalarType(vtk.VTK_FLOAT)
         reslice.SetInterpolationModeToLinear()
         reslice.SetBackgroundLevel(export.image.GetScalarRange()[0])  # Air, in CT as in MR.
@@ -155,7 +155,7 @@ def _slab(export: Export, start: int, stop: int) -> NDArray[Any]:
 
 
 def _nrrd_header(grid: Grid, dtype: np.dtype[Any]) -> bytes:
-    to_lps = np.diag([-1.0, -1.0, 1.0, 1.0]) @ grid.ijk_to_ras
+    to_lps = geometry.FLIP_LPS_RAS @ grid.ijk_to_ras
     *directions, origin = ("({!r},{!r},{!r})".format(*column) for column in to_lps[:3].T.tolist())
     lines = [
         "NRRD0004",

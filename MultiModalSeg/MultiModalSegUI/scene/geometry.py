@@ -13,6 +13,7 @@ from MultiModalSegLib.errors import InputError
 
 Matrix = NDArray[np.float64]
 
+FLIP_LPS_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])  # either way
 _MAX_GROWTH = 16
 
 

@@ -14,7 +14,7 @@ from MultiModalSegLib.errors import InputError
 from . import export, geometry
 
 SEGMENTATION_CLASS = "vtkMRMLSegmentationNode"
-LABEL_CLASSES = (SEGMENTATION_CLASS, "vtkMRMLLabelMapVolumeNode")
+LABEL_CLASSES = (SEGMENTATION_CLASS, export.LABEL_MAP_CLASS)
 _LABEL_MAP = "Binary labelmap"
 
 

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import slicer
 
+from .geometry import FLIP_LPS_RAS
+
 TASK = "brain"
 
 
@@ -16,7 +18,7 @@ def add_synthetic_head() -> dict[str, Any]:
     case = slicer.mrmlScene.GenerateUniqueName("SyntheticHead")
     volumes = {}
     for name, scan in scans.items():
-        ijk_to_ras = np.diag([-1.0, -1.0, 1.0, 1.0]) @ scan.grid.zyx_to_lps[:, [2, 1, 0, 3]]
+        ijk_to_ras = FLIP_LPS_RAS @ scan.grid.zyx_to_lps[:, [2, 1, 0, 3]]
         volumes[name] = slicer.util.addVolumeFromArray(scan.voxels_zyx, ijk_to_ras, f"{case}_{name}")
     return volumes
 
