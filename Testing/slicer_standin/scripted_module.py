@@ -1,6 +1,5 @@
 """The parts of `slicer.ScriptedLoadableModule` that the extension relies on."""
 
-import importlib
 import unittest
 from typing import Any
 
@@ -24,17 +23,12 @@ class ModuleDescription:
 class ScriptedLoadableModule:
     def __init__(self, parent: Any) -> None:
         self.parent = parent
-        self.moduleName = type(self).__name__
-
-    def runTest(self) -> None:
-        getattr(importlib.import_module(self.__module__), f"{self.moduleName}Test")().runTest()
 
 
 class ScriptedLoadableModuleWidget:
     def __init__(self, parent: Any) -> None:
         self.parent = parent
         self.layout = parent.layout()
-        self.moduleName = type(self).__name__.removesuffix("Widget")
 
     def setup(self) -> None:
         """Slicer adds its Reload and Test buttons here, in developer mode only."""

@@ -27,7 +27,6 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
     """Like the original, it moves to a neighbouring node when the current one leaves the scene."""
 
     INVOKABLE = ("setMRMLScene", "currentNode", "setCurrentNode")
-    currentNodeChanged = QtCore.pyqtSignal(object)
     nodeActivated = QtCore.pyqtSignal(object)
     nodeTypes = _stored("QStringList", "node_types", [])
     showChildNodeTypes = _stored(bool, "show_child_node_types", True)
@@ -39,7 +38,6 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         super().__init__(parent)
         self._nodes: list[Any] = []
         self.box = QtWidgets.QComboBox()
-        self.box.currentIndexChanged.connect(lambda: self.currentNodeChanged.emit(self.currentNode()))
         self.box.activated.connect(lambda: self.nodeActivated.emit(self.currentNode()))
         _row(self, self.box)
 
