@@ -1,5 +1,6 @@
 """Harder inputs, made from the real scans."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -19,18 +20,29 @@ def long_ct(source: Path, slices: int, folder: Path) -> Path:
     return target
 
 
-def raw_exam(case: Path, host: Path, folder: Path) -> Path:
-    """The case inside the host's head, with T2 and FLAIR each moved and cut into 3 mm slices."""
+def read_upright(case: Path, name: str) -> Volume:
+    return read_volume(file_of(case, name)).upright()
 
-    def read(source: Path, name: str) -> Volume:
-        return read_volume(file_of(source, name)).upright()
 
-    rng, exam = np.random.default_rng(0), folder / "raw"
-    scans = {name: padded(read(case, name), (16, 0, 0), (16, 0, 0)) for name in SEQUENCES}
+def with_room(scan: Volume) -> Volume:
+    """Above and below, for a skull or a movement."""
+    return padded(scan, (16, 0, 0), (16, 0, 0))
+
+
+def in_head_of(host: Path, scans: Mapping[str, Volume]) -> dict[str, Volume]:
     outline = np.any([scan.voxels_zyx > 0 for scan in scans.values()], axis=0)
+    heads = {}
     for name, scan in scans.items():
         own = name.removesuffix("ce")
-        head = in_real_head(scan, outline, read(host, own), read(host, f"mask-{own}"))
+        heads[name] = in_real_head(scan, outline, read_upright(host, own), read_upright(host, f"mask-{own}"))
+    return heads
+
+
+def raw_exam(case: Path, host: Path, folder: Path) -> Path:
+    """The case inside the host's head, with T2 and FLAIR each moved and cut into 3 mm slices."""
+    rng, exam = np.random.default_rng(0), folder / "raw"
+    scans = {name: with_room(read_upright(case, name)) for name in SEQUENCES}
+    for name, head in in_head_of(host, scans).items():
         if name in ("t2", "flair"):
             head = thick_sliced(moved(head, rng), 3)
         whole_numbers = head.voxels_zyx.clip(0, np.iinfo(np.int16).max).astype(np.int16)

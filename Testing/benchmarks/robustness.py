@@ -6,43 +6,44 @@ PYTHONPATH=Testing python -m benchmarks.robustness brain|heads|heart UNPACKED_SE
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
-from exam_changes import in_longer_field, in_real_head, moved, padded, saved, thick_sliced
+from exam_changes import in_longer_field, moved, saved, thick_sliced
 
+from benchmarks.bench import SEQUENCES, file_of
+from benchmarks.made_scans import in_head_of, read_upright, with_room
 from MultiModalSegLib import InputError, segment
 from MultiModalSegLib.evaluation.overlap import dice
 from MultiModalSegLib.imaging.files import grid_of, read_volume
 from MultiModalSegLib.imaging.resampling import resampled
-from MultiModalSegLib.imaging.volume import Volume
+from MultiModalSegLib.imaging.volume import Grid, Volume
 
 RECIPES = Path(__file__).parents[2] / "recipes"
-SEQUENCES = ("t1ce", "t1", "t2", "flair")
 REGIONS = {"WT": ((1, 2, 3), (1, 2, 4)), "TC": ((1, 3), (1, 4)), "ET": ((3,), (4,))}
 MM_WHS = (205, 420, 500, 550, 600, 820, 850)
 
+Figures = Iterator[tuple[str, float]]
 
-def validation(model, folder):
+
+def validation(model: str, folder: Path) -> list[Path]:
     names = (RECIPES / f"{model}-validation.txt").read_text().split()
     return [folder / name for name in names if (folder / name).is_dir()]
 
 
-def read(case, name):
-    return read_volume(case / f"{case.name}_{name}.nii.gz").upright()
-
-
-def run(scans, **options):
+def run(scans: Mapping[str, Volume], **options: Any) -> Volume:
     with tempfile.TemporaryDirectory() as folder:
         return segment(saved(scans, Path(folder)), **options).cases[0].labels
 
 
-def on_grid(labels, values, grid):
+def on_grid(labels: Volume, values: int | tuple[int, ...], grid: Grid) -> np.ndarray:
     return resampled(Volume(np.isin(labels.voxels_zyx, values), labels.grid), grid).voxels_zyx > 0.5
 
 
-def refused(scans):
+def refused(scans: Mapping[str, Volume]) -> bool:
     try:
         run(scans)
     except InputError as error:
@@ -50,24 +51,19 @@ def refused(scans):
     return False
 
 
-def brain(data, originals):
+def brain(data: Path, originals: Path) -> Figures:
     host = data / "heads" / "ljub12_s1"
     for seed, case in enumerate(validation("brain", data / "brain")):
         rng = np.random.default_rng(seed)
-        scans, truth = {name: read(case, name) for name in SEQUENCES}, read(case, "seg")
-        roomy = {name: padded(scan, (16, 0, 0), (16, 0, 0)) for name, scan in scans.items()}
-        outline = np.any([scan.voxels_zyx > 0 for scan in roomy.values()], axis=0)
-        heads = {
-            name: in_real_head(scan, outline, read(host, own), read(host, f"mask-{own}"))
-            for name, scan in roomy.items()
-            for own in [name.removesuffix("ce")]
-        }
+        scans, truth = {name: read_upright(case, name) for name in SEQUENCES}, read_upright(case, "seg")
+        roomy = {name: with_room(scan) for name, scan in scans.items()}
+        in_skull = in_head_of(host, roomy)
         for kind, given in {
             "as they are": scans,
             "T2 and FLAIR moved, 3 mm": roomy
             | {n: thick_sliced(moved(roomy[n], rng), 3) for n in SEQUENCES[2:]},
-            "in a skull": heads,
-            "in a skull, all 5.5 mm": {name: thick_sliced(scan, 5.5) for name, scan in heads.items()},
+            "in a skull": in_skull,
+            "in a skull, all 5.5 mm": {name: thick_sliced(scan, 5.5) for name, scan in in_skull.items()},
         }.items():
             labels = run(given)
             for region, (ours, theirs) in REGIONS.items():
@@ -82,32 +78,30 @@ def brain(data, originals):
             )
 
 
-def heads(data, originals):
+def heads(data: Path, originals: Path) -> Figures:
     for case in validation("brain", data / "heads"):
-        scans = {
-            name: read(case, name) for name in SEQUENCES if (case / f"{case.name}_{name}.nii.gz").exists()
-        }
+        scans = {name: read_upright(case, name) for name in SEQUENCES if file_of(case, name).exists()}
         for name, scan in scans.items():
             mask = run({"head": scan}, model="brain-mask").voxels_zyx
-            yield f"brain mask, {name}", dice(mask > 0, read(case, f"mask-{name}").voxels_zyx > 0)
+            yield f"brain mask, {name}", dice(mask > 0, read_upright(case, f"mask-{name}").voxels_zyx > 0)
         labels = run(scans)
         yield f"ml of tumour, {case.name[:3]}", np.count_nonzero(labels.voxels_zyx) * labels.grid.voxel_ml
 
 
-def heart(data, originals):
-    def mean_dice(scan, truth):
+def heart(data: Path, originals: Path) -> Figures:
+    def mean_dice(scan: Volume, truth: Volume) -> float:
         labels = run({"ct": scan})
         return np.mean(
             [dice(on_grid(labels, n, truth.grid), truth.voxels_zyx == v) for n, v in enumerate(MM_WHS, 1)]
         )
 
-    def with_air(scan):
+    def with_air(scan: Volume) -> Volume:
         return Volume(np.where(scan.voxels_zyx > 0, scan.voxels_zyx, np.float32(-1000)), scan.grid)
 
     series = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(originals / "dicom" / "abdomen_ct"))
     abdomen = Volume(sitk.GetArrayFromImage(series), grid_of(series)).upright()
     for case in validation("heart", data / "heart_ct"):
-        scan, truth = read(case, "image"), read(case, "label")
+        scan, truth = read_upright(case, "image"), read_upright(case, "label")
         yield "CT as it is", mean_dice(scan, truth)
         yield "CT with air at -1000 HU", mean_dice(with_air(scan), truth)
         longer = in_longer_field(scan, abdomen, len(scan.voxels_zyx) * 4 // 5)
@@ -120,12 +114,11 @@ def heart(data, originals):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4:
+    sets = {"brain": brain, "heads": heads, "heart": heart}
+    if len(sys.argv) != 4 or sys.argv[1] not in sets:
         sys.exit(__doc__)
     figures = defaultdict(list)
-    for title, value in {"brain": brain, "heads": heads, "heart": heart}[sys.argv[1]](
-        *map(Path, sys.argv[2:])
-    ):
+    for title, value in sets[sys.argv[1]](*map(Path, sys.argv[2:])):
         figures[title].append(float(value))
     for title, values in figures.items():
         spread = f"{min(values):.3f} to {max(values):.3f}"
