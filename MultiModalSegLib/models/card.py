@@ -12,5 +12,7 @@ def card_text(spec: ModelSpec) -> str:
         lines += [f"| {s.cases_from} | {s.cases} | {s.structure} | {s.dice:.3f} |" for s in card.scores]
     if card.training or card.data:
         lines += ["", "## Training", "", card.training, ""]
-        lines += [f"- {data.name}. {data.credit}. Terms: {data.terms}." for data in card.data]
+        for data in card.data:
+            sentences = (data.name, data.credit, f"Terms: {data.terms}")
+            lines.append("- " + " ".join(text.removesuffix(".") + "." for text in sentences))
     return "\n".join(lines).rstrip() + "\n"

@@ -2,11 +2,14 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from MultiModalSegLib import InputError
+from MultiModalSegLib.models.card import card_text
 from MultiModalSegLib.models.catalogue import BUNDLED, find_model, list_models, user_models_folder
+from MultiModalSegLib.models.spec import Card, DataCredit
 from MultiModalSegLib.workflows.models import add_model, remove_model
 
 
@@ -67,6 +70,12 @@ def test_bundled_cards_are_complete():
         assert card.summary and card.data and card.scores
         assert "non-commercial" in card.terms
         assert "Not a medical device" in (folder / "README.md").read_text()
+
+
+def test_each_sentence_of_a_credit_ends_in_one_full_stop():
+    card = Card(data=(DataCredit("Hearts", "Not for sale.", "Zhuang et al."),))
+    text = card_text(replace(find_model("heart").spec, card=card))
+    assert text.endswith("- Hearts. Zhuang et al. Terms: Not for sale.\n")
 
 
 def test_the_catalogue_and_recipes_need_only_the_standard_library():
