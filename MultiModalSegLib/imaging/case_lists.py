@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 import unicodedata
 from collections.abc import Callable
@@ -29,7 +30,8 @@ def is_case_heading(heading: str) -> bool:
 def read_case_list(text_or_file: str | Path) -> list[str]:
     """Case names: a table's case column, a JSON list, or text with commas, semicolons or line breaks."""
     text = str(text_or_file)
-    if isinstance(text_or_file, Path) or ("," not in text and Path(text).is_file()):
+    # Path.is_file raises for a list that is too long to be a file's name.
+    if isinstance(text_or_file, Path) or ("," not in text and os.path.isfile(text)):  # noqa: PTH113
         path = Path(text)
         if rows := read_table(path, is_case_heading):
             column = next(filter(is_case_heading, rows[0]))

@@ -150,6 +150,11 @@ def test_case_lists(tmp_path, name, text):
     assert read_case_list(tmp_path / name) == ["007", "b 2"]
 
 
+def test_a_case_list_may_be_longer_than_a_file_name():
+    names = [f"case{number}" for number in range(100)]
+    assert read_case_list(";".join(names)) == names
+
+
 def test_finding_and_writing_files_loads_no_dicom_library_or_torch(tmp_path):
     make(tmp_path, "a_t1.nii", "notes.txt")
     code = (
