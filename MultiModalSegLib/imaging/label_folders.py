@@ -9,9 +9,10 @@ from pathlib import Path
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.case_lists import case_key
-from MultiModalSegLib.imaging.cases import image_files
-from MultiModalSegLib.imaging.naming import is_vsd_name, parse_name, stem_of
-from MultiModalSegLib.imaging.own_results import is_uncertainty_map
+from MultiModalSegLib.imaging.conventions import UNCERTAINTY
+from MultiModalSegLib.imaging.folders import image_files
+from MultiModalSegLib.imaging.naming import is_vsd_name, name_by_place, parse_name, stem_of
+from MultiModalSegLib.imaging.own_results import mark_of
 from MultiModalSegLib.imaging.tasks import builtin_tasks
 
 _ROLE = re.compile(r"(^|[\W_]+)(pred|prediction|predicted|ref|reference)$", re.IGNORECASE)
@@ -51,17 +52,16 @@ def find_label_files(folder: Path, leave_out: Collection[Path] = ()) -> dict[str
         place = path.relative_to(folder)
         if unwanted.isdisjoint((whole := folder.resolve() / place, *whole.parents, path.resolve())):
             case, likeness = _judge(path, place)
-            if likeness == Likeness.SCAN or not is_uncertainty_map(path):
+            if likeness == Likeness.SCAN or mark_of(path) != UNCERTAINTY:
                 found[case_key(case)].append(LabelFiles(case, likeness, (path,)))
     chosen = {}
     for key, files in found.items():
         likeness = max(file.likeness for file in files)
         best = [file for file in files if file.likeness == likeness]
         paths = tuple(file.paths[0] for file in best)
-        if 1 < len(paths) == len({path.parent for path in paths}):  # namesakes, told apart as `segment` does
+        if 1 < len(paths) == len({path.parent for path in paths}):  # namesakes in different folders
             for file in best:
-                place = file.paths[0].parent.relative_to(folder)
-                name = "_".join(place.parts if place.name == file.case else (*place.parts, file.case))
+                name = name_by_place(file.case, file.paths[0].parent.relative_to(folder))
                 chosen[case_key(name)] = replace(file, case=name)
         else:
             chosen[key] = LabelFiles(best[0].case, likeness, paths)

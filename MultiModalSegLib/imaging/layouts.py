@@ -10,9 +10,16 @@ from pathlib import Path
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.imaging.case import Case, Hints, Order
 from MultiModalSegLib.imaging.channels import order_remedy, stated_order
-from MultiModalSegLib.imaging.files import Header, read_header
+from MultiModalSegLib.imaging.files import read_header
 from MultiModalSegLib.imaging.folders import image_files
-from MultiModalSegLib.imaging.naming import ParsedName, is_vsd_name, parse_name, recognise_input, stem_of
+from MultiModalSegLib.imaging.naming import (
+    ParsedName,
+    is_vsd_name,
+    name_by_place,
+    parse_name,
+    recognise_input,
+    stem_of,
+)
 from MultiModalSegLib.imaging.own_results import is_result
 from MultiModalSegLib.imaging.tasks import Task
 
@@ -43,7 +50,9 @@ def cases_in_files(folder: Path, task: Task, hints: Hints) -> list[Case]:
         found += [(home, case) for case in _cases_in(home, files, task, order)]
     uses = Counter(case.name.casefold() for _, case in found)
     return [
-        case if uses[case.name.casefold()] == 1 else _named_by_place(case, home.relative_to(folder))
+        replace(case, name=name_by_place(case.name, home.relative_to(folder)))
+        if uses[case.name.casefold()] > 1
+        else case
         for home, case in found
     ]
 
@@ -54,14 +63,9 @@ def stacked_scans(path: Path, task: Task, order: Order) -> dict[str, Path]:
 
 
 def volumes_in(path: Path) -> int:
-    header = _header(path)
-    return header.volumes if header else 0
-
-
-def _header(path: Path) -> Header | None:
     with suppress(InputError):  # a damaged file is named when its case is read
-        return read_header(path)
-    return None
+        return read_header(path).volumes
+    return 0
 
 
 def _parsed(name: str, task: Task) -> ParsedName:
@@ -151,9 +155,7 @@ def _cases_in(home: Path, files: Files, task: Task, order: Order) -> list[Case]:
         groups[unicodedata.normalize("NFC", parsed.case).casefold()][path] = parsed
     scanned = [group for group in groups.values() if any(p.kind == "scan" for p in group.values())]
     inputs = [parsed.input for group in scanned for parsed in group.values() if parsed.kind == "scan"]
-    if _STACKED in inputs and set(inputs) != {
-        _STACKED
-    }:  # beside named sequences, it is perfusion or the like
+    if _STACKED in inputs and len(set(inputs)) > 1:  # beside named sequences, it is perfusion or the like
         return _cases_in(home, {path: p for path, p in files.items() if p.input != _STACKED}, task, order)
     folder_name = home.resolve().name
     if task.paired and len(scanned) > 1 and len(set(inputs)) == len(inputs):
@@ -190,8 +192,3 @@ def _case(name: str, files: Files, task: Task, order: Order) -> Case:
         labels = [path for path in labels if stem_of(path.name).casefold() != name.casefold()]
     masks = {p.input: path for path, p in files.items() if p.kind == "mask" and p.input}
     return Case(name, scans, labels[0] if len(labels) == 1 else None, masks, problem, order=order)
-
-
-def _named_by_place(case: Case, place: Path) -> Case:
-    parts = place.parts if place.name == case.name else (*place.parts, case.name)
-    return replace(case, name="_".join(parts))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from MultiModalSegLib.imaging.tasks import Task
@@ -45,6 +46,11 @@ def stem_of(file_name: str) -> str:
 def is_vsd_name(name: str) -> bool:
     """BraTS 2013 and 2015 number each file on its own, so only the folder names the case."""
     return name.lower().startswith("vsd.")
+
+
+def name_by_place(case: str, place: Path) -> str:
+    """Tells a case from its namesakes in other folders. `place` is its folder within the cohort's."""
+    return "_".join(place.parts if place.name == case else (*place.parts, case))
 
 
 def recognise_input(name: str, task: Task) -> str | None:
