@@ -18,7 +18,7 @@ from MultiModalSegLib.imaging.naming import ending_of, parse_name, recognise_inp
 from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
 from MultiModalSegLib.schema import require
 
-__all__ = ["Case", "find_cases", "guess_task", "image_files"]
+__all__ = ["Case", "find_cases", "guess_task"]
 
 _INDEX_FILES = ("dicomdir", "dataset.json")  # each stands for its folder
 
@@ -87,7 +87,7 @@ def _is_table(path: Path) -> bool:
 
 
 def _holds_dicom(source: Path) -> bool:
-    return bool(dicom_files(source)) if source.is_dir() else not ending_of(source.name) and is_dicom(source)
+    return bool(dicom_files(source)) if source.is_dir() else is_dicom(source)
 
 
 def _is_brain(path: Path, brain: Task, heart: Task) -> bool:

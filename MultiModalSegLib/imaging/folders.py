@@ -13,7 +13,7 @@ def image_files(folder: Path) -> list[Path]:
 
 
 def dicom_files(folder: Path, deep: bool = True) -> list[Path]:
-    return [path for path in _visible_files(folder, deep) if not ending_of(path.name) and is_dicom(path)]
+    return [path for path in _visible_files(folder, deep) if is_dicom(path)]
 
 
 def _visible_files(folder: Path, deep: bool = True) -> list[Path]:

@@ -6,22 +6,19 @@ from pathlib import Path
 from MultiModalSegLib.imaging.case import Case, Hints
 from MultiModalSegLib.imaging.channels import stated_order
 from MultiModalSegLib.imaging.dicom.series import is_dicom
-from MultiModalSegLib.imaging.naming import ending_of, parse_name
+from MultiModalSegLib.imaging.naming import parse_name
 from MultiModalSegLib.imaging.tasks import Task
-
-
-def is_dicom_source(path: Path) -> bool:
-    return path.is_dir() or (not ending_of(path.name) and is_dicom(path))
 
 
 def case_of_scans(scans: Mapping[str, Path], task: Task, hints: Hints) -> Case:
     first = next(name for name in task.input_names if name in scans)
     series, notes = {}, []
-    for name in (name for name in task.input_names if name in scans and is_dicom_source(scans[name])):
-        from MultiModalSegLib.imaging.dicom.exams import series_given_as
+    for name in task.input_names:
+        if name in scans and (scans[name].is_dir() or is_dicom(scans[name])):
+            from MultiModalSegLib.imaging.dicom.exams import series_given_as
 
-        series[name], note = series_given_as(name, scans[name], task, hints)
-        notes.append(note)
+            series[name], note = series_given_as(name, scans[name], task, hints)
+            notes.append(note)
     path = scans[first].resolve()
     if first in series:  # a DICOM file's own name may hold the patient's
         folder = path if path.is_dir() else path.parent

@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from MultiModalSegLib.imaging.naming import ending_of
+
 DICOM_ENDINGS = (".dcm", ".ima")
 FEWEST_SLICES = 4  # of anything that counts as a volume
 
@@ -73,6 +75,8 @@ class Series:
 
 def is_dicom(path: Path) -> bool:
     """By content, since scanners give their files any name; old ones leave out the preamble too."""
+    if ending_of(path.name):
+        return False
     try:
         with path.open("rb") as file:
             start = file.read(132)
