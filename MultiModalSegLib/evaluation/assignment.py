@@ -1,6 +1,6 @@
 """Assigning each segment to a structure: by the user's choice, else by term, then name, then value."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.evaluation.choices import IGNORED, Choices
@@ -91,7 +91,6 @@ def labelling_from(
     assigned: Assignment,
     convention: Convention | None,
     absent: Collection[str] = (),
-    notes: Sequence[str] = (),
 ) -> Labelling:
     """A structure that the convention labels, or that is in `absent`, is empty if no segment marks it."""
     empty, inexact = set(absent), set()
@@ -110,13 +109,11 @@ def labelling_from(
     marked = {name: [] for name in empty if name not in in_regions or name in absent} | marked
     formulas = formulas_for(task, {name: found for name, found in marked.items() if name not in inexact})
     title = convention.title if convention else "Matched segments"
-    reading = Reading(source, str(segments.path), title, _matches(segments, source, assigned), tuple(notes))
+    reading = Reading(source, str(segments.path), title, _matches(segments, source, assigned), ())
     return Labelling(segments, task, formulas, reading, convention)
 
 
-def _matches(
-    segments: Segments, source: str, assigned: Mapping[Segment, tuple[str | None, Basis]]
-) -> tuple[Match, ...]:
+def _matches(segments: Segments, source: str, assigned: Assignment) -> tuple[Match, ...]:
     labels = [segment.label for segment in segments.segments]
     return tuple(
         Match(

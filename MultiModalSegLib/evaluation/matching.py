@@ -18,7 +18,7 @@ from MultiModalSegLib.evaluation.assignment import (
 )
 from MultiModalSegLib.evaluation.choices import REFERENCE, Choices
 from MultiModalSegLib.evaluation.labelling import Labelling
-from MultiModalSegLib.evaluation.plain import plain_task
+from MultiModalSegLib.evaluation.plain import plain_labelling
 from MultiModalSegLib.imaging.conventions import (
     PLAIN,
     Convention,
@@ -42,16 +42,14 @@ def match_reference(
     task: Task | None = None,
     predictions: Sequence[Segments] = (),
     settled: Collection[Convention] = (),
-    source: str = REFERENCE,
 ) -> Labelling:
     """Unless `task` is given, the reference decides it. `settled` are its cohort's other conventions."""
-    named = choices.conventions.get(source)
+    named = choices.conventions.get(REFERENCE)
     try:
-        task = task or _task_of(segments, source, choices, predictions, settled)
+        task = task or _task_of(segments, REFERENCE, choices, predictions, settled)
         if task is None:
-            task, assigned, convention = plain_task(segments, source, predictions, choices)
-            return labelling_from(segments, source, task, assigned, convention)
-        assigned = by_choice(segments, source, task, choices)
+            return plain_labelling(segments, REFERENCE, predictions, choices)
+        assigned = by_choice(segments, REFERENCE, task, choices)
         if named:
             found: Convention | None = _named_convention(named, segments, task, assigned)
         else:
@@ -64,8 +62,8 @@ def match_reference(
         rest = segments.segments if named else open_to_value(segments, assigned)
         assigned = by_value(rest, found) | assigned
     absent = [require_structure(name, task) for name in choices.absent]
-    labelling = labelling_from(segments, source, task, assigned, found, absent)
-    require(labelling.formulas, _no_match(segments, source, task))
+    labelling = labelling_from(segments, REFERENCE, task, assigned, found, absent)
+    require(labelling.formulas, _no_match(segments, REFERENCE, task))
     return _with_notes(labelling, _reference_notes(labelling))
 
 
@@ -80,8 +78,7 @@ def match_unreferenced(
     task = _task_of(first, source, choices, others, settled)
     if task:
         return match_prediction(first, source, choices, task)
-    task, assigned, convention = plain_task(first, source, others, choices)
-    return labelling_from(first, source, task, assigned, convention)
+    return plain_labelling(first, source, others, choices)
 
 
 def match_prediction(
@@ -291,7 +288,6 @@ def _prediction_notes(prediction: Labelling, reference: Labelling | None, doubt:
     if doubt and used and theirs and not marked_task(segments.header) and theirs.covers(segments.values):
         differs = any(used.values.get(str(value)) != theirs.structure_of(value) for value in segments.values)
         remedy = f"--convention {prediction.reading.source}:{theirs.name}"
-        notes += [
-            f"If these values are those of {theirs.title}, like the reference's, add {remedy}."
-        ] * differs
+        if differs:
+            notes.append(f"If these values are those of {theirs.title}, like the reference's, add {remedy}.")
     return notes

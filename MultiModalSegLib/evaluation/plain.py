@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from MultiModalSegLib.evaluation.assignment import Assignment, chosen_names
+from MultiModalSegLib.evaluation.assignment import Assignment, chosen_names, labelling_from
 from MultiModalSegLib.evaluation.choices import Choices
+from MultiModalSegLib.evaluation.labelling import Labelling
 from MultiModalSegLib.imaging.conventions import PLAIN, Convention
 from MultiModalSegLib.imaging.segments import Segment, Segments
 from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Code, Input, Structure, Task, Term
@@ -11,9 +12,9 @@ from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Code, Input, Str
 _COLOURS = ((230, 159, 0), (86, 180, 233), (0, 158, 115), (240, 228, 66), (213, 94, 0), (204, 121, 167))
 
 
-def plain_task(
+def plain_labelling(
     reference: Segments, source: str, others: Sequence[Segments], choices: Choices
-) -> tuple[Task, Assignment, Convention]:
+) -> Labelling:
     """One structure for each of the reference's segments, and for each bare value that only others hold."""
     chosen = chosen_names(reference, source, choices)
     assigned: Assignment = {
@@ -32,8 +33,8 @@ def plain_task(
         for index, (name, segment) in enumerate((named or {"1": Segment((1,))}).items())
     ]
     task = Task(PLAIN, "Plain labels", (Input("scan", "Scan"),), tuple(structures))
-    title = "Plain labels"
-    return task, assigned, Convention(PLAIN, title, PLAIN, values if len(reference.layers) == 1 else {})
+    convention = Convention(PLAIN, task.title, PLAIN, values if len(reference.layers) == 1 else {})
+    return labelling_from(reference, source, task, assigned, convention)
 
 
 def _name(segment: Segment) -> str:

@@ -79,22 +79,13 @@ def marked_task(header: Mapping[str, str]) -> str | None:
     return next((text.removeprefix(OWN_MARK) for text in header.values() if text.startswith(OWN_MARK)), None)
 
 
-def identify(
-    path: Path,
-    values: Collection[int],
-    header: Mapping[str, str],
-    task: Task | None = None,
-    settled: Collection[Convention] = (),
-) -> Convention | None:
-    """The convention of a label file that holds `values`, or None if it fits none. Never guesses.
-
-    `settled` are the conventions that other files of the same data set were found to have.
-    """
-    if task and task.name not in builtin_tasks():
+def identify(path: Path, values: Collection[int], header: Mapping[str, str], task: Task) -> Convention | None:
+    """The convention of a label file that holds `values`, or None if it fits none. Never guesses."""
+    if task.name not in builtin_tasks():
         return own_convention(task) if own_convention(task).covers(values) else None
     if declared := declared_convention(path, values, header):
-        return declared if not task or declared.task == task.name else None
-    return only_convention(path, values, fitting_conventions(values, task), settled)
+        return declared if declared.task == task.name else None
+    return only_convention(path, values, fitting_conventions(values, task))
 
 
 def fitting_conventions(values: Collection[int], task: Task | None) -> list[Convention]:
@@ -107,7 +98,10 @@ def fitting_conventions(values: Collection[int], task: Task | None) -> list[Conv
 def only_convention(
     path: Path, values: Collection[int], fitting: Sequence[Convention], settled: Collection[Convention] = ()
 ) -> Convention | None:
-    """The first of `fitting`, provided that they all mean the same by `values`."""
+    """The first of `fitting`, provided that they all mean the same by `values`.
+
+    Failing that, only those count that other files of the data set were found to have: the `settled` ones.
+    """
     present = sorted(set(values) - {0})
 
     def meaning(convention: Convention) -> tuple[object, ...]:

@@ -19,9 +19,9 @@ _INTENSITIES = {
 _LABEL_OF = {"necrosis": 1, "oedema": 2, "enhancing": 3}
 
 
-def synthetic_head(seed: int = 0) -> tuple[dict[str, Volume], Volume]:
+def synthetic_head() -> tuple[dict[str, Volume], Volume]:
     """The four sequences by input name, at 1 mm, and the tumour's labels."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     tissues = _tissues(rng)
     grid = Grid.upright(_SHAPE_ZYX)
     scans = {}
