@@ -47,14 +47,13 @@ def legend_of(segmentation) -> list[Patch]:
     return [Patch(color=segment.GetColor(), label=segment.GetName()) for segment in segments]
 
 
-def save_result(segmentation, file: Path, credit: str) -> None:
-    pictures = [
-        *(rendering.render_slice(name, 400) for name in ("Red", "Green", "Yellow")),
-        rendering.render_3d(400),
-    ]
+def save_result(segmentation, file: Path, credit: str, in_3d: bool = True) -> None:
+    pictures = [rendering.render_slice(name, 400) for name in ("Red", "Green", "Yellow")]
+    if in_3d:
+        pictures.append(rendering.render_3d(400))
     figure = Figure(figsize=(16, 4.8), facecolor="black")
     for index, picture in enumerate(pictures):
-        axes = figure.add_axes((index / 4, 1 / 6, 1 / 4, 5 / 6))
+        axes = figure.add_axes((index / len(pictures), 1 / 6, 1 / len(pictures), 5 / 6))
         axes.imshow(picture)
         axes.set_axis_off()
     figure.legend(
@@ -99,6 +98,10 @@ def picture_segment(panel: Panel, folder: Path, credit: str) -> None:
     save_panel(panel, folder / "panel.png", credit)
     show_whole_head(panel.session.core.application_logic)
     save_result(segmentation, folder / "result.png", credit)
+    panel.click("uncertaintyBox")
+    unsure = panel.segment()
+    show_whole_head(panel.session.core.application_logic)
+    save_result(unsure, folder / "uncertainty.png", credit, in_3d=False)
 
 
 def picture_compare(panel: Panel, models: Sequence[str], volumes: list, folder: Path, credit: str) -> None:

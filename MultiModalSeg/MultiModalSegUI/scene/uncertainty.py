@@ -11,7 +11,7 @@ from .studies import UNCERTAINTY
 
 _SINGLE_FILE = 4  # vtkSlicerVolumesLogic::LoadingOptions
 _SHOWN_FROM_PERCENT = 20
-_COLOURS = "vtkMRMLColorTableNodeIron"
+_COLOURS = "vtkMRMLColorTableNodeOcean"  # warm colours would pass for tumour
 
 
 def add_uncertainty(path: Path, name: str, result: Any, scan: Export) -> Any:
