@@ -6,8 +6,9 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from MultiModalSegLib.imaging.case import Case
 from MultiModalSegLib.imaging.case_lists import case_key, read_case_list
-from MultiModalSegLib.imaging.cases import Case, find_cases
+from MultiModalSegLib.imaging.cases import find_cases
 from MultiModalSegLib.imaging.tasks import builtin_tasks
 from MultiModalSegLib.schema import read_toml, require
 from MultiModalSegLib.training.recipe import load_recipe, merged, settings_table

@@ -18,8 +18,6 @@ from MultiModalSegLib.imaging.naming import ending_of, parse_name, recognise_inp
 from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
 from MultiModalSegLib.schema import require
 
-__all__ = ["Case", "find_cases", "guess_task"]
-
 _INDEX_FILES = ("dicomdir", "dataset.json")  # each stands for its folder
 
 

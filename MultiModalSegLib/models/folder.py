@@ -1,6 +1,6 @@
 """A model on disk: model.json and one weights file for each member."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from MultiModalSegLib.errors import InputError
@@ -22,6 +22,11 @@ class Model:
     @property
     def weights_files(self) -> list[Path]:
         return [self.folder / member for member in self.spec.members]
+
+    def members_alone(self) -> dict[str, "Model"]:
+        """Each member as a model of its own, by name."""
+        specs = {Path(file).stem: replace(self.spec, members=(file,)) for file in self.spec.members}
+        return {name: replace(self, spec=spec) for name, spec in specs.items()}
 
 
 def open_model(folder: Path) -> Model:

@@ -1,7 +1,6 @@
 """Scoring a finished model on the cases that were kept from it."""
 
 from collections import defaultdict
-from dataclasses import replace
 from statistics import fmean
 
 from MultiModalSegLib.errors import InputError
@@ -22,8 +21,7 @@ CaseScore = tuple[str, str, float]  # which cases, which structure, and its Dice
 def card_scores(model: Model, run: Run, reporter: Reporter) -> tuple[Score, ...]:
     """Validation cases are scored by the whole ensemble, and each fold's test cases by its own network."""
     trials = [("Validation", model, item) for item in run.setup.validation]
-    for number, member in enumerate(model.spec.members):
-        alone = replace(model, spec=replace(model.spec, members=(member,)))
+    for number, alone in enumerate(model.members_alone().values()):
         kind = "Out-of-fold" if len(model.spec.members) > 1 else "Held-out"
         trials += [(kind, alone, item) for item in run.setup.test_cases(number)]
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from MultiModalSegLib.errors import InputError
@@ -70,19 +70,13 @@ def contenders_of(
     for model in models:
         name = unique(model.name)
         contenders.append(Contender(Entrant(name, "model"), [model]))
-        for member, alone in members_of(model).items() if members and len(model.spec.members) > 1 else ():
+        for member, alone in model.members_alone().items() if members and len(model.spec.members) > 1 else ():
             contenders.append(Contender(Entrant(unique(f"{name}/{member}"), "member", name), [alone]))
     if ensemble:
         contenders.append(Contender(Entrant(unique("ensemble"), "ensemble"), models))
     return contenders + [
         Contender(Entrant(name, "segmentation"), ready=s) for name, s in segmentations.items()
     ]
-
-
-def members_of(model: Model) -> dict[str, Model]:
-    """Each member as a model of its own."""
-    specs = {Path(file).stem: replace(model.spec, members=(file,)) for file in model.spec.members}
-    return {name: replace(model, spec=spec) for name, spec in specs.items()}
 
 
 def file_name(name: str) -> str:

@@ -29,7 +29,6 @@ from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
 from MultiModalSegLib.storage import PathLike, refuse_to_replace, whole_or_nothing, write_json
 from MultiModalSegLib.workflows.case_inputs import Inputs, task_and_cases
-from MultiModalSegLib.workflows.contenders import members_of
 
 _PLOT_ENDINGS = (".png", ".pdf", ".svg")
 _PROBE_SIDE = 32
@@ -124,7 +123,7 @@ def _dead_activations(
         share = reporter.part(index / len(cases), (index + 1) / len(cases), f"{case.name}: ")
         exam = read_exam(case, task)
         name = case.name if task.paired else f"{case.name} ({next(iter(exam.scans))})"
-        for member, alone in members_of(model).items():
+        for member, alone in model.members_alone().items():
             with (trace := Trace()).watching(predictor_for(alone).members[0]):
                 segment_exam(exam, [alone], device, share)
             yield DeadActivations(member, name, tuple(trace.activations))

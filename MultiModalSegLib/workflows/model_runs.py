@@ -9,7 +9,7 @@ from pathlib import Path
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.evaluation.comparison import Entry
-from MultiModalSegLib.imaging.cases import Case
+from MultiModalSegLib.imaging.case import Case
 from MultiModalSegLib.imaging.exam import Exam
 from MultiModalSegLib.imaging.exam_files import read_exam
 from MultiModalSegLib.imaging.tasks import Task

@@ -9,7 +9,7 @@ from scipy import ndimage
 from small_cases import write_brain
 
 from MultiModalSegLib import train
-from MultiModalSegLib.imaging.cases import Case
+from MultiModalSegLib.imaging.case import Case
 from MultiModalSegLib.imaging.conventions import named_convention
 from MultiModalSegLib.imaging.files import read_volume
 from MultiModalSegLib.inference.devices import CPU
