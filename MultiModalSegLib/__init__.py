@@ -5,7 +5,7 @@ from typing import Any
 
 from MultiModalSegLib.errors import InputError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = ["InputError", "compare", "evaluate", "inspect_model", "segment", "train"]
 
