@@ -23,7 +23,7 @@ class Choices:
     def parse(
         convention: str | Sequence[str] | None,
         match: Mapping[str, str] | None,
-        absent: Sequence[str],
+        absent: str | Sequence[str],
         predictions: Collection[str],
     ) -> "Choices":
         conventions = {}
@@ -35,7 +35,8 @@ class Choices:
                 f"--convention {text} must start with one of {', '.join(sources)}, or be a name alone.",
             )
             conventions[source or REFERENCE] = PLAIN if name.lower() == PLAIN else named_convention(name).name
-        return Choices(conventions, {str(key): name for key, name in (match or {}).items()}, tuple(absent))
+        matches = {str(key): name for key, name in (match or {}).items()}
+        return Choices(conventions, matches, (absent,) if isinstance(absent, str) else tuple(absent))
 
     def key_for(self, source: str, segment: Segment) -> str | None:
         """The entry of `matches` that is about this segment."""

@@ -42,7 +42,7 @@ def build_network(network: NetworkSpec, task: Task, outputs: Outputs) -> Network
     ports = Ports(len(task.streams[0]), len(outputs.names(task)), len(task.streams))
     try:
         return network_class(network.name)(ports, **network.arguments)
-    except (TypeError, ValueError, AssertionError, LookupError) as error:
+    except (TypeError, ValueError, AssertionError, LookupError, OverflowError) as error:
         raise InputError(f"The arguments of network {network.name} are wrong: {error}.") from error
 
 

@@ -48,7 +48,7 @@ def compare(
     ensemble: bool = False,
     convention: str | Sequence[str] | None = None,
     match: Mapping[str, str] | None = None,
-    absent: Sequence[str] = (),
+    absent: str | Sequence[str] = (),
     cases: CaseList | None = None,
     report: bool = True,
     device: str = "auto",

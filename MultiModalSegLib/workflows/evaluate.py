@@ -54,7 +54,7 @@ def evaluate(
     csv: PathLike | None = None,
     convention: str | Sequence[str] | None = None,
     match: Mapping[str, str] | None = None,
-    absent: Sequence[str] = (),
+    absent: str | Sequence[str] = (),
     cases: CaseList | None = None,
     reporter: Reporter = SILENT,
 ) -> Evaluation:

@@ -90,7 +90,7 @@ def training_request(
     folds: int | None = None,
     minutes: float | None = None,
     validation: str | Path | Sequence[str] | None = None,
-    negatives: Sequence[PathLike] = (),
+    negatives: PathLike | Sequence[PathLike] = (),
     start_from: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     convention: str | None = None,
@@ -101,7 +101,7 @@ def training_request(
     `validation` names cases that are kept out of training and scored for the card. `negatives` are folders
     of scans that hold none of the structures. `start_from` is a model to fine-tune.
     """
-    sources = [Path(d) for d in ([datasets] if isinstance(datasets, str | os.PathLike) else datasets)]
+    sources = _paths(datasets)
     require(sources, "Give at least one data set.")
     require(minutes is None or 0 < minutes < float("inf"), "--minutes must be above 0.")
     names = read_case_list(validation) if isinstance(validation, str | Path) else validation or ()
@@ -112,11 +112,15 @@ def training_request(
         dict(settings or {}) | ({} if folds is None else {"split.folds": folds}),
         minutes,
         names,
-        [Path(folder) for folder in negatives],
+        _paths(negatives),
         find_model(start_from) if start_from else None,
         convention.lower() if convention else None,
         modality,
     )
+
+
+def _paths(given: PathLike | Sequence[PathLike]) -> list[Path]:
+    return [Path(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def describe_plan(setup: Setup) -> str:

@@ -200,6 +200,7 @@ def test_a_structure_without_a_segment_is_unlabelled_unless_said_to_be_absent(pr
     path = save_segmentation(tmp_path / "a.seg.nrrd", [tumour()], segments)
     assert set(dice_of(evaluate(prediction, path))) == {"NCR", "ED"}
     assert dice_of(evaluate(prediction, path, absent=["ET"]))["ET"] == 0
+    assert dice_of(evaluate(prediction, path, absent="ET"))["ET"] == 0
 
 
 def test_a_finer_grid_and_a_lost_header(prediction, tmp_path):

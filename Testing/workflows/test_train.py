@@ -77,6 +77,7 @@ def test_all_problems_are_listed_before_training(tmp_path):
         ({"settings": {"sampling.pach": 3}}, "sampling.pach"),
         ({"settings": {"patch": 30}}, "multiple of 8"),
         ({"settings": {"optimiser.clip_norm": float("inf")}}, "clip_norm must be finite"),
+        ({"settings": QUICK | {"width": float("inf")}}, "arguments of network"),
         ({"folds": 9}, "too few"),
         ({"recipe": "unheard-of"}, "no recipe"),
         ({"settings": QUICK | {"learning_rate": 1e30}}, "diverged"),

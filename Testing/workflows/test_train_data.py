@@ -261,7 +261,7 @@ def test_a_fold_learns_from_no_negative_of_the_patients_that_it_is_scored_on(tmp
     for seed in range(3):
         write_volume(organs(10 + seed)[0], tmp_path / "healthy" / f"case{seed}_tp2_pet.nii.gz")
     settings = QUICK | {"steps": 1}
-    card = train(data, tmp_path / "model", negatives=[tmp_path / "healthy"], settings=settings).spec.card
+    card = train(data, tmp_path / "model", negatives=tmp_path / "healthy", settings=settings).spec.card
     assert "on 2 labelled cases and 2 scans with none" in card.training
 
 
