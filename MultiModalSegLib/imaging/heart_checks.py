@@ -9,8 +9,8 @@ from MultiModalSegLib.imaging.tasks import Task
 _SAMPLE_MM = 3.0
 _CLIPPED_FAT_SHARE = 0.06  # in the training sets: above 0.17 for CT clipped at 0 HU, below 0.02 for MR
 _THICKEST_MR_SLICE_MM = 4.5
-_CHAMBERS = ("LA", "LV", "RA", "RV")
-_ARTERIES = ("AA", "PA")
+_ATRIA, _VENTRICLES, _ARTERIES = ("LA", "RA"), ("LV", "RV"), ("AA", "PA")
+_LEAST_SHARE = 0.02  # of the blood, for each of those pairs; in the training hearts, 0.08 or more
 _CHAMBER_ML = (1.0, 900.0)  # an infant's atrium, and beyond any dilated ventricle
 _BLOOD_ML = (20.0, 1800.0)  # the training hearts hold up to 700
 _LEAST_CONFIDENCE = 0.75
@@ -45,14 +45,17 @@ def check_heart_result(
     source = next(iter(exam.sources.values()))
     ml = {
         name: np.count_nonzero(labels_zyx == task.values(name)[0]) * voxel_ml
-        for name in _CHAMBERS + _ARTERIES
+        for name in _ATRIA + _VENTRICLES + _ARTERIES
     }
     found = ", ".join(f"{name} {volume:.0f} ml" for name, volume in ml.items())
     present = {name for name, volume in ml.items() if volume >= _CHAMBER_ML[0]}
-    whole = "LA" in present and present & {"LV", "RV"} and present & {*_ARTERIES}
-    if not whole or sum(ml.values()) < _BLOOD_ML[0]:
+    whole = "LA" in present and present & {*_VENTRICLES} and present & {*_ARTERIES}
+    blood = sum(ml.values())
+    if not whole or blood < _BLOOD_ML[0]:
         exam.refuse(f"No whole heart was found in {source} ({found}). Give a scan that shows all of it.")
-    if max(ml.values()) > _CHAMBER_ML[1] or sum(ml.values()) > _BLOOD_ML[1] or confidence < _LEAST_CONFIDENCE:
+    too_large = max(ml.values()) > _CHAMBER_ML[1] or blood > _BLOOD_ML[1]
+    least_pair = min(ml[one] + ml[other] for one, other in (_ATRIA, _VENTRICLES, _ARTERIES))
+    if too_large or least_pair < _LEAST_SHARE * blood or confidence < _LEAST_CONFIDENCE:
         exam.refuse(
             f"The result for {source} cannot be a heart ({found}; the model is {confidence:.0%} sure). "
             "Give a contrast-enhanced CT or a bright-blood 3D MR, with the right spacing in its header."
