@@ -1,6 +1,5 @@
 """From the models and scans that a call names to models and cases."""
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -13,14 +12,14 @@ from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.schema import require
-from MultiModalSegLib.storage import PathLike
+from MultiModalSegLib.storage import PathLike, one_or_many
 
 Inputs = PathLike | Mapping[str, PathLike]  # what find_cases takes, or one case's scans by input name
 T = TypeVar("T")
 
 
 def find_models(names: PathLike | Sequence[PathLike]) -> list[Model]:
-    return [find_model(name) for name in ([names] if isinstance(names, str | os.PathLike) else names)]
+    return [find_model(name) for name in one_or_many(names)]
 
 
 def task_and_cases(

@@ -18,7 +18,7 @@ from MultiModalSegLib.models.nnunet_pipeline import NNUNET
 from MultiModalSegLib.models.weights import UnsavedModel
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
-from MultiModalSegLib.storage import PathLike, whole_or_nothing
+from MultiModalSegLib.storage import PathLike, one_or_many, whole_or_nothing
 from MultiModalSegLib.team import join_team
 from MultiModalSegLib.training.card_scores import card_scores
 from MultiModalSegLib.training.ensemble import train_ensemble
@@ -101,7 +101,7 @@ def training_request(
     `validation` names cases that are kept out of training and scored for the card. `negatives` are folders
     of scans that hold none of the structures. `start_from` is a model to fine-tune.
     """
-    sources = _paths(datasets)
+    sources = [Path(source) for source in one_or_many(datasets)]
     require(sources, "Give at least one data set.")
     require(minutes is None or 0 < minutes < float("inf"), "--minutes must be above 0.")
     names = read_case_list(validation) if isinstance(validation, str | Path) else validation or ()
@@ -112,15 +112,11 @@ def training_request(
         dict(settings or {}) | ({} if folds is None else {"split.folds": folds}),
         minutes,
         names,
-        _paths(negatives),
+        [Path(folder) for folder in one_or_many(negatives)],
         find_model(start_from) if start_from else None,
         convention.lower() if convention else None,
         modality,
     )
-
-
-def _paths(given: PathLike | Sequence[PathLike]) -> list[Path]:
-    return [Path(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def describe_plan(setup: Setup) -> str:
