@@ -15,6 +15,7 @@ _SHELLS_MM = (5, 7.5, 10, 12.5, 15)
 _LARGEST_BRAIN_ML = 1900  # the training patients' brains reach 1750, and their heads start at 2500
 _FAINT = 0.2  # of the tissue's median; a spline overshoots an edge by little more than a tenth
 _MOST_BEYOND_BRAIN = 0.015  # of all tissue: training brains stay under 0.003, and patients' heads over 0.03
+_MOST_HOLES = 0.12  # of the inside: under 0.002 in training brains, over 0.21 in training CTs clipped at 0 HU
 
 
 def has_skull(scan: Volume) -> bool:
@@ -32,6 +33,13 @@ def has_skull(scan: Volume) -> bool:
         :, 1:-1, 1:-1
     ]
     return _darkest_shell(voxels[widest].astype(np.float32) - voxels.min(), depth_mm) < _DARKEST_SHELL
+
+
+def is_full_of_holes(scan: Volume) -> bool:
+    """A stripped brain is solid. A CT clipped at 0 HU can be as small, but its fat and lungs are holes."""
+    tissue = foreground(_sampled(scan)[0])
+    inside = ndimage.minimum_filter(ndimage.maximum_filter(tissue, 5), 9)
+    return bool(inside.any() and np.mean(~tissue[inside]) > _MOST_HOLES)
 
 
 def stripped_under_haze(scan: Volume) -> Volume | None:

@@ -13,7 +13,7 @@ from MultiModalSegLib.imaging.coarse_brain import COARSE_MM, Brain, on_zero
 from MultiModalSegLib.imaging.exam import Exam, holds_air
 from MultiModalSegLib.imaging.resampling import coarsened, regridded, resampled
 from MultiModalSegLib.imaging.sequences import SEQUENCES, bundled_classifier, features, mistaken
-from MultiModalSegLib.imaging.skull import has_skull, stripped_under_haze
+from MultiModalSegLib.imaging.skull import has_skull, is_full_of_holes, stripped_under_haze
 from MultiModalSegLib.imaging.volume import Grid, Volume, bounding_box
 from MultiModalSegLib.inference.frames import frame_of, resample
 from MultiModalSegLib.inference.postprocessing import keep_one_piece_each
@@ -89,7 +89,8 @@ def _is_ct(head: Volume) -> bool:
 
 def _brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> Brain:
     scan = exam.scans[name]
-    if is_head and _is_ct(scan):
+    looks_like_ct = _is_ct(scan) if is_head else is_full_of_holes(scan)
+    if looks_like_ct:
         exam.refuse(f"{exam.sources[name]} looks like a CT, but the brain models take only MR.")
     if not is_head:
         brain = Brain.of_stripped(scan)

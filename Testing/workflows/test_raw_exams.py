@@ -165,3 +165,9 @@ def test_a_chest_is_not_taken_for_a_head(shared_data, packed, tmp_path):
         segment({"t1": shared_data / "originals" / "slicer" / "CTChest4.nrrd"})
     with pytest.raises(InputError, match="No brain"):
         segment(saved({"t1": packed("heart_mr_adult/la_007")["image"]}, tmp_path))
+
+
+@pytest.mark.parametrize("name", ["flair", "t1"])
+def test_a_heart_ct_clipped_at_water_is_not_taken_for_a_stripped_brain(shared_data, name):
+    with pytest.raises(InputError, match="looks like a CT"):
+        segment({name: shared_data / "originals" / "heart_ct" / "ct_train_1004_image.nii.gz"})
