@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """In parallel runs a file stays in one process, as do the Slicer tests, which share one application."""
     for item in items:
-        together = item.path.parent.name if item.path.parent.name == "slicer_module" else item.path.stem
+        together = item.path.parent.name if item.path.parent.name.startswith("slicer_") else item.path.stem
         item.add_marker(pytest.mark.xdist_group(together))
 
 
