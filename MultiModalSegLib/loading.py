@@ -1,6 +1,7 @@
 """Importing large libraries quickly, above all in a process that is ours alone."""
 
 import gc
+import io
 import os
 import sys
 import threading
@@ -11,8 +12,12 @@ _OWN_PROCESS = threading.Event()
 
 
 def claim_process() -> None:
-    """No other program lives here, so the collector may forget what is imported."""
+    """No other program lives here, so the streams are ours and the collector may forget what is imported."""
     _OWN_PROCESS.set()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected, Windows gives it a code page that lacks Greek
+            keeps_encoding = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding=None if keeps_encoding else "utf-8", errors="backslashreplace")
     if sys.stderr:  # descriptor 2 is pointed away to silence ITK, also while the next case is read
         sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, sys.stderr.errors)
 

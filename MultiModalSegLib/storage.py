@@ -1,16 +1,24 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
+import errno
 import json
 import os
-import tempfile
+import secrets
+import shutil
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.errors import FileInUseError, InputError
 
 PathLike = str | os.PathLike[str]
+
+RENAME_PATIENCE_SECONDS = 5.0
+
+_DRAFT_PREFIX = ".partial-"
+_WINDOWS_IN_USE = (5, 32)  # ERROR_ACCESS_DENIED for an open target, ERROR_SHARING_VIOLATION for a source
 
 
 def one_or_many(given: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
@@ -20,16 +28,50 @@ def one_or_many(given: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
 @contextmanager
 def whole_or_nothing(target: Path) -> Iterator[Path]:
     """Yield a path to write a file or folder at; it is renamed to `target` if the block succeeds."""
+    # Not tempfile's: on Windows its folders are their owner's alone, and so is what is renamed out of them.
+    scratch = target.parent / f"{_DRAFT_PREFIX}{secrets.token_hex(4)}"
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as scratch:
-            draft = Path(scratch) / target.name
-            yield draft
-            draft.replace(target)
+        scratch.mkdir(parents=True)
+        try:
+            yield scratch / target.name
+            rename(scratch / target.name, target)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
     except OSError as error:
         raise InputError(
             f"Cannot write {target}: {error.strerror or error}. Choose another place, or free some space."
         ) from error
+
+
+def rename(source: Path, target: Path) -> None:
+    """Put a file in place of any old file, or a folder in place of any empty folder.
+
+    Windows refuses while either is open. Virus scanners and backups soon let go, so it is tried again.
+    """
+    if target.is_dir():
+        if not source.is_dir():
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+        target.rmdir()  # Windows replaces no folder, not even an empty one
+    deadline = time.monotonic() + RENAME_PATIENCE_SECONDS
+    while True:
+        try:
+            source.replace(target)
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _WINDOWS_IN_USE:
+                raise
+            if time.monotonic() >= deadline:
+                raise FileInUseError(
+                    f"Cannot write {target}: it is open in another program, or read-only. Close it there, "
+                    "or allow writing to it."
+                ) from error
+        time.sleep(0.05)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete what was left anywhere in `folder` by a process that was killed while writing."""
+    for leftover in list(folder.rglob(f"{_DRAFT_PREFIX}*")):
+        shutil.rmtree(leftover, ignore_errors=True)
 
 
 def write_json(target: Path, content: Any) -> None:

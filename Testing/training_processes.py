@@ -2,11 +2,12 @@
 
 import json
 import os
-import resource
 import socket
 import subprocess
 import sys
 from pathlib import Path
+
+import psutil
 
 ENVIRONMENT = os.environ | {
     "OMP_NUM_THREADS": "1",
@@ -68,6 +69,10 @@ def _peak_memory():
     """On Linux, getrusage would start from the peak of the process that started this one."""
     if (status := Path("/proc/self/status")).exists():
         return next(line.split()[1] for line in status.read_text().splitlines() if line.startswith("VmHWM"))
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 

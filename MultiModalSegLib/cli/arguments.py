@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from MultiModalSegLib import __version__
 from MultiModalSegLib.cli.outcome import Outcome
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.errors import OUT_OF_MEMORY, InputError, main_memory_ran_out
 from MultiModalSegLib.reporting import Reporter
 
 COMMANDS = ("segment", "evaluate", "compare", "train", "models", "demo")
@@ -32,4 +32,9 @@ def run_command(arguments: Sequence[str], reporter: Reporter) -> Outcome:
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)
     parsed = parser.parse_args(arguments)
-    return parsed.run(parsed, reporter)
+    try:
+        return parsed.run(parsed, reporter)
+    except (RuntimeError, MemoryError) as error:
+        if main_memory_ran_out(error):
+            raise InputError(OUT_OF_MEMORY) from error
+        raise

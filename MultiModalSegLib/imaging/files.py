@@ -15,7 +15,7 @@ from MultiModalSegLib.imaging import nifti
 from MultiModalSegLib.imaging.naming import ENDINGS, ending_of
 from MultiModalSegLib.imaging.quiet import quiet_libraries
 from MultiModalSegLib.imaging.volume import Grid, Volume
-from MultiModalSegLib.storage import whole_or_nothing
+from MultiModalSegLib.storage import rename, whole_or_nothing
 
 MAX_VOXELS = 2**30  # 512x512x4096
 
@@ -129,7 +129,7 @@ def write_volume(
         if scan and copies:
             nifti.copy_placement(scan, plain, draft)
         else:
-            plain.rename(draft)
+            rename(plain, draft)
 
 
 @contextmanager

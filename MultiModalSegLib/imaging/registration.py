@@ -4,6 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from MultiModalSegLib.errors import main_memory_ran_out
 from MultiModalSegLib.imaging.coarse_brain import Brain
 from MultiModalSegLib.imaging.files import to_image
 from MultiModalSegLib.imaging.volume import Volume
@@ -60,8 +61,10 @@ def register(fixed: Brain, moving: Brain, shift_mm: np.ndarray, pitch_degrees: f
         method.SetInitialTransform(transform, inPlace=True)
         try:
             method.Execute(*images)
-        except RuntimeError:  # the scans do not overlap; the caller sees that they do not agree
-            break
+        except RuntimeError as error:
+            if main_memory_ran_out(error):
+                raise
+            break  # the scans do not overlap; the caller sees that they do not agree
     return transform
 
 

@@ -6,10 +6,12 @@ from contextlib import AbstractContextManager, nullcontext
 import psutil
 import torch
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.errors import OUT_OF_MEMORY, InputError, main_memory_ran_out
 from MultiModalSegLib.reporting import Reporter
 
 CPU = torch.device("cpu")
+
+_GPU_IS_FULL = re.compile("out of memory|ALLOC_FAILED|Invalid buffer size")  # the last is MPS's
 
 
 def choose_device(name: str, reporter: Reporter) -> torch.device:
@@ -74,12 +76,15 @@ def with_room(device: torch.device, floats: int) -> torch.device:
 def cpu_in_place_of(full: torch.device, reporter: Reporter) -> torch.device:
     """Where to go on once a device has run out of memory."""
     if full == CPU:
-        raise InputError("The computer ran out of memory. Close other programs, or crop the scan.")
+        raise InputError(OUT_OF_MEMORY)
     reporter.notice("The GPU ran out of memory, so the CPU is used.")
     return CPU
 
 
-def is_out_of_memory(error: RuntimeError) -> bool:
-    return isinstance(error, torch.cuda.OutOfMemoryError) or bool(
-        re.search("out of memory|can't allocate memory|ALLOC_FAILED", str(error))
-    )
+def full_device(error: Exception, in_use: torch.device) -> torch.device | None:
+    """The device whose memory ran out, or None if the error is of another kind."""
+    if main_memory_ran_out(error):
+        return CPU
+    if isinstance(error, torch.cuda.OutOfMemoryError) or _GPU_IS_FULL.search(str(error)):
+        return in_use
+    return None

@@ -12,7 +12,7 @@ from MultiModalSegLib.imaging.resampling import resampled
 from MultiModalSegLib.imaging.tasks import Structure, Task
 from MultiModalSegLib.imaging.volume import Volume, from_upright
 from MultiModalSegLib.inference import probabilities
-from MultiModalSegLib.inference.devices import cpu_in_place_of, is_out_of_memory
+from MultiModalSegLib.inference.devices import cpu_in_place_of, full_device
 from MultiModalSegLib.inference.focus import region_box
 from MultiModalSegLib.inference.frames import carried, scan_voxels_in_one
 from MultiModalSegLib.inference.intake import ready_exam
@@ -47,10 +47,10 @@ def segment_exam(
     while True:
         try:
             return _segment_on(device, exam, models, reporter, uncertain)
-        except RuntimeError as error:  # `run_network` falls back by itself, but the steps around it do not
-            if not is_out_of_memory(error):
+        except (RuntimeError, MemoryError) as error:  # in the steps around `run_network`, which has its own
+            if not (full := full_device(error, device)):
                 raise
-        device = cpu_in_place_of(device, reporter)
+        device = cpu_in_place_of(full, reporter)
 
 
 @torch.inference_mode()

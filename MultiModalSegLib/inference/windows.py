@@ -38,15 +38,15 @@ def run_network(
         window = fixed or _window(images.shape[1:], most_voxels, network.size_multiple)
         try:
             return _run(network, images, stream, device, window), device
-        except RuntimeError as error:
-            if not devices.is_out_of_memory(error):
+        except (RuntimeError, MemoryError) as error:
+            if not (full := devices.full_device(error, device)):
                 raise
-        where = "computer" if device == devices.CPU else "GPU"
+        where = "computer" if full == devices.CPU else "GPU"
         most_voxels = min(math.prod(window.size_zyx), most_voxels) // 2
         if most_voxels >= _SMALLEST_WINDOW_VOXELS and not fixed:
             reporter.notice(f"The {where} ran out of memory, so smaller windows are used.")
         else:
-            device = devices.cpu_in_place_of(device, reporter)
+            device = devices.cpu_in_place_of(full, reporter)
             most_voxels = _affordable_voxels(network, device)
 
 

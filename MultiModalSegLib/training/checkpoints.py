@@ -52,8 +52,10 @@ def save_checkpoint(
             file.flush()
             os.fsync(file.fileno())  # or a power cut could leave an empty file in the last one's place
     except InputError as error:
-        kept = " The last checkpoint is kept, and the same command resumes from it." * path.exists()
-        raise InputError(f"{error}{kept}") from error
+        if not path.exists():
+            raise
+        kept = "The last checkpoint is kept, and the same command resumes from it."
+        raise type(error)(f"{error} {kept}") from error
 
 
 def read_standing(path: Path) -> Standing:

@@ -11,7 +11,7 @@ from statistics import fmean
 import torch
 from torch import Tensor, nn
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.errors import FileInUseError, InputError
 from MultiModalSegLib.inference import devices
 from MultiModalSegLib.models.weights import build_network
 from MultiModalSegLib.networks.base import Network
@@ -95,6 +95,7 @@ class Trainer:
         self._losses: list[float] = []
         self._logged = replace(self.standing)
         self._dice: float | None = None
+        self._told_in_use = False
 
     def run(self, reporter: Reporter) -> dict[str, Tensor]:
         """The finished weights: the best on the tuning cases if there are any, else the last."""
@@ -159,8 +160,10 @@ class Trainer:
                 at <= standing.done < 1 for at in self.recipe.self_training_at
             )
             standing.self_trainings += relabel
-            if save or stop or relabel or standing.done == 1:
+            if stop or relabel or standing.done == 1:
                 self._save()
+            elif save:
+                self._save_unless_in_use(reporter)
             if stop and standing.done < 1:
                 raise KeyboardInterrupt
             if relabel:
@@ -173,11 +176,11 @@ class Trainer:
     def _step_in_memory(self) -> float:
         try:
             return self.step()
-        except RuntimeError as error:
-            if not devices.is_out_of_memory(error):
+        except (RuntimeError, MemoryError) as error:
+            if not (full := devices.full_device(error, self.device)):
                 raise
             raise InputError(
-                f"A step does not fit in the memory of {self.device}. Close other programs, or make it "
+                f"A step does not fit in the memory of {full}. Close other programs, or make it "
                 "smaller with --set batch=N or --set patch=N."
             ) from error
 
@@ -196,6 +199,16 @@ class Trainer:
 
         self.team.led(write)
         self._saved = time.monotonic()
+
+    def _save_unless_in_use(self, reporter: Reporter) -> None:
+        """Training is worth more than one checkpoint on the way."""
+        try:
+            self._save()
+        except FileInUseError:
+            self._saved = time.monotonic()
+            if not self._told_in_use:
+                reporter.notice(f"{self.checkpoint} is open in another program, so it is saved later.")
+            self._told_in_use = True
 
     def _check(self) -> None:
         standing, split = self.standing, self.recipe.split

@@ -1,7 +1,6 @@
 """The folder beside a model, for its caches, splits and checkpoints. Unlike the model, it names cases."""
 
 import json
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -11,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from MultiModalSegLib.errors import InputError
 from MultiModalSegLib.schema import parse, require
-from MultiModalSegLib.storage import read_json, write_json
+from MultiModalSegLib.storage import read_json, remove_drafts, write_json
 from MultiModalSegLib.training.checkpoints import CHECKPOINT_FILE
 from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.splits import FoldPatients
@@ -34,8 +33,7 @@ def locked_run_folder(model_folder: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"Cannot write {folder}: {error.strerror}. Choose another place.") from error
     try:
-        for leftover in list(folder.rglob(".partial-*")):  # of a run that was killed while writing
-            shutil.rmtree(leftover, ignore_errors=True)
+        remove_drafts(folder)
         yield
     finally:
         lock.release()

@@ -18,7 +18,7 @@ from MultiModalSegLib.models.nnunet_pipeline import NNUNET
 from MultiModalSegLib.models.weights import UnsavedModel
 from MultiModalSegLib.reporting import SILENT, Reporter
 from MultiModalSegLib.schema import require
-from MultiModalSegLib.storage import PathLike, one_or_many, whole_or_nothing
+from MultiModalSegLib.storage import PathLike, one_or_many, rename, whole_or_nothing
 from MultiModalSegLib.team import join_team
 from MultiModalSegLib.training.card_scores import card_scores
 from MultiModalSegLib.training.ensemble import train_ensemble
@@ -162,9 +162,7 @@ def _finish(trained: UnsavedModel, run: Run, target: Path, reporter: Reporter) -
     def publish() -> None:
         try:
             write_description(draft, replace(spec, card=replace(spec.card, scores=scores)))
-            if target.exists():
-                target.rmdir()
-            draft.rename(target)
+            rename(draft, target)
         except OSError as error:
             raise InputError(
                 f"Cannot write {target}: {error.strerror}. Mend that, and repeat the command to finish."

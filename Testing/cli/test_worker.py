@@ -1,10 +1,15 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from MultiModalSegLib.cli.main import main
+from MultiModalSegLib.imaging.files import read_labels
+
+pytestmark = pytest.mark.platform
 
 
 @pytest.fixture
@@ -41,6 +46,27 @@ def test_the_worker_outlives_errors_and_reports_progress(worker, synthetic_files
     assert fractions == sorted(fractions)
     assert fractions[-1] == 1
     assert result["value"]["cases"][0]["output"] == str(tmp_path / "a.nii")
+
+
+def test_the_worker_segments_in_a_folder_with_any_letters(worker, synthetic_files, tmp_path):
+    case = shutil.copytree(synthetic_files["t2"].parent, tmp_path / "Müller 患者")
+    output = case / "Größe.seg.nrrd"
+    result = events_of(worker, 1, "segment", case, "-o", output)[-1]
+    assert (result["event"], result["exit_code"]) == ("result", 0), result
+    assert result["value"]["cases"][0]["output"] == str(output)
+    assert (read_labels(output)[0].voxels_zyx > 0).sum() > 1000
+
+
+@pytest.mark.parametrize(("encoding", "shown"), [("", "Ωμέγα"), ("cp1252", r"\u03a9\u03bc")])
+def test_redirected_output_takes_any_name(encoding, shown, synthetic_files, tmp_path):
+    arguments = ["segment", "--t2", synthetic_files["t2"], "-o", tmp_path / "Ωμέγα.nii"]
+    result = subprocess.run(
+        [sys.executable, "-m", "MultiModalSegLib", *arguments],
+        capture_output=True,
+        env=os.environ | {"PYTHONIOENCODING": encoding},
+    )
+    assert result.returncode == 0, result.stderr
+    assert shown in result.stdout.decode()
 
 
 def test_the_worker_leaves_mid_job_when_its_parent_does(worker, tmp_path):

@@ -4,16 +4,18 @@ import errno
 import random
 import signal
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import pytest
+from open_files import held_open
 from safetensors.numpy import load_file
 from toy_data import QUICK, write_hearts, write_organs
 from training_processes import start, torchrun, training_command
 
-from MultiModalSegLib import InputError, train
+from MultiModalSegLib import InputError, storage, train
 from MultiModalSegLib.imaging.files import write_volume
 from MultiModalSegLib.imaging.volume import Grid, Volume
 from MultiModalSegLib.models.folder import open_model
@@ -130,6 +132,26 @@ def test_a_full_disk_and_a_diverged_loss_leave_the_last_good_checkpoint(data, tm
         train(data, tmp_path / "m", settings=QUICK | {"learning_rate": 1e30})
     model = train(data, tmp_path / "m", settings=QUICK)
     assert all(np.isfinite(value).all() for value in load_file(model.weights_files[0]).values())
+
+
+def test_training_goes_on_while_another_program_holds_the_checkpoint(data, tmp_path, monkeypatch):
+    class Backup(Reporter, list):
+        notice = list.append
+
+        def progress(self, stage, fraction):
+            if stage.startswith("Step 2,"):
+                held.enter_context(held_open(tmp_path / CHECKPOINT))
+            if stage.startswith("Step 5,"):
+                held.close()
+                self.step_on_disk = read_standing(tmp_path / CHECKPOINT).step
+
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(storage, "RENAME_PATIENCE_SECONDS", 0.1)
+    with ExitStack() as held:
+        train(data, tmp_path / "m", settings=QUICK, reporter=(backup := Backup()))
+    assert backup.step_on_disk == 2
+    assert read_standing(tmp_path / CHECKPOINT).step == QUICK["steps"]
+    assert sum("open in another program" in notice for notice in backup) == 1
 
 
 def test_watching_the_validation_cases_leaves_the_weights_alone(data, tmp_path, monkeypatch):

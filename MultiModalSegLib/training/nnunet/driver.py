@@ -96,6 +96,7 @@ def _follow(run: Run, home: Path, reporter: Reporter) -> dict[str, Any]:
 def _environment(run: Run, home: Path) -> dict[str, str]:
     defaults = {"nnUNet_compile": "false"}  # compiling needs a C compiler, which few users have
     environment = defaults | dict(os.environ) | {name: str(home / folder) for name, folder in FOLDERS.items()}
+    environment["PYTHONUTF8"] = "1"  # nnU-Net logs paths in the default encoding, a code page on Windows
     library = str(Path(MultiModalSegLib.__file__).parent.parent)  # Slicer runs it without installing it
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), library]))
     if index := run.device.index:  # the trainer always takes the first card that it can see
