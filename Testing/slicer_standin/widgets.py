@@ -124,14 +124,25 @@ class ctkCollapsibleButton(QtWidgets.QGroupBox):
 
 
 class ctkPathLineEdit(QtWidgets.QWidget):
+    """Like the original, it sends no `currentPathChanged` for empty text."""
+
     currentPathChanged = QtCore.pyqtSignal(str)
+    validInputChanged = QtCore.pyqtSignal(bool)
     Dirs, Drives, Readable, Writable, NoDotAndDotDot = 0x1, 0x4, 0x10, 0x20, 0x1000
 
     def __init__(self, parent: QtWidgets.QWidget | None = None) -> None:
         super().__init__(parent)
         self.edit = QtWidgets.QLineEdit()
-        self.edit.textChanged.connect(self.currentPathChanged)
+        self._valid = False
+        self.edit.textChanged.connect(self._on_text)
         _row(self, self.edit, QtWidgets.QToolButton(text="..."))
+
+    def _on_text(self, text: str) -> None:
+        was_valid, self._valid = self._valid, bool(text)
+        if self._valid:
+            self.currentPathChanged.emit(text)
+        if self._valid != was_valid:
+            self.validInputChanged.emit(self._valid)
 
     def setFilters(self, filters: int) -> None:
         self._filters = filters

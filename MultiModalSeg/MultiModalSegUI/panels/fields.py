@@ -8,6 +8,7 @@ import slicer
 
 from .. import locations
 from ..scene.choices import Choices
+from .styling import adapt, set_elided, title_width
 
 DEVICES = {"auto": "Automatic", "cpu": "CPU", "cuda": "NVIDIA GPU (CUDA)", "mps": "Apple GPU (MPS)"}
 
@@ -15,7 +16,10 @@ DEVICES = {"auto": "Automatic", "cpu": "CPU", "cuda": "NVIDIA GPU (CUDA)", "mps"
 def load_panel(name: str) -> tuple[Any, Any]:
     """The widget, and its children by name."""
     widget = slicer.util.loadUI(str(locations.RESOURCES / "UI" / f"{name}.ui"))
-    return widget, slicer.util.childWidgetVariables(widget)
+    children = slicer.util.childWidgetVariables(widget)
+    for child in vars(children).values():
+        adapt(child)
+    return widget, children
 
 
 def chosen_device(choices: Choices) -> str:
@@ -33,6 +37,12 @@ def set_up_selector(selector: Any, classes: Sequence[str], on_pick: Callable[[An
     selector.connect("nodeActivated(vtkMRMLNode*)", on_pick)
 
 
+def watch_path(edit: Any, on_change: Callable[[str], None]) -> None:
+    """A ctkPathLineEdit does not report an emptied path as a change, only as input that is not valid."""
+    edit.connect("currentPathChanged(QString)", on_change)
+    edit.connect("validInputChanged(bool)", lambda valid: None if valid else on_change(edit.currentPath))
+
+
 def show_table(view: Any, table: Any, most_rows: int = 10) -> None:
     view.setMRMLTableNode(table)
     view.visible = table is not None
@@ -44,17 +54,23 @@ def show_table(view: Any, table: Any, most_rows: int = 10) -> None:
 
 
 class Form:
-    """Titled rows that are built in code. The titles may be a user's, so they are never read as markup."""
+    """Titled rows that are built in code. The titles may be a user's, so they are never read as markup.
 
-    def __init__(self) -> None:
+    The fields line up with those of all other forms, unless long titles are given a `title_scale` above 1.
+    """
+
+    def __init__(self, title_scale: float = 1) -> None:
         self.widget = qt.QWidget()
+        self._title_width = round(title_scale * title_width(self.widget))
         self._layout = qt.QFormLayout(self.widget)
         self._layout.setContentsMargins(0, 0, 0, 0)
         self._layout.fieldGrowthPolicy = qt.QFormLayout.AllNonFixedFieldsGrow
 
     def add_row(self, title: str, field: Any) -> None:
-        label = qt.QLabel(title)
-        label.textFormat = qt.Qt.PlainText
+        label = qt.QLabel()
+        label.setFixedWidth(self._title_width)
+        set_elided(label, title, self._title_width)
+        adapt(field)
         self._layout.addRow(label, field)
 
     def remove(self) -> None:

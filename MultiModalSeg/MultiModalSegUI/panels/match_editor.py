@@ -46,7 +46,7 @@ class MatchEditor:
     def _rebuild(self, titles: dict[tuple[Any, str], str]) -> None:
         if self._form is not None:
             self._form.remove()
-        self._titles, self._boxes, self._form = titles, {}, Form()
+        self._titles, self._boxes, self._form = titles, {}, Form(title_scale=1.7)
         for (node, key), title in titles.items():
             box = qt.QComboBox()
             self._form.add_row(title, box)

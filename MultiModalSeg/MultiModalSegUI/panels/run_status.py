@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from .styling import ERROR_STYLE
+
 
 class RunStatus:
     def __init__(self, ui: Any) -> None:
         self._ui = ui
+        ui.errorLabel.styleSheet = ERROR_STYLE
         self.show_idle()
 
     def show_progress(self, stage: str, fraction: float) -> None:

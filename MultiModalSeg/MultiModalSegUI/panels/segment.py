@@ -10,7 +10,7 @@ from ..runtime import interpreter
 from ..scene import results, sample, views
 from ..segmenter import Request
 from .exam_options import ExamOptions
-from .fields import DEVICES, KeyedBox, chosen_device, load_panel, show_table
+from .fields import DEVICES, KeyedBox, chosen_device, load_panel, show_table, watch_path
 from .input_selectors import input_hint
 from .launcher import Launcher
 from .model_cards import describe
@@ -35,7 +35,7 @@ class SegmentPanel:
         self._watcher = SceneWatcher(self.refresh)
         ui.volumesTable.setMRMLScene(slicer.mrmlScene)
         ui.pythonPath.currentPath = interpreter.other_python()
-        ui.pythonPath.connect("currentPathChanged(QString)", interpreter.set_other_python)
+        watch_path(ui.pythonPath, interpreter.set_other_python)
         ui.sampleButton.connect("clicked()", self._on_sample)
         ui.segmentButton.connect("clicked()", self._on_segment)
         ui.show3DButton.connect("clicked(bool)", self._on_show_3d)

@@ -5,6 +5,8 @@ from typing import Any, Protocol
 
 import qt
 
+_NARROWEST = 340
+
 
 class Panel(Protocol):
     widget: Any
@@ -19,6 +21,9 @@ class Tabs:
         self._panels = list(panels.values())
         self._entered: Panel | None = None
         self.widget = qt.QTabWidget()
+        # Slicer widens its dock to a module's preferred width, which any long name or sentence inflates.
+        self.widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
+        self.widget.minimumWidth = _NARROWEST
         for title, panel in panels.items():
             page = qt.QWidget()
             layout = qt.QVBoxLayout(page)

@@ -16,7 +16,7 @@ from ..runner import Plan, Runner
 from ..runtime.training_run import TrainingRun
 from ..scene.label_export import SEGMENTATION_CLASS
 from ..trainer import AddRequest, TrainRequest
-from .fields import KeyedBox, chosen_device, load_panel, set_up_selector
+from .fields import KeyedBox, chosen_device, load_panel, set_up_selector, watch_path
 from .launcher import Launcher
 from .run_status import set_message
 from .run_view import RunView
@@ -38,7 +38,7 @@ class TrainPanel:
         self.run_view = RunView(ui, self._read_offer, self._launcher.status.show_error)
         self._watcher = SceneWatcher(self.refresh)
         set_up_selector(ui.labelsSelector, [SEGMENTATION_CLASS], self._on_segmentation)
-        ui.dataPath.connect("currentPathChanged(QString)", self._on_path)
+        watch_path(ui.dataPath, self._on_path)
         for edit in (ui.nameEdit, ui.caseEdit):
             edit.connect("textChanged(QString)", lambda text: self.refresh())
         ui.checkButton.connect("clicked()", self._on_check)
