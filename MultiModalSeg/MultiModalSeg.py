@@ -30,7 +30,7 @@ from MultiModalSegUI.runtime.worker import Outcome, Worker  # noqa: E402
 from MultiModalSegUI.scene import layouts, results, sample  # noqa: E402
 from MultiModalSegUI.segmenter import Request  # noqa: E402
 
-from MultiModalSegLib.errors import InputError  # noqa: E402
+from MultiModalSegLib.messages import InputError  # noqa: E402
 from MultiModalSegLib.models.catalogue import find_model  # noqa: E402
 
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError
 
 __version__ = "0.3.0"
 

@@ -11,11 +11,10 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.storage import read_text
 
 T = TypeVar("T")
-
 _hints = cache(get_type_hints)
 _NAMES = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
 
@@ -33,12 +32,6 @@ def parse(kind: type[T], data: Any, source: object) -> T:
         return _convert(kind, data, "")
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
-
-
-def require(condition: object, message: str) -> None:
-    """For a dataclass's own checks."""
-    if not condition:
-        raise InputError(message)
 
 
 def _convert(kind: Any, value: Any, key: str) -> Any:

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import secrets
 import shutil
 import time
@@ -11,12 +12,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.errors import FileInUseError, InputError
+from MultiModalSegLib.messages import FileInUseError, InputError, require
 
 PathLike = str | os.PathLike[str]
-
 RENAME_PATIENCE_SECONDS = 5.0
-
 _DRAFT_PREFIX = ".partial-"
 _WINDOWS_IN_USE = (5, 32)  # ERROR_ACCESS_DENIED for an open target, ERROR_SHARING_VIOLATION for a source
 
@@ -108,3 +107,9 @@ def refuse_to_replace(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
             raise InputError(f"The output {output} is a folder. Give a file's name.")
         if output.exists() and identity(output) in taken:
             raise InputError(f"The output {output} would replace an input. Choose another name.")
+
+
+def require_plain_name(name: str, what: str) -> None:
+    require(
+        re.fullmatch(r"\w[\w .+-]*", name), f"{name!r} cannot name {what}. Use letters, digits and dashes."
+    )

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from MultiModalSegLib.imaging.files import write_volume
-from MultiModalSegLib.imaging.phantom import synthetic_head
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.io.images import write_volume
+from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")

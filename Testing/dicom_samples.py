@@ -5,7 +5,7 @@ import pydicom
 from pydicom import uid
 from scipy.spatial.transform import Rotation
 
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
 
 T1 = {"ScanningSequence": "SE", "EchoTime": 12, "RepetitionTime": 500}
 T2 = {"ScanningSequence": "SE", "EchoTime": 100, "RepetitionTime": 4500}

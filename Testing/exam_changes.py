@@ -5,9 +5,9 @@ import SimpleITK as sitk
 from scipy import linalg, ndimage
 from scipy.spatial.transform import Rotation
 
-from MultiModalSegLib.imaging.files import write_volume
-from MultiModalSegLib.imaging.resampling import regridded, resampled
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.io.images import write_volume
+from MultiModalSegLib.spatial.resampling import regridded, resampled
 
 
 def saved(scans, folder):

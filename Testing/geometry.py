@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import strategies
 from scipy.spatial.transform import Rotation
 
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
 
 AXIS_ORDERS = list(product(permutations(range(3)), product((False, True), repeat=3)))
 axis_orders = strategies.sampled_from(AXIS_ORDERS)

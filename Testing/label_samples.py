@@ -3,8 +3,9 @@
 import numpy as np
 import SimpleITK as sitk
 
-from MultiModalSegLib.imaging.files import to_image, write_volume
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.io.images import write_volume
+from MultiModalSegLib.spatial.itk import to_image
 
 SHAPE = (20, 26, 30)
 GRID = Grid.upright(SHAPE, (2.0, 1.0, 0.8))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from MultiModalSegLib.imaging.files import read_volume, write_volume
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.io.images import read_volume, write_volume
 
 # Outside, healthy, necrosis, oedema, enhancing.
 _BRAIN = {

@@ -7,8 +7,8 @@ import pytest
 from toy_data import QUICK, write_brains
 
 from MultiModalSegLib import compare, train
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.training.checkpoints import CHECKPOINT_FILE, read_standing
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.training.runs.checkpoints import CHECKPOINT_FILE, read_state
 
 each_release = pytest.mark.parametrize("stored", sorted(Path(__file__).with_name("released").iterdir()))
 
@@ -33,6 +33,6 @@ def test_a_model_still_finds_its_tumours(stored, data, tmp_path):
 @each_release
 def test_a_stopped_run_goes_on_from_its_checkpoint(stored, data, tmp_path):
     shutil.copytree(stored / "stopped-run", tmp_path / "m.run")
-    steps, stopped = Steps(), read_standing(stored / "stopped-run" / "fold0" / CHECKPOINT_FILE).step
+    steps, stopped = Steps(), read_state(stored / "stopped-run" / "fold0" / CHECKPOINT_FILE).step
     train(data, tmp_path / "m", recipe="brain", settings=QUICK | {"width": 6, "steps": 120}, reporter=steps)
     assert steps == list(range(stopped + 1, 121))

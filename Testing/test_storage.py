@@ -10,8 +10,8 @@ import pytest
 from open_files import held_open
 
 from MultiModalSegLib import InputError, storage
-from MultiModalSegLib.imaging.files import read_volume, write_volume
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.io.images import read_volume, write_volume
 from MultiModalSegLib.storage import read_json, whole_or_nothing, write_json
 
 pytestmark = pytest.mark.platform

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from MultiModalSegLib.imaging.files import write_volume
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.io.images import write_volume
 
 SIDE = 32
 QUICK = {

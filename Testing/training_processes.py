@@ -42,8 +42,9 @@ def main(options):
     from safetensors.torch import save_file
 
     from MultiModalSegLib import train
-    from MultiModalSegLib.reporting import Reporter
-    from MultiModalSegLib.training import checkpoints, loop
+    from MultiModalSegLib.progress import Reporter
+    from MultiModalSegLib.training import loop
+    from MultiModalSegLib.training.runs import checkpoints
 
     class Printer(Reporter):
         def progress(self, stage, fraction):

@@ -6,11 +6,12 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.imaging.case import Case
-from MultiModalSegLib.imaging.case_lists import case_key, read_case_list
-from MultiModalSegLib.imaging.cases import find_cases
-from MultiModalSegLib.imaging.tasks import builtin_tasks
-from MultiModalSegLib.schema import read_toml, require
+from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.datasets.finding import find_cases
+from MultiModalSegLib.datasets.lists import case_key, read_case_list
+from MultiModalSegLib.messages import require
+from MultiModalSegLib.schema import read_toml
 from MultiModalSegLib.training.recipe import load_recipe, merged, settings_table
 
 _HERE = Path(__file__).resolve().parent

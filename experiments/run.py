@@ -16,10 +16,10 @@ from experiments.scoring import score_experiment
 from experiments.sharing import attempt
 from experiments.tables.page import write_page
 from experiments.training import is_trained, train_network
-from MultiModalSegLib.cli.allocator import reuse_freed_memory
 from MultiModalSegLib.cli.options import add_device
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.process import reuse_freed_memory
+from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.recipe import parse_setting
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from experiments.plans import DataSet, Experiment, Network
 from MultiModalSegLib import compare
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.messages import require
+from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.storage import write_json
-from MultiModalSegLib.training.status import read_status, run_folder_of
+from MultiModalSegLib.training.runs.status import read_status, run_folder_of
 from MultiModalSegLib.workflows.inspect import inspect_model
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.progress import Reporter
 
 
 class Log(Reporter):

@@ -2,8 +2,8 @@
 
 from experiments.plans import Experiment, Network
 from MultiModalSegLib import train
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.messages import require
+from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.storage import read_json, write_json
 
 

@@ -13,14 +13,14 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from MultiModalSegLib.imaging.cases import find_cases
-from MultiModalSegLib.imaging.coarse_brain import Brain
-from MultiModalSegLib.imaging.files import read_volume
-from MultiModalSegLib.imaging.resampling import regridded, resampled
-from MultiModalSegLib.imaging.sequences import SEQUENCES, WEIGHTS_FILE, Classifier, features, mistaken
-from MultiModalSegLib.imaging.tasks import builtin_tasks
-from MultiModalSegLib.imaging.volume import Volume
+from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.datasets.finding import find_cases
+from MultiModalSegLib.io.images import read_volume
+from MultiModalSegLib.spatial.masked_scan import MaskedScan
+from MultiModalSegLib.spatial.resampling import regridded, resampled
 from MultiModalSegLib.storage import write_json
+from MultiModalSegLib.tasks.brain.sequences import SEQUENCES, WEIGHTS_FILE, Classifier, features, mistaken
 
 VALIDATION = Path(__file__).with_name("brain-validation.txt").read_text().split()
 FOLDS = 5
@@ -29,10 +29,10 @@ RIDGE = 0.5
 Exams = dict[tuple[str, bool], dict[str, np.ndarray]]  # features by case, thickness and sequence
 
 
-def thickened(brain: Brain) -> Brain:
+def thickened(brain: MaskedScan) -> MaskedScan:
     grid = brain.scan.grid
     thick = resampled(brain.scan, regridded(grid, grid.spacing_zyx_mm * (2.75, 1, 1)))
-    return Brain(resampled(thick, grid), brain.share)
+    return MaskedScan(resampled(thick, grid), brain.share)
 
 
 def fit(exams: Exams) -> Classifier:
@@ -93,7 +93,7 @@ def main(*folders: Path) -> None:
             scan = read_volume(path)
             if name in case.masks:
                 scan = Volume(scan.voxels_zyx * (read_volume(case.masks[name]).voxels_zyx > 0), scan.grid)
-            brain = Brain.of_stripped(scan.upright())
+            brain = MaskedScan.of_stripped(scan.upright())
             exams[case.name, False][name] = features(brain)
             exams[case.name, True][name] = features(thickened(brain))
     cross_validate(exams)

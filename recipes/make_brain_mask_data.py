@@ -15,11 +15,11 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import linalg, ndimage
 
-from MultiModalSegLib.imaging.cases import find_cases
-from MultiModalSegLib.imaging.files import read_volume, write_volume
-from MultiModalSegLib.imaging.resampling import coarsened, resampled
-from MultiModalSegLib.imaging.tasks import builtin_tasks
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.datasets.finding import find_cases
+from MultiModalSegLib.io.images import read_volume, write_volume
+from MultiModalSegLib.spatial.resampling import coarsened, resampled
 
 SPACING_MM = 2.0
 VALIDATION = Path(__file__).with_name("brain-validation.txt").read_text().split()

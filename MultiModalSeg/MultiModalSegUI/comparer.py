@@ -6,9 +6,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.evaluation.choices import REFERENCE
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.labels.choices import REFERENCE
+from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.folder import Model
 
 from .runner import Plan

@@ -10,8 +10,8 @@ from typing import Any
 import slicer
 
 from MultiModalSegLib.cli.arguments import run_command
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.reporting import SILENT
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.progress import SILENT
 
 from .runtime import interpreter, packages
 from .runtime.worker import Job, Outcome, Worker

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
+from MultiModalSegLib.data.task import Task, builtin_tasks
 from MultiModalSegLib.models.catalogue import list_models
 from MultiModalSegLib.models.folder import Model
 

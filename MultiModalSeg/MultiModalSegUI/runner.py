@@ -10,7 +10,7 @@ from typing import Any
 import qt
 import slicer
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError
 
 from .runtime.scratch import make_scratch_folder, remove_scratch_folder
 from .runtime.worker import CANCELLED, Job, Outcome, Worker

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.folder import Model
 
 from .runner import Plan

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.messages import InputError
 
 from .runner import Plan
 from .scene import export, label_export

@@ -6,9 +6,9 @@ from importlib import import_module
 from typing import NoReturn
 
 from MultiModalSegLib import __version__
-from MultiModalSegLib.cli.outcome import Outcome
-from MultiModalSegLib.errors import OUT_OF_MEMORY, InputError, main_memory_ran_out
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.cli.text import CommandResult
+from MultiModalSegLib.messages import OUT_OF_MEMORY, InputError, main_memory_ran_out
+from MultiModalSegLib.progress import Reporter
 
 COMMANDS = ("segment", "evaluate", "compare", "train", "models", "demo")
 
@@ -18,7 +18,7 @@ class _Parser(ArgumentParser):
         raise InputError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
 
 
-def run_command(arguments: Sequence[str], reporter: Reporter) -> Outcome:
+def run_command(arguments: Sequence[str], reporter: Reporter) -> CommandResult:
     """As argparse does, `--help` and `--version` print and raise SystemExit."""
     parser = _Parser(
         prog="multimodalseg", description="Segment brain tumours and the heart. For research use."

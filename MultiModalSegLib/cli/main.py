@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 from tqdm import tqdm
 
-from MultiModalSegLib.cli.allocator import use_huge_pages
 from MultiModalSegLib.cli.arguments import run_command
-from MultiModalSegLib.cli.outcome import BAD_INPUT
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.loading import claim_process
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.team import launched_team
+from MultiModalSegLib.cli.text import BAD_INPUT
+from MultiModalSegLib.distributed import launched_processes
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.process import claim_process, use_huge_pages
+from MultiModalSegLib.progress import Reporter
 
 _INTERRUPTED = 130
 
@@ -42,17 +41,19 @@ class _Terminal(Reporter):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    team = launched_team()
-    terminal = _Terminal(team.leads)
+    processes = launched_processes()
+    terminal = _Terminal(processes.is_leader)
     try:
         with terminal.bar:
             outcome = run_command(sys.argv[1:] if arguments is None else arguments, terminal)
     except InputError as error:
-        print(f"Error{'' if team.leads else f' in process {team.rank}'}: {error}", file=sys.stderr)
+        print(
+            f"Error{'' if processes.is_leader else f' in process {processes.rank}'}: {error}", file=sys.stderr
+        )
         return BAD_INPUT
     except KeyboardInterrupt:
         return _INTERRUPTED
-    if team.leads:
+    if processes.is_leader:
         print(outcome.text)
     return outcome.exit_code
 

@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import Any
 
-from MultiModalSegLib.imaging.conventions import PLAIN, conventions
-from MultiModalSegLib.imaging.tasks import builtin_tasks
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.labels.conventions import PLAIN, conventions
+from MultiModalSegLib.messages import require
 
 
 def add_device(parser: ArgumentParser) -> None:

@@ -17,12 +17,11 @@ from contextlib import chdir, redirect_stdout, suppress
 from importlib import import_module
 from typing import Any, TextIO
 
-from MultiModalSegLib.cli.allocator import use_huge_pages
 from MultiModalSegLib.cli.arguments import run_command
-from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.loading import claim_process, collector_paused
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.cli.text import BAD_INPUT, CommandResult
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.process import claim_process, collector_paused, use_huge_pages
+from MultiModalSegLib.progress import Reporter
 
 _IDLE_SECONDS = 600
 _FAULT = 1
@@ -57,7 +56,7 @@ def main() -> None:
     # While the user is still choosing; a job that needs the imports reports their fault.
     with suppress(ImportError), collector_paused():
         import_module("MultiModalSegLib.workflows.segment")
-        import_module("MultiModalSegLib.inference.reuse").retain_last_exam()
+        import_module("MultiModalSegLib.inference.open_exam").retain_last_exam()
         if jobs.empty():  # a job loads torch itself, while it reads its scans
             import_module("MultiModalSegLib.workflows.segment_case")
     with suppress(queue.Empty):
@@ -82,7 +81,7 @@ def _serve(request: dict[str, Any], events: _Events) -> None:
         with chdir(request.get("cwd") or "."), redirect_stdout(printed):
             outcome = run_command(request["arguments"], events)
     except SystemExit:  # after --help or --version
-        outcome = Outcome(printed.getvalue().rstrip())
+        outcome = CommandResult(printed.getvalue().rstrip())
     except InputError as error:
         return events.emit("error", exit_code=BAD_INPUT, message=str(error))
     except ImportError as error:

@@ -1,1 +1,1 @@
-"""Metrics, statistics and reports."""
+"""Metrics and statistics."""

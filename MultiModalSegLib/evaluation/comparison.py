@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from MultiModalSegLib.evaluation.labelling import Reading
 from MultiModalSegLib.evaluation.metrics import Metric, Row
+from MultiModalSegLib.labels.labelling import Interpretation
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class ComparedCase:
     reference: Path | None
     structures: tuple[str, ...]  # all that a segment can be matched to
     entries: tuple[Entry, ...]
-    readings: tuple[Reading, ...]
+    readings: tuple[Interpretation, ...]
     disagreement_map: Path | None = None
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from MultiModalSegLib.evaluation.labelling import Labelling
-from MultiModalSegLib.imaging.tasks import Input, Structure, Task
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.task import Input, Structure, Task
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.labels.labelling import Labelling
 
 _SCAN = (Input("scan", "Scan"),)
 ERRORS = Task(

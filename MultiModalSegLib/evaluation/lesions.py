@@ -5,7 +5,7 @@ from statistics import fmean
 import numpy as np
 from scipy import ndimage
 
-from MultiModalSegLib.evaluation.overlap import dice
+from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.evaluation.surfaces import surface_distances
 
 PENALTY_MM = 374.0  # the diagonal of a BraTS volume

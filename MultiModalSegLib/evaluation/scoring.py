@@ -6,20 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from MultiModalSegLib.evaluation.assignment import by_value, labelling_from
-from MultiModalSegLib.evaluation.choices import REFERENCE
-from MultiModalSegLib.evaluation.labelling import Labelling
+from MultiModalSegLib.data.segments import Segments, segments_of
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.data.volume import Grid, Volume, bounding_box, cropped_grid
 from MultiModalSegLib.evaluation.lesions import lesion_scores
-from MultiModalSegLib.evaluation.metrics import LESION_METRICS, WHOLE_METRICS, Row
-from MultiModalSegLib.evaluation.overlap import dice
+from MultiModalSegLib.evaluation.metrics import LESION_METRICS, WHOLE_METRICS, Row, dice
 from MultiModalSegLib.evaluation.surfaces import surface_distances
-from MultiModalSegLib.imaging.conventions import Convention, own_convention
-from MultiModalSegLib.imaging.measures import centre_of_finding_zyx
-from MultiModalSegLib.imaging.regridding import box_around, cropped, overlap
-from MultiModalSegLib.imaging.segments import Segments, segments_of
-from MultiModalSegLib.imaging.tasks import Task
-from MultiModalSegLib.imaging.volume import Grid, Volume, bounding_box
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.labels.assignment import by_value, labelling_from
+from MultiModalSegLib.labels.choices import REFERENCE
+from MultiModalSegLib.labels.conventions import Convention, own_convention
+from MultiModalSegLib.labels.labelling import Labelling
+from MultiModalSegLib.measures.volumes import centre_of_finding_zyx
+from MultiModalSegLib.messages import require
+from MultiModalSegLib.spatial.regridding import box_around, overlap
 
 _LESION_WISE = {"brain": ("WT", "TC", "ET")}
 _MOST_VOXELS = 2**30
@@ -57,7 +56,7 @@ def blank_rows(reference: Labelling, lesion_wise: bool = True) -> list[Row]:
 
 def score_masks(predicted: np.ndarray, reference: np.ndarray, grid: Grid, lesion_wise: bool = False) -> Row:
     box = bounding_box(predicted | reference) or (slice(0, 1),) * 3
-    predicted, reference, grid = predicted[box], reference[box], cropped(grid, box)
+    predicted, reference, grid = predicted[box], reference[box], cropped_grid(grid, box)
     found, wanted, both = (int(np.count_nonzero(m)) for m in (predicted, reference, predicted & reference))
     by_surface: Row
     if found and wanted:
@@ -88,7 +87,7 @@ def common_grid(everyone: Sequence[Segments]) -> Grid:
     for other in filled[1:]:
         _require_one_space(filled[0], other)
     lattice = filled[0].grid
-    grid = cropped(lattice, box_around([layer.grid for one in filled for layer in one.layers], lattice))
+    grid = cropped_grid(lattice, box_around([layer.grid for one in filled for layer in one.layers], lattice))
     require(
         math.prod(grid.shape_zyx) <= _MOST_VOXELS,
         f"The labels in {' and '.join(str(one.path) for one in filled)} lie too far apart for voxels as "

@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager, nullcontext
 import psutil
 import torch
 
-from MultiModalSegLib.errors import OUT_OF_MEMORY, InputError, main_memory_ran_out
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.messages import OUT_OF_MEMORY, InputError, main_memory_ran_out
+from MultiModalSegLib.progress import Reporter
 
 CPU = torch.device("cpu")
 

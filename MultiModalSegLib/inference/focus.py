@@ -3,17 +3,17 @@
 import numpy as np
 import torch
 
-from MultiModalSegLib.imaging.exam import Exam
-from MultiModalSegLib.imaging.volume import Box, blocks, bounding_box
-from MultiModalSegLib.inference.frames import Frame, within
+from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.volume import Box, blocks, bounding_box
 from MultiModalSegLib.inference.postprocessing import likeliest_organ
 from MultiModalSegLib.inference.preprocessing import Prepared, foreground_box
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.inference.windows import run_network
+from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.spec import ModelSpec
 from MultiModalSegLib.networks.base import Network
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.spatial.frames import Frame, within
 
 _CONTEXT_VOXELS = 24
 _AROUND_BRAIN_VOXELS = 2

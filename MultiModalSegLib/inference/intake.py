@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import torch
 
-from MultiModalSegLib.imaging.exam import Exam
-from MultiModalSegLib.imaging.resampling import resampled
-from MultiModalSegLib.inference.brain_exam import stripped_and_aligned
-from MultiModalSegLib.inference.reuse import once
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.inference.open_exam import once
+from MultiModalSegLib.messages import require
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.spatial.resampling import resampled
+from MultiModalSegLib.tasks.brain.intake import stripped_and_aligned
 
 
 def ready_exam(exam: Exam, brain_only: bool, device: torch.device, reporter: Reporter) -> Exam:

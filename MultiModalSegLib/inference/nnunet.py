@@ -15,16 +15,16 @@ from nnunetv2.preprocessing.preprocessors.default_preprocessor import DefaultPre
 from nnunetv2.utilities.plans_handling.plans_handler import PlansManager
 from torch import Tensor
 
-from MultiModalSegLib.imaging.exam import Exam
-from MultiModalSegLib.imaging.volume import Grid, Volume, from_upright
-from MultiModalSegLib.inference.frames import Axis
+from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.volume import Grid, Volume, from_upright
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.nnunet_pipeline import NnunetPipeline
 from MultiModalSegLib.models.spec import ModelSpec, Outputs
 from MultiModalSegLib.models.weights import load_member
 from MultiModalSegLib.networks.base import Network
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.spatial.frames import Axis
 
 _WINDOW_STEP = 0.5
 _TIE_BREAK = 1e-6

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from MultiModalSegLib.imaging.tasks import Task
-from MultiModalSegLib.imaging.volume import Box, bounding_box
-from MultiModalSegLib.inference.frames import scan_voxels_in_one
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.data.volume import Box, bounding_box
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.models.spec import Postprocessing
+from MultiModalSegLib.spatial.frames import scan_voxels_in_one
 
 _TOUCHING = np.ones((3, 3, 3), bool)
 

@@ -7,17 +7,17 @@ from typing import Protocol
 
 import torch
 
-from MultiModalSegLib.imaging.exam import Exam
+from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.inference.focus import focused
+from MultiModalSegLib.inference.open_exam import once
 from MultiModalSegLib.inference.preprocessing import preprocess
 from MultiModalSegLib.inference.probabilities import Probabilities
-from MultiModalSegLib.inference.reuse import once
 from MultiModalSegLib.inference.windows import run_network
 from MultiModalSegLib.models.folder import SPEC_FILE, Model, open_model
 from MultiModalSegLib.models.nnunet_pipeline import require_nnunet
 from MultiModalSegLib.models.weights import load_member
 from MultiModalSegLib.networks.base import Network
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.progress import Reporter
 
 
 class Predictor(Protocol):

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from MultiModalSegLib.imaging.exam import Exam, background_value, foreground
-from MultiModalSegLib.imaging.tasks import Task
-from MultiModalSegLib.imaging.volume import Box, bounding_box
+from MultiModalSegLib.data.exam import Exam, background_value, foreground
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.data.volume import Box, bounding_box
 from MultiModalSegLib.inference.devices import CPU, with_room
-from MultiModalSegLib.inference.frames import Axis, Frame, frame_of, resample, rescaled
 from MultiModalSegLib.inference.normalisation import Scaler, fit_scaler
 from MultiModalSegLib.models.spec import Preprocessing
+from MultiModalSegLib.spatial.frames import Axis, Frame, frame_of, resample, rescaled
 
 _SLAB_VOXELS = 2**22  # a large scan is never held in floating point all at once
 _WORKING_COPIES = 4

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Task, Undivided
-from MultiModalSegLib.imaging.volume import Box, Shape, blocks, bounding_box
-from MultiModalSegLib.inference.frames import (
+from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Task, Undivided
+from MultiModalSegLib.data.volume import Box, Shape, blocks, bounding_box
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.models.spec import Outputs
+from MultiModalSegLib.spatial.frames import (
     Frame,
     covering_box,
     frame_of,
@@ -19,7 +20,6 @@ from MultiModalSegLib.inference.frames import (
     sources_of,
     within,
 )
-from MultiModalSegLib.models.spec import Outputs
 
 _BLOCK_SIDE = 64
 

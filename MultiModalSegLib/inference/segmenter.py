@@ -6,15 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from MultiModalSegLib.imaging.exam import Exam
-from MultiModalSegLib.imaging.heart_checks import check_heart_result, check_heart_scan
-from MultiModalSegLib.imaging.resampling import resampled
-from MultiModalSegLib.imaging.tasks import Structure, Task
-from MultiModalSegLib.imaging.volume import Volume, from_upright
+from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.task import Structure, Task
+from MultiModalSegLib.data.volume import Volume, from_upright
 from MultiModalSegLib.inference import probabilities
 from MultiModalSegLib.inference.devices import cpu_in_place_of, full_device
 from MultiModalSegLib.inference.focus import region_box
-from MultiModalSegLib.inference.frames import carried, scan_voxels_in_one
 from MultiModalSegLib.inference.intake import ready_exam
 from MultiModalSegLib.inference.postprocessing import clean
 from MultiModalSegLib.inference.predictor import predictor_for
@@ -22,7 +19,10 @@ from MultiModalSegLib.inference.preprocessing import exam_foreground
 from MultiModalSegLib.inference.uncertainty import disagreement, percent_on_scan
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import common_task, require_suitable
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.spatial.frames import carried, scan_voxels_in_one
+from MultiModalSegLib.spatial.resampling import resampled
+from MultiModalSegLib.tasks.heart.checks import check_heart_result, check_heart_scan
 
 
 @dataclass(frozen=True)

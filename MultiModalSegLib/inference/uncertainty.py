@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from MultiModalSegLib.imaging.tasks import Undivided
-from MultiModalSegLib.imaging.volume import Shape, blocks
-from MultiModalSegLib.inference.frames import Frame, covering_box, frame_of, resample, sources_of, within
+from MultiModalSegLib.data.task import Undivided
+from MultiModalSegLib.data.volume import Shape, blocks
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.models.spec import Outputs
+from MultiModalSegLib.spatial.frames import Frame, covering_box, frame_of, resample, sources_of, within
 
 _BLOCK_SIDE = 192
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from MultiModalSegLib.inference import devices
 from MultiModalSegLib.models.spec import Window
 from MultiModalSegLib.networks.base import Network
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.progress import Reporter
 
 _MEMORY_SHARE = 0.5
 _MOST_BYTES_ON_CPU = 4 * 2**30  # the viewer and the rest of the desktop need memory too

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.folder import SPEC_FILE, Model, open_model
 
 BUNDLED = Path(__file__).with_name("bundled")

@@ -3,8 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.models.card import card_text
+from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.spec import FORMAT_VERSION, ModelSpec
 from MultiModalSegLib.schema import parse
 from MultiModalSegLib.storage import read_json, write_json
@@ -48,3 +47,18 @@ def write_description(folder: Path, spec: ModelSpec) -> None:
     """Write model.json, and the card for people to read."""
     write_json(folder / SPEC_FILE, asdict(spec))
     (folder / CARD_FILE).write_text(card_text(spec), encoding="utf-8")
+
+
+def card_text(spec: ModelSpec) -> str:
+    card = spec.card
+    lines = [f"# {spec.task.title}: model card", "", card.summary, "", f"**{card.terms}**"]
+    lines += ["", "## Not validated on", "", card.not_validated_on]
+    if card.scores:
+        lines += ["", "## Scores", "", "| Cases | Number | Structure | Mean Dice |", "|---|---|---|---|"]
+        lines += [f"| {s.cases_from} | {s.cases} | {s.structure} | {s.dice:.3f} |" for s in card.scores]
+    if card.training or card.data:
+        lines += ["", "## Training", "", card.training, ""]
+        for data in card.data:
+            sentences = (data.name, data.credit, f"Terms: {data.terms}")
+            lines.append("- " + " ".join(text.removesuffix(".") + "." for text in sentences))
+    return "\n".join(lines).rstrip() + "\n"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, Literal
 
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.messages import require
 
 NNUNET = "nnunet"  # the network's name in recipes and models
 RESAMPLED = ("data", "seg", "probabilities")

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from MultiModalSegLib.imaging.tasks import BACKGROUND, HEALTHY, Task
+from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Task
+from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET, NnunetPipeline
-from MultiModalSegLib.schema import require
 
 FORMAT_VERSION = 2
 RESEARCH_ONLY = "For research use only. Not a medical device."

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.folder import Model
 
 

@@ -8,8 +8,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.folder import write_description
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET, require_nnunet
 from MultiModalSegLib.models.spec import ModelSpec, NetworkSpec, Outputs

@@ -7,8 +7,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from MultiModalSegLib.networks.base import Ports
-from MultiModalSegLib.networks.blocks import StreamNorm
-from MultiModalSegLib.networks.convolutions import Conv3d
+from MultiModalSegLib.networks.layers import Conv3d, StreamNorm
 from MultiModalSegLib.networks.unet import UNet
 
 

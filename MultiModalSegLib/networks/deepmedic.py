@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from MultiModalSegLib.networks.base import Network, Ports
-from MultiModalSegLib.networks.blocks import widened
+from MultiModalSegLib.networks.layers import widened
 
 _LAYERS = 8  # each takes one voxel from every side
 _RESIDUAL_AFTER = (4, 6, 8)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from MultiModalSegLib.networks.convolutions import guarded
+from MultiModalSegLib.networks.layers import guarded
 
 _VECTOR_CHANNELS = 16  # convolution kernels work on this many channels at once
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from MultiModalSegLib.networks.base import Network, Ports
-from MultiModalSegLib.networks.blocks import widened
 from MultiModalSegLib.networks.grouped import BranchConv
+from MultiModalSegLib.networks.layers import widened
 
 BLOCKS_PER_STAGE = 3
 

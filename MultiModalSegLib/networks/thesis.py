@@ -9,8 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from MultiModalSegLib.networks.base import Ports
-from MultiModalSegLib.networks.blocks import StreamNorm
-from MultiModalSegLib.networks.convolutions import Conv3d, ConvTranspose3d
+from MultiModalSegLib.networks.layers import Conv3d, ConvTranspose3d, StreamNorm
 from MultiModalSegLib.networks.unet import SHARINGS, UNet
 
 

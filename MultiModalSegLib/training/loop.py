@@ -11,27 +11,23 @@ from statistics import fmean
 import torch
 from torch import Tensor, nn
 
-from MultiModalSegLib.errors import FileInUseError, InputError
+from MultiModalSegLib.distributed import SINGLE_PROCESS, ProcessGroup
 from MultiModalSegLib.inference import devices
+from MultiModalSegLib.messages import FileInUseError, InputError, require
 from MultiModalSegLib.models.weights import build_network
 from MultiModalSegLib.networks.base import Network
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.schema import require
-from MultiModalSegLib.team import ALONE, Team
-from MultiModalSegLib.training import checkpoints
-from MultiModalSegLib.training.batches import BatchSource
-from MultiModalSegLib.training.batches_ahead import BatchesAhead
-from MultiModalSegLib.training.checkpoints import Standing, load_checkpoint, save_checkpoint
-from MultiModalSegLib.training.examples import Example, load_example, save_example
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.training.data.examples import Example, load_example, save_example
+from MultiModalSegLib.training.distributed import average_statistics, averaged, replicated
 from MultiModalSegLib.training.losses import Loss
-from MultiModalSegLib.training.monitoring import Monitor
-from MultiModalSegLib.training.optimisers import build_optimisers, learning_rate
-from MultiModalSegLib.training.parallel import average_statistics, averaged, replicated
+from MultiModalSegLib.training.optimisers import Schedule, TimeBudget, build_optimisers, learning_rate
 from MultiModalSegLib.training.recipe import Recipe
-from MultiModalSegLib.training.schedule import Allowance, Schedule
+from MultiModalSegLib.training.runs import checkpoints
+from MultiModalSegLib.training.runs.checkpoints import TrainingState, load_checkpoint, save_checkpoint
+from MultiModalSegLib.training.runs.status import append_to_log, rewind_log
+from MultiModalSegLib.training.sampling.batches import BatchesAhead, BatchSource
 from MultiModalSegLib.training.self_training import completed, is_partly_labelled
-from MultiModalSegLib.training.status import append_to_log, rewind_log
-from MultiModalSegLib.training.tuning import mean_dice
+from MultiModalSegLib.training.validation import Monitor, mean_dice
 
 _LOSS_POINTS = 200  # in the log of a short run
 _LONGEST_LOG_GAP_SECONDS = 30
@@ -43,7 +39,7 @@ class Fold:
     training: Sequence[Example]
     tuning: Sequence[Example]  # pick the best weights
     folder: Path  # for its checkpoint and log
-    allowance: Allowance | None = None
+    allowance: TimeBudget | None = None
     watched: Sequence[Example] = ()  # scored for people to see, and for nothing else
     first_weights: Mapping[str, Tensor] | None = None  # a parent model's, as far as they fit
 
@@ -73,8 +69,10 @@ def network_for(recipe: Recipe) -> Network:
 class Trainer:
     """Goes on from the fold's checkpoint if there is one. In a team, the leader alone writes and scores."""
 
-    def __init__(self, recipe: Recipe, fold: Fold, device: torch.device, team: Team = ALONE) -> None:
-        self.recipe, self.fold, self.device, self.team = recipe, fold, device, team
+    def __init__(
+        self, recipe: Recipe, fold: Fold, device: torch.device, processes: ProcessGroup = SINGLE_PROCESS
+    ) -> None:
+        self.recipe, self.fold, self.device, self.processes = recipe, fold, device, processes
         self._began = self._saved = time.monotonic()
         torch.manual_seed(recipe.seed * 1000 + fold.number)
         self.network = network_for(recipe)
@@ -85,35 +83,35 @@ class Trainer:
         self.loss = Loss(recipe, fold.training, device)
         self.checkpoint = fold.folder / checkpoints.CHECKPOINT_FILE
         self.best: dict[str, Tensor] = {}
-        self.standing = Standing()
+        self.state = TrainingState()
         if self.checkpoint.exists():
-            self.standing, self.best = load_checkpoint(self.checkpoint, self.network, self.optimisers)
-        self.source = BatchSource(fold.training, recipe, self.network.context, device, fold.number, team)
+            self.state, self.best = load_checkpoint(self.checkpoint, self.network, self.optimisers)
+        self.source = BatchSource(fold.training, recipe, self.network.context, device, fold.number, processes)
         self._batches = BatchesAhead(self.source.batch, overlapped=device.type == "cuda")
-        self._replica = replicated(self.network, team, len(recipe.task.streams))
+        self._replica = replicated(self.network, processes, len(recipe.task.streams))
         self._monitor = Monitor(fold.watched, recipe, device, fold.folder.parent)
         self._losses: list[float] = []
-        self._logged = replace(self.standing)
+        self._logged = replace(self.state)
         self._dice: float | None = None
         self._told_in_use = False
 
     def run(self, reporter: Reporter) -> dict[str, Tensor]:
         """The finished weights: the best on the tuning cases if there are any, else the last."""
-        standing = self.standing
-        if standing.done < 1:
-            self.team.led(lambda: rewind_log(self.fold.folder, standing.step))
-            if standing.self_trainings:
+        state = self.state
+        if state.done < 1:
+            self.processes.on_leader(lambda: rewind_log(self.fold.folder, state.step))
+            if state.self_trainings:
                 self._complete_labels(reporter)
             self._run_steps(reporter)
         return self.best or self.network.state_dict()
 
     def step(self) -> float:
         """One update. The loss is the team's mean."""
-        settings, standing = self.recipe.optimiser, self.standing
-        batch = self._batches.take(standing.step)
-        dropout_seed = hash((self.recipe.seed, self.fold.number, standing.step)) + self.team.rank
+        settings, state = self.recipe.optimiser, self.state
+        batch = self._batches.take(state.step)
+        dropout_seed = hash((self.recipe.seed, self.fold.number, state.step)) + self.processes.rank
         torch.manual_seed(dropout_seed)
-        frozen = standing.done >= settings.freeze_norm_from
+        frozen = state.done >= settings.freeze_norm_from
         for module in self.network.modules():
             module.training = not (frozen and isinstance(module, nn.BatchNorm3d))
         self.network.zero_grad()
@@ -121,7 +119,7 @@ class Trainer:
             logits = self._replica(batch.images, batch.stream)
         loss = self.loss(logits, batch)
         self.scaler.scale(loss).backward()
-        (mean_loss,) = averaged([loss.item()], self.team)
+        (mean_loss,) = averaged([loss.item()], self.processes)
         self._require_sound(math.isfinite(mean_loss))
         for optimiser in self.optimisers:
             self.scaler.unscale_(optimiser)
@@ -129,49 +127,48 @@ class Trainer:
             nn.utils.clip_grad_norm_(self.network.parameters(), settings.clip_norm)
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = learning_rate(settings, standing.done)
+                group["lr"] = learning_rate(settings, state.done)
             self.scaler.step(optimiser)
         self.scaler.update()
-        average_statistics(self.network, self.team)
-        standing.step += 1
+        average_statistics(self.network, self.processes)
+        state.step += 1
         return mean_loss
 
     def _run_steps(self, reporter: Reporter) -> None:
-        standing, earlier_seconds = self.standing, self.standing.seconds
-        schedule = Schedule(standing.done, self.fold.allowance)
-        while standing.done < 1:
+        state, earlier_seconds = self.state, self.state.seconds
+        schedule = Schedule(state.done, self.fold.allowance)
+        while state.done < 1:
             before = time.monotonic()
             loss = self._step_in_memory()
             now = time.monotonic()
             by_time = schedule.done_by_time(now - self._began, now - before)
-            look = self.team.leads and bool(self.fold.watched) and self._monitor.is_due(standing.done)
+            look = self.processes.is_leader and bool(self.fold.watched) and self._monitor.is_due(state.done)
             # What is unsaved at the next chance to save, were it not saved now.
             at_risk = now - self._saved + (now - before) + look * self._monitor.seconds
             by_time, save, stop = averaged(
-                [by_time, at_risk >= checkpoints.CHECKPOINT_SECONDS, reporter.stop_requested()], self.team
+                [by_time, at_risk >= checkpoints.CHECKPOINT_SECONDS, reporter.stop_requested()],
+                self.processes,
             )
-            standing.seconds = earlier_seconds + now - self._began
-            standing.done = min(max(standing.done, standing.step / self.recipe.optimiser.steps, by_time), 1)
+            state.seconds = earlier_seconds + now - self._began
+            state.done = min(max(state.done, state.step / self.recipe.optimiser.steps, by_time), 1)
             self._log_loss(loss)
-            if self.fold.tuning and int(standing.done * self.recipe.split.checks) > standing.checks:
+            if self.fold.tuning and int(state.done * self.recipe.split.checks) > state.checks:
                 self._check()
                 save = True  # a check can take longer than a kill may cost
-            relabel = standing.self_trainings < sum(
-                at <= standing.done < 1 for at in self.recipe.self_training_at
-            )
-            standing.self_trainings += relabel
-            if stop or relabel or standing.done == 1:
+            relabel = state.self_trainings < sum(at <= state.done < 1 for at in self.recipe.self_training_at)
+            state.self_trainings += relabel
+            if stop or relabel or state.done == 1:
                 self._save()
             elif save:
                 self._save_unless_in_use(reporter)
-            if stop and standing.done < 1:
+            if stop and state.done < 1:
                 raise KeyboardInterrupt
             if relabel:
                 self._complete_labels(reporter)
-            if look or (standing.done == 1 and self.team.leads and self.fold.watched):
+            if look or (state.done == 1 and self.processes.is_leader and self.fold.watched):
                 self._look()
             shown = "" if self._dice is None else f", validation Dice {self._dice:.3f}"
-            reporter.progress(f"Step {standing.step}, loss {loss:.3f}{shown}", standing.done)
+            reporter.progress(f"Step {state.step}, loss {loss:.3f}{shown}", state.done)
 
     def _step_in_memory(self) -> float:
         try:
@@ -188,16 +185,16 @@ class Trainer:
         kept = "The last good checkpoint is kept. " if self.checkpoint.exists() else ""
         require(
             sound,
-            f"The loss diverged at step {self.standing.step}. {kept}Repeat the command with a lower rate, "
+            f"The loss diverged at step {self.state.step}. {kept}Repeat the command with a lower rate, "
             f"such as --set learning_rate={self.recipe.optimiser.learning_rate / 4:g}.",
         )
 
     def _save(self) -> None:
         def write() -> None:
             self._require_sound(all(value.isfinite().all() for value in self.network.state_dict().values()))
-            save_checkpoint(self.checkpoint, self.standing, self.network, self.optimisers, self.best)
+            save_checkpoint(self.checkpoint, self.state, self.network, self.optimisers, self.best)
 
-        self.team.led(write)
+        self.processes.on_leader(write)
         self._saved = time.monotonic()
 
     def _save_unless_in_use(self, reporter: Reporter) -> None:
@@ -211,53 +208,55 @@ class Trainer:
             self._told_in_use = True
 
     def _check(self) -> None:
-        standing, split = self.standing, self.recipe.split
-        standing.checks = int(standing.done * split.checks)
-        score = self.team.led(lambda: mean_dice(self.network, self.fold.tuning, self.recipe, self.device))
+        state, split = self.state, self.recipe.split
+        state.checks = int(state.done * split.checks)
+        score = self.processes.on_leader(
+            lambda: mean_dice(self.network, self.fold.tuning, self.recipe, self.device)
+        )
         self._log(tuning_dice=score)
-        if score > standing.best_dice:
-            standing.best_dice, standing.best_check = score, standing.checks
+        if score > state.best_dice:
+            state.best_dice, state.best_check = score, state.checks
             self.best = {name: value.clone() for name, value in self.network.state_dict().items()}
-        elif split.patience and standing.checks - standing.best_check >= split.patience:
-            standing.done = 1
+        elif split.patience and state.checks - state.best_check >= split.patience:
+            state.done = 1
 
     def _look(self) -> None:
-        self._dice = self._monitor.look(self.network, self.standing.step, self.standing.done)
+        self._dice = self._monitor.look(self.network, self.state.step, self.state.done)
         if self._dice is not None:
             self._log(validation_dice=self._dice)
 
     def _complete_labels(self, reporter: Reporter) -> None:
         """Made afresh from the given labels in each round, and kept on disk for a resumed run."""
-        home = self.fold.folder / f"model-labelled{self.standing.self_trainings}"
+        home = self.fold.folder / f"model-labelled{self.state.self_trainings}"
         partial = [i for i, example in enumerate(self.fold.training) if is_partly_labelled(example)]
 
         def complete() -> None:
-            for index in self.team.share(partial):
-                reporter.progress("Filling in missing labels", self.standing.done)
+            for index in self.processes.share(partial):
+                reporter.progress("Filling in missing labels", self.state.done)
                 reporter.stop_if_requested()
                 if not (home / str(index)).exists():
                     example = completed(self.network, self.fold.training[index], self.recipe, self.device)
                     save_example(example, home / str(index))
 
         self._batches.discard()
-        self.team.together(complete)
+        self.processes.on_all(complete)
         for index in partial:
             self.source.examples[index] = load_example(home / str(index))
-        if self.team.leads:
+        if self.processes.is_leader:
             for earlier in set(self.fold.folder.glob("model-labelled*")) - {home}:
                 shutil.rmtree(earlier, ignore_errors=True)
 
     def _log_loss(self, loss: float) -> None:
-        standing, logged = self.standing, self._logged
+        state, logged = self.state, self._logged
         self._losses.append(loss)
         if (
-            standing.done == 1
-            or standing.done - logged.done >= 1 / _LOSS_POINTS
-            or standing.seconds - logged.seconds >= _LONGEST_LOG_GAP_SECONDS
+            state.done == 1
+            or state.done - logged.done >= 1 / _LOSS_POINTS
+            or state.seconds - logged.seconds >= _LONGEST_LOG_GAP_SECONDS
         ):
             self._log(loss=fmean(self._losses))
-            self._losses, self._logged = [], replace(standing)
+            self._losses, self._logged = [], replace(state)
 
     def _log(self, **figures: float) -> None:
-        if self.team.leads:
-            append_to_log(self.fold.folder, self.standing.step, self.standing.seconds, **figures)
+        if self.processes.is_leader:
+            append_to_log(self.fold.folder, self.state.step, self.state.seconds, **figures)

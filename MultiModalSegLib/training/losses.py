@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from MultiModalSegLib.imaging.tasks import BACKGROUND
-from MultiModalSegLib.schema import require
-from MultiModalSegLib.training.batches import Batch
-from MultiModalSegLib.training.boundaries import nearness_to_surface
-from MultiModalSegLib.training.examples import Example, class_names
+from MultiModalSegLib.data.task import BACKGROUND
+from MultiModalSegLib.messages import require
+from MultiModalSegLib.training.data.examples import Example, class_names
 from MultiModalSegLib.training.recipe import Recipe
+from MultiModalSegLib.training.sampling.batches import Batch
 
 _THESIS_EPSILON = 1e-7
+REACH_VOXELS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,3 +153,25 @@ TERMS: dict[str, Callable[[Loss, Targets, Batch], Tensor]] = {
     "boundary_dice": _boundary_dice,
     "cross_entropy": _cross_entropy,
 }
+
+
+def nearness_to_surface(masks: Tensor) -> Tensor:
+    """One over the city-block distance to the other side of each (..., z, y, x) mask, up to `REACH_VOXELS`.
+
+    Growing the masks stays on the device, where an exact distance transform would stall each step.
+    """
+    inside, outside = masks, ~masks
+    distance = torch.ones_like(masks, dtype=torch.uint8)
+    for _ in range(REACH_VOXELS - 1):
+        inside, outside = _grown(inside), _grown(outside)
+        distance += inside ^ outside
+    return 1 / distance
+
+
+def _grown(masks: Tensor) -> Tensor:
+    grown = masks.clone()
+    for dim in (-3, -2, -1):
+        length = masks.shape[dim] - 1
+        grown.narrow(dim, 1, length).logical_or_(masks.narrow(dim, 0, length))
+        grown.narrow(dim, 0, length).logical_or_(masks.narrow(dim, 1, length))
+    return grown

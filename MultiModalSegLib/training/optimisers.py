@@ -1,6 +1,7 @@
 """Optimisers and learning-rate schedules."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from MultiModalSegLib.training.recipe import Optimiser
 _WARM_UP = 0.03
 _DECAY_FROM = 0.4
 _NARROWEST_MUON_KERNEL = 16  # input and output layers are narrower, and do better under AdamW
+_LEAST_SHARE = 0.5  # of the fold's time that goes to steps, however much work follows them
 
 
 def build_optimisers(network: nn.Module, settings: Optimiser) -> list[torch.optim.Optimizer]:
@@ -87,3 +89,25 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
             matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
         )
     return (matrix.T if tall else matrix).float()
+
+
+@dataclass(frozen=True)
+class TimeBudget:
+    seconds: float  # from now
+    steps_after: float = 0.0  # the scoring that must fit in too, as a number of steps that take as long
+
+
+class Schedule:
+    """Spreads the rest of a run, from `done` on, over an allowance."""
+
+    def __init__(self, done: float, allowance: TimeBudget | None) -> None:
+        self._from, self._allowance = done, allowance
+        self._fastest_step = float("inf")
+
+    def done_by_time(self, elapsed: float, step_seconds: float) -> float:
+        if self._allowance is None:
+            return 0.0
+        self._fastest_step = min(self._fastest_step, step_seconds)
+        seconds = self._allowance.seconds
+        usable = max(seconds - self._allowance.steps_after * self._fastest_step, _LEAST_SHARE * seconds, 1e-6)
+        return self._from + (1 - self._from) * elapsed / usable

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
+from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
 from MultiModalSegLib.models.spec import Card, NetworkSpec, Outputs, Postprocessing, Preprocessing
-from MultiModalSegLib.schema import parse, read_toml, require
+from MultiModalSegLib.schema import parse, read_toml
 from MultiModalSegLib.storage import PathLike
 
 RECIPES = Path(__file__).with_name("recipes")

@@ -7,10 +7,10 @@ import torch
 
 from MultiModalSegLib.inference.postprocessing import keep_one_piece_each
 from MultiModalSegLib.networks.base import Network
-from MultiModalSegLib.training.examples import Example, structure_points
-from MultiModalSegLib.training.heart_priors import mend_left_ventricle
+from MultiModalSegLib.tasks.heart.priors import mend_left_ventricle
+from MultiModalSegLib.training.data.examples import Example, structure_points
 from MultiModalSegLib.training.recipe import Recipe
-from MultiModalSegLib.training.tuning import predict_example
+from MultiModalSegLib.training.validation import predict_example
 
 _SURE = 0.7
 

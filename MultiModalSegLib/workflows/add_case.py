@@ -4,19 +4,17 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.case_lists import case_key
-from MultiModalSegLib.imaging.files import read_volume, write_volume
-from MultiModalSegLib.imaging.folders import image_files
-from MultiModalSegLib.imaging.naming import ending_of
-from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
-from MultiModalSegLib.reporting import SILENT, Reporter
-from MultiModalSegLib.schema import require
-from MultiModalSegLib.storage import PathLike, whole_or_nothing
-from MultiModalSegLib.training.case_reading import read_labelled_exam
-from MultiModalSegLib.training.datasets import Reading, cases_of, labelled_cases, raise_all
-from MultiModalSegLib.training.discovery import discover_task
-from MultiModalSegLib.training.names import require_plain_name
+from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.datasets.folders import image_files
+from MultiModalSegLib.datasets.lists import case_key
+from MultiModalSegLib.io.formats import ending_of
+from MultiModalSegLib.io.images import read_volume, write_volume
+from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.progress import SILENT, Reporter
+from MultiModalSegLib.storage import PathLike, require_plain_name, whole_or_nothing
+from MultiModalSegLib.training.data.cases import DatasetOptions, cases_of, labelled_cases, raise_all
+from MultiModalSegLib.training.data.discovery import discover_task
+from MultiModalSegLib.training.data.reading import read_labelled_exam
 
 _SINGLE_FILES = (".seg.nrrd", ".nii.gz", ".nii", ".nrrd", ".mha")
 
@@ -34,7 +32,7 @@ def add_case(
 
     Nothing is replaced, and the case stays only if it can be trained on with the others.
     """
-    home, label_file, reading = Path(dataset), Path(labels), Reading(convention)
+    home, label_file, reading = Path(dataset), Path(labels), DatasetOptions(convention)
     require(not home.is_file(), f"{home} is a file. Cases can be added only to a folder.")
     require(scans, "Give the case's scans, as in --input ct=FILE.")
     require_plain_name(name, "a case")
@@ -78,7 +76,7 @@ def _as_inputs_of(task: Task | None, scans: Mapping[str, PathLike], home: Path) 
     return scans
 
 
-def _require_usable(folder: Path, task: Task, reading: Reading, earlier_problems: list[str]) -> None:
+def _require_usable(folder: Path, task: Task, reading: DatasetOptions, earlier_problems: list[str]) -> None:
     cases, problems = labelled_cases(folder.parent, task, reading, SILENT)
     raise_all([problem for problem in problems if problem not in earlier_problems])
     added = [item for item in cases if item.case.labels and item.case.labels.parent == folder]

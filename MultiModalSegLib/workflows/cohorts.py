@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.case_lists import case_key, read_case_list
-from MultiModalSegLib.imaging.conventions import Convention, UnsettledConvention
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.datasets.lists import case_key, read_case_list
+from MultiModalSegLib.labels.conventions import Convention, UnsettledConvention
+from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.progress import Reporter
 
 CaseList = str | Path | Sequence[str]  # names, or a file that lists them
 T = TypeVar("T")

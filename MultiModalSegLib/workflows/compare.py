@@ -8,28 +8,32 @@ from itertools import count
 from pathlib import Path
 from statistics import fmean
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.evaluation.choices import Choices
+from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.datasets.label_folders import Likeness
+from MultiModalSegLib.datasets.lists import case_key
+from MultiModalSegLib.datasets.reading import read_scans
+from MultiModalSegLib.distributed import join_processes, launched_processes
 from MultiModalSegLib.evaluation.comparison import Comparison, Setback
 from MultiModalSegLib.evaluation.metrics import METRICS, Row
-from MultiModalSegLib.evaluation.ranking import paired_tests, with_best
-from MultiModalSegLib.evaluation.summaries import defined, grouped, summarise
-from MultiModalSegLib.evaluation.tables import write_csv
-from MultiModalSegLib.imaging.case import Case
-from MultiModalSegLib.imaging.case_lists import case_key
-from MultiModalSegLib.imaging.conventions import Convention
-from MultiModalSegLib.imaging.label_folders import Likeness
-from MultiModalSegLib.imaging.own_results import is_result
-from MultiModalSegLib.imaging.scan_files import read_scans
-from MultiModalSegLib.loading import collector_paused
-from MultiModalSegLib.reporting import SILENT, Reporter
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.evaluation.statistics import defined, grouped, paired_tests, summarise, with_best
+from MultiModalSegLib.io.results import is_result
+from MultiModalSegLib.io.tables import write_csv
+from MultiModalSegLib.labels.choices import LabelChoices
+from MultiModalSegLib.labels.conventions import Convention
+from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.process import collector_paused
+from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace, write_json
-from MultiModalSegLib.team import join_team, launched_team
-from MultiModalSegLib.workflows.case_inputs import Inputs, find_models, task_and_cases
 from MultiModalSegLib.workflows.cohorts import CaseList, Failure, list_file, score_cohort, selected
-from MultiModalSegLib.workflows.compare_case import FOLDERS, CaseScores, Plan, answers_to, scores_of
-from MultiModalSegLib.workflows.contenders import Contender, LabelSource, contenders_of
+from MultiModalSegLib.workflows.comparison.cases import (
+    FOLDERS,
+    CaseScores,
+    ComparisonPlan,
+    answers_to,
+    scores_of,
+)
+from MultiModalSegLib.workflows.comparison.contenders import Contender, LabelSource, contenders_of
+from MultiModalSegLib.workflows.inputs import Inputs, find_models, task_and_cases
 
 _REPORT = "report.html"
 _FILES = ("scores.csv", "scores.json", "summary.csv", "tests.csv", "agreement.csv", "agreement.json", _REPORT)
@@ -72,8 +76,8 @@ def compare(
     members = not isinstance(inputs, Mapping) if members is None else members
     contenders = contenders_of(find_models(models), ready, members, ensemble)
     require(contenders, "There is nothing to compare. Give --model or --segmentation.")
-    choices = Choices.parse(convention, match, absent, [contender.name for contender in contenders])
-    plan = _plan(contenders, choices, folder, launched_team().device_name(device), reporter)
+    choices = LabelChoices.parse(convention, match, absent, [contender.name for contender in contenders])
+    plan = _plan(contenders, choices, folder, launched_processes().device_name(device), reporter)
     references = _references(inputs, reference, [*own, *(source.path for source in ready.values())])
     if inputs or plan.runner:
         task = plan.runner.task if plan.runner else None
@@ -97,9 +101,9 @@ def compare(
         own_answer = not reference and path and is_result(path)  # it would score itself a perfect 1
         return None if own_answer else path
 
-    team = join_team()  # only now, so that none writes while another still lists the cases
-    team.led(lambda: _claim(folder))
-    started, own_cases = count(), len(team.share(list(chosen)))
+    processes = join_processes()  # only now, so that none writes while another still lists the cases
+    processes.on_leader(lambda: _claim(folder))
+    started, own_cases = count(), len(processes.share(list(chosen)))
 
     def work(name: str, settled: Collection[Convention]) -> CaseScores:
         start = min(next(started), own_cases - 1) / own_cases
@@ -114,14 +118,16 @@ def compare(
         return scores_of(answers, plan, with_maps=len(chosen) == 1)
 
     done: Mapping[str, CaseScores]
-    done, failures = score_cohort(list(chosen), work, lambda scores: scores.convention, team.map)
+    done, failures = score_cohort(list(chosen), work, lambda scores: scores.convention, processes.map)
     if not any(scores.failures for scores in done.values()):  # a failed contender's segments were not seen
         choices.require_used({key for scores in done.values() for key in scores.used_matches})
-    comparison = team.led(lambda: _write_tables(_gathered(list(done.values()), failures, contenders), folder))
+    comparison = processes.on_leader(
+        lambda: _write_tables(_gathered(list(done.values()), failures, contenders), folder)
+    )
     if report:
         reporter.progress("Writing the report", 0.9)
         settled = [scores.convention for scores in done.values() if scores.convention]
-        comparison = team.led(partial(_write_report, comparison, chosen, plan, settled))
+        comparison = processes.on_leader(partial(_write_report, comparison, chosen, plan, settled))
     reporter.progress("Done", 1)
     return comparison
 
@@ -135,14 +141,14 @@ def _claim(folder: Path) -> None:
 
 
 def _plan(
-    contenders: Sequence[Contender], choices: Choices, folder: Path, device: str, reporter: Reporter
-) -> Plan:
+    contenders: Sequence[Contender], choices: LabelChoices, folder: Path, device: str, reporter: Reporter
+) -> ComparisonPlan:
     if not any(contender.models for contender in contenders):
-        return Plan(contenders, None, choices, folder)
+        return ComparisonPlan(contenders, None, choices, folder)
     with collector_paused():
-        from MultiModalSegLib.workflows.model_runs import ModelRunner  # brings torch
+        from MultiModalSegLib.workflows.comparison.model_runs import ModelRunner  # brings torch
 
-    return Plan(contenders, ModelRunner(contenders, device, reporter), choices, folder)
+    return ComparisonPlan(contenders, ModelRunner(contenders, device, reporter), choices, folder)
 
 
 def _references(
@@ -162,7 +168,7 @@ def _cases_of(labels: LabelSource) -> dict[str, Case]:
     return {files.case: Case(files.case, {}) for files in labels.by_case.values()}
 
 
-def _outputs(plan: Plan, cases: Collection[str]) -> list[Path]:
+def _outputs(plan: ComparisonPlan, cases: Collection[str]) -> list[Path]:
     names = [contender.name for contender in plan.contenders]
     labels = [plan.labels_file(case, one.name) for case in cases for one in plan.contenders if one.models]
     maps = [plan.map_file(case, name) for case in cases for name in (None, *names) if len(cases) == 1]
@@ -209,10 +215,10 @@ def _write_tables(comparison: Comparison, folder: Path) -> Comparison:
 
 
 def _write_report(
-    comparison: Comparison, cases: Mapping[str, Case], plan: Plan, settled: Collection[Convention]
+    comparison: Comparison, cases: Mapping[str, Case], plan: ComparisonPlan, settled: Collection[Convention]
 ) -> Comparison:
-    from MultiModalSegLib.evaluation.figures import side_by_side
-    from MultiModalSegLib.evaluation.report import write_report
+    from MultiModalSegLib.reports.comparison import write_report
+    from MultiModalSegLib.reports.figures import side_by_side
 
     plan = replace(plan, contenders=[one for one in plan.contenders if not one.entrant.member_of])
     references = {compared.case: compared.reference for compared in comparison.cases}

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from MultiModalSegLib.evaluation.overlap import dice
-from MultiModalSegLib.imaging.files import write_volume
-from MultiModalSegLib.imaging.overlay import overlay_figure
-from MultiModalSegLib.imaging.phantom import synthetic_head
-from MultiModalSegLib.imaging.tasks import builtin_tasks
-from MultiModalSegLib.imaging.volume import Volume
-from MultiModalSegLib.reporting import SILENT, Reporter
+from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.evaluation.metrics import dice
+from MultiModalSegLib.io.images import write_volume
+from MultiModalSegLib.progress import SILENT, Reporter
+from MultiModalSegLib.reports.overlay import overlay_figure
 from MultiModalSegLib.storage import PathLike, whole_or_nothing
+from MultiModalSegLib.tasks.brain.phantom import synthetic_head
+from MultiModalSegLib.workflows.results import SegmentedCase
 from MultiModalSegLib.workflows.segment import segment
-from MultiModalSegLib.workflows.segmented import SegmentedCase
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,18 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.evaluation.choices import REFERENCE, Choices
-from MultiModalSegLib.evaluation.labelling import Reading
-from MultiModalSegLib.evaluation.matching import match_prediction, match_reference
+from MultiModalSegLib.datasets.label_folders import LabelFiles, Likeness, find_label_files, label_file
 from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.evaluation.scoring import score
-from MultiModalSegLib.evaluation.summaries import summarise
-from MultiModalSegLib.evaluation.tables import write_csv
-from MultiModalSegLib.imaging.conventions import Convention
-from MultiModalSegLib.imaging.label_folders import LabelFiles, Likeness, find_label_files, label_file
-from MultiModalSegLib.imaging.segment_files import read_segments
-from MultiModalSegLib.reporting import SILENT, Reporter
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.evaluation.statistics import summarise
+from MultiModalSegLib.io.tables import write_csv
+from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
+from MultiModalSegLib.labels.conventions import Convention
+from MultiModalSegLib.labels.labelling import Interpretation
+from MultiModalSegLib.labels.matching import match_prediction, match_reference
+from MultiModalSegLib.labels.reading import read_segments
+from MultiModalSegLib.messages import require
+from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace, write_json
 from MultiModalSegLib.workflows.cohorts import CaseList, Failure, list_file, score_cohort, selected
 
@@ -34,14 +34,14 @@ _Pair = tuple[LabelFiles | None, LabelFiles | None]
 class Evaluation:
     rows: list[Row]  # one for each case and structure
     summary: list[Row]  # one for each structure
-    readings: dict[str, tuple[Reading, ...]]  # by case: the conventions and matches that were used
+    readings: dict[str, tuple[Interpretation, ...]]  # by case: the conventions and matches that were used
     failures: list[Failure]  # of a cohort, which goes on past a bad case; a single case raises
 
 
 @dataclass(frozen=True)
 class _Scored:
     rows: list[Row]
-    readings: tuple[Reading, ...]
+    readings: tuple[Interpretation, ...]
     convention: Convention | None
     used_matches: set[str]
 
@@ -63,7 +63,7 @@ def evaluate(
     `convention` and the keys of `match` are about the reference, unless they start with "prediction:".
     `absent` names structures that the reference has no segment for because the patient has none.
     """
-    choices = Choices.parse(convention, match, absent, [PREDICTION])
+    choices = LabelChoices.parse(convention, match, absent, [PREDICTION])
     pairs = _pairs(Path(prediction), Path(reference))
     names = selected(pairs, cases, reporter)
     outputs = [Path(path) for path in (json, csv) if path]
@@ -136,7 +136,7 @@ def _pairs(prediction: Path, reference: Path) -> dict[str, _Pair]:
 
 
 def _score_case(
-    name: str, prediction: Path, reference: Path, choices: Choices, settled: Collection[Convention]
+    name: str, prediction: Path, reference: Path, choices: LabelChoices, settled: Collection[Convention]
 ) -> _Scored:
     found, wanted = read_segments(prediction, is_reference=False), read_segments(reference)
     truth = match_reference(wanted, choices, predictions=[found], settled=settled)

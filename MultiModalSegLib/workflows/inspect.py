@@ -7,6 +7,8 @@ from pathlib import Path
 
 import torch
 
+from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.datasets.reading import read_exam
 from MultiModalSegLib.evaluation.inspection.findings import (
     DeadActivations,
     Inspection,
@@ -16,19 +18,17 @@ from MultiModalSegLib.evaluation.inspection.findings import (
 from MultiModalSegLib.evaluation.inspection.kernels import kernel_similarities
 from MultiModalSegLib.evaluation.inspection.receptive_field import receptive_field
 from MultiModalSegLib.evaluation.inspection.tracing import Trace, spatial_axes
-from MultiModalSegLib.imaging.case import Case
-from MultiModalSegLib.imaging.exam_files import read_exam
 from MultiModalSegLib.inference.devices import choose_device
 from MultiModalSegLib.inference.predictor import predictor_for
 from MultiModalSegLib.inference.segmenter import segment_exam
+from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import SPEC_FILE, Model
 from MultiModalSegLib.models.weights import load_member
 from MultiModalSegLib.networks.base import Network
-from MultiModalSegLib.reporting import SILENT, Reporter
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace, whole_or_nothing, write_json
-from MultiModalSegLib.workflows.case_inputs import Inputs, task_and_cases
+from MultiModalSegLib.workflows.inputs import Inputs, task_and_cases
 
 _PLOT_ENDINGS = (".png", ".pdf", ".svg")
 _PROBE_SIDE = 32

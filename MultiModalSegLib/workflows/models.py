@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.catalogue import BUNDLED, model_folders, user_models_folder
 from MultiModalSegLib.models.folder import SPEC_FILE, Model, open_model, write_description
 from MultiModalSegLib.models.importers.layouts import (
@@ -14,11 +14,9 @@ from MultiModalSegLib.models.importers.layouts import (
     is_bundle,
     nnunet_folders,
 )
-from MultiModalSegLib.reporting import SILENT, Reporter
-from MultiModalSegLib.schema import require
-from MultiModalSegLib.storage import PathLike, whole_or_nothing
-from MultiModalSegLib.training.names import require_plain_name
-from MultiModalSegLib.training.status import run_folder_of
+from MultiModalSegLib.progress import SILENT, Reporter
+from MultiModalSegLib.storage import PathLike, require_plain_name, whole_or_nothing
+from MultiModalSegLib.training.runs.status import run_folder_of
 
 
 def add_model(
@@ -44,7 +42,7 @@ def add_model(
     target = user_models_folder() / name
     with whole_or_nothing(target) as draft, tempfile.TemporaryDirectory() as scratch:
         if remote:
-            from MultiModalSegLib.models.importers.download import download
+            from MultiModalSegLib.io.download import download
 
             folder = Path(scratch, BUNDLE_NAME)
             download(url or BUNDLE_URL, BUNDLE_FILES, folder, reporter)

@@ -7,23 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.case import Case
-from MultiModalSegLib.imaging.label_files import check_output_name, is_seg
-from MultiModalSegLib.imaging.naming import ending_of
-from MultiModalSegLib.imaging.own_results import refuse_to_replace_foreign
-from MultiModalSegLib.imaging.read_ahead import ReadAhead
-from MultiModalSegLib.loading import collector_paused
+from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.datasets.read_ahead import ReadAhead
+from MultiModalSegLib.distributed import join_processes
+from MultiModalSegLib.io.formats import ending_of
+from MultiModalSegLib.io.results import check_output_name, is_seg, refuse_to_replace_foreign
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.catalogue import default_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import common_task, is_ensemble
-from MultiModalSegLib.reporting import SILENT, Reporter
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.process import collector_paused
+from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace
-from MultiModalSegLib.team import join_team
-from MultiModalSegLib.workflows.case_inputs import Inputs, find_models, task_and_cases
 from MultiModalSegLib.workflows.cohorts import Failure
-from MultiModalSegLib.workflows.segmented import SegmentedCase, SegmentResult
+from MultiModalSegLib.workflows.inputs import Inputs, find_models, task_and_cases
+from MultiModalSegLib.workflows.results import SegmentedCase, SegmentResult
 
 
 def segment(
@@ -65,25 +63,27 @@ def segment(
     outputs = _output_files(cases, output, file_format)
     corners, mask_file = _corners(roi_lps_mm), _mask_file(save_mask, cases, outputs)
     maps = _uncertainty_files(save_uncertainty, cases, models, [*outputs, mask_file])
-    team = join_team()
-    with ReadAhead(team.share(cases), task) as reading:
+    processes = join_processes()
+    with ReadAhead(processes.share(cases), task) as reading:
         with collector_paused():  # torch loads while the first case is read
             from MultiModalSegLib.inference.devices import choose_device
-            from MultiModalSegLib.workflows.segment_case import Job, segment_case
-        where = choose_device(team.device_name(device), reporter)
-        job = Job(models, where, reading.take, corners, mask_file, maps)
+            from MultiModalSegLib.workflows.segment_case import SegmentSettings, segment_case
+        where = choose_device(processes.device_name(device), reporter)
+        job = SegmentSettings(models, where, reading.take, corners, mask_file, maps)
         if len(cases) == 1:
-            return SegmentResult((team.led(lambda: segment_case(cases[0], outputs[0], job, reporter)),), ())
+            return SegmentResult(
+                (processes.on_leader(lambda: segment_case(cases[0], outputs[0], job, reporter)),), ()
+            )
 
         def attempt(index: int) -> SegmentedCase | Failure:
-            case, end = cases[index], min(index + team.size, len(cases))
+            case, end = cases[index], min(index + processes.size, len(cases))
             share = reporter.part(index / len(cases), end / len(cases), f"{case.name}: ")
             try:
                 return replace(segment_case(case, outputs[index], job, share), labels=None)
             except InputError as error:
                 return Failure(case.name, str(error))
 
-        outcomes = team.map(attempt, range(len(cases)))
+        outcomes = processes.map(attempt, range(len(cases)))
     return SegmentResult(
         tuple(one for one in outcomes if isinstance(one, SegmentedCase)),
         tuple(one for one in outcomes if isinstance(one, Failure)),

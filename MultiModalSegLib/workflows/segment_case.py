@@ -9,21 +9,21 @@ import numpy as np
 import torch
 
 from MultiModalSegLib import __version__
-from MultiModalSegLib.imaging.case import Case
-from MultiModalSegLib.imaging.dicom.series import Series
-from MultiModalSegLib.imaging.exam import Exam
-from MultiModalSegLib.imaging.label_files import is_seg, seg_source, write_labels, write_uncertainty
-from MultiModalSegLib.imaging.measures import centre_of_finding_lps_mm, structure_volumes
-from MultiModalSegLib.inference.reuse import recognise
+from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.series import Series
+from MultiModalSegLib.inference.open_exam import recognise
 from MultiModalSegLib.inference.segmenter import Segmentation, segment_exam
+from MultiModalSegLib.io.results import is_seg, seg_source, write_labels, write_uncertainty
+from MultiModalSegLib.measures.volumes import centre_of_finding_lps_mm, structure_volumes
 from MultiModalSegLib.models.catalogue import default_model
 from MultiModalSegLib.models.folder import Model
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.workflows.segmented import SegmentedCase
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.workflows.results import SegmentedCase
 
 
 @dataclass(frozen=True)
-class Job:
+class SegmentSettings:
     models: Sequence[Model]
     device: torch.device
     read: Callable[[Case], Exam]
@@ -32,7 +32,7 @@ class Job:
     uncertainty_files: Mapping[str, Path]  # by case
 
 
-def segment_case(case: Case, output: Path | None, job: Job, reporter: Reporter) -> SegmentedCase:
+def segment_case(case: Case, output: Path | None, job: SegmentSettings, reporter: Reporter) -> SegmentedCase:
     started, models, task = time.perf_counter(), job.models, job.models[0].spec.task
     names = tuple(model.name for model in models)
     scan = case.grid_source(task)

@@ -8,28 +8,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.case_lists import read_case_list
-from MultiModalSegLib.imaging.tasks import Structure, builtin_tasks
+from MultiModalSegLib.data.task import Structure, builtin_tasks
+from MultiModalSegLib.datasets.lists import read_case_list
+from MultiModalSegLib.distributed import join_processes
 from MultiModalSegLib.inference.devices import choose_device
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model, open_model, write_description
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
 from MultiModalSegLib.models.weights import UnsavedModel
-from MultiModalSegLib.reporting import SILENT, Reporter
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, one_or_many, rename, whole_or_nothing
-from MultiModalSegLib.team import join_team
-from MultiModalSegLib.training.card_scores import card_scores
-from MultiModalSegLib.training.ensemble import train_ensemble
+from MultiModalSegLib.training.card import card_scores
+from MultiModalSegLib.training.cross_validation import train_ensemble
 from MultiModalSegLib.training.nnunet.driver import train_nnunet
-from MultiModalSegLib.training.pictures import save_curves
-from MultiModalSegLib.training.planning import means_of
-from MultiModalSegLib.training.run import Run, Setup
-from MultiModalSegLib.training.run_folder import locked_run_folder
-from MultiModalSegLib.training.setting_up import Request, set_up
-from MultiModalSegLib.training.status import run_folder_of
-from MultiModalSegLib.training.supervision import Supervisor
+from MultiModalSegLib.training.planning.planner import hardware_of
+from MultiModalSegLib.training.planning.setup import TrainingRequest, set_up
+from MultiModalSegLib.training.runs.folder import locked_run_folder
+from MultiModalSegLib.training.runs.pictures import save_curves
+from MultiModalSegLib.training.runs.run import Run, Setup
+from MultiModalSegLib.training.runs.status import run_folder_of
+from MultiModalSegLib.training.runs.supervision import Supervisor
 
 
 def train(
@@ -48,18 +47,18 @@ def train(
     torchrun, every process makes this call.
     """
     request, target = training_request(datasets, **options), Path(output).resolve()
-    folder, team = run_folder_of(target), join_team()
-    where = choose_device(team.device_name(device), reporter)
+    folder, processes = run_folder_of(target), join_processes()
+    where = choose_device(processes.device_name(device), reporter)
     with ExitStack() as held:
-        team.led(lambda: _claim(target, held))
-        supervisor = Supervisor(folder, request.minutes, seconds_before, reporter, writes=team.leads)
+        processes.on_leader(lambda: _claim(target, held))
+        supervisor = Supervisor(folder, request.minutes, seconds_before, reporter, writes=processes.is_leader)
         held.enter_context(supervisor.watching())
-        if team.leads:
+        if processes.is_leader:
             held.callback(save_curves, folder)
-        means = means_of(where, team.size)
-        setup = team.led(lambda: set_up(request, means, folder, supervisor.part(0, 0.01)))
+        means = hardware_of(where, processes.size)
+        setup = processes.on_leader(lambda: set_up(request, means, folder, supervisor.part(0, 0.01)))
         supervisor.notice(describe_plan(setup))
-        run = Run(setup, folder, where, team, request.minutes, lambda: supervisor.seconds)
+        run = Run(setup, folder, where, processes, request.minutes, lambda: supervisor.seconds)
         trainer = train_nnunet if setup.recipe.network.name == NNUNET else train_ensemble
         _finish(trainer(run, supervisor.part(0.01, 0.98)), run, target, supervisor.part(0.98, 1))
         supervisor.progress("Done", 1)
@@ -76,7 +75,7 @@ def check_training(
 ) -> Setup:
     """All that `train` does before it prepares the cases. With an `output`, it saves the recipe."""
     request, target = training_request(datasets, **options), Path(output).resolve() if output else None
-    means = means_of(choose_device(device, reporter), 1)
+    means = hardware_of(choose_device(device, reporter), 1)
     with ExitStack() as held:
         if target:
             _claim(target, held)
@@ -95,7 +94,7 @@ def training_request(
     settings: Mapping[str, Any] | None = None,
     convention: str | None = None,
     modality: str | None = None,
-) -> Request:
+) -> TrainingRequest:
     """With no `recipe`, one is planned. `minutes` is the whole run's budget, over all folds and resumes.
 
     `validation` names cases that are kept out of training and scored for the card. `negatives` are folders
@@ -106,7 +105,7 @@ def training_request(
     require(minutes is None or 0 < minutes < float("inf"), "--minutes must be above 0.")
     names = read_case_list(validation) if isinstance(validation, str | Path) else validation or ()
     require(names or not validation, f"{validation} lists no cases. Name them, or leave out --validation.")
-    return Request(
+    return TrainingRequest(
         sources,
         os.fspath(recipe) if recipe else None,
         dict(settings or {}) | ({} if folds is None else {"split.folds": folds}),
@@ -168,6 +167,6 @@ def _finish(trained: UnsavedModel, run: Run, target: Path, reporter: Reporter) -
                 f"Cannot write {target}: {error.strerror}. Mend that, and repeat the command to finish."
             ) from error
 
-    run.team.led(save)
+    run.processes.on_leader(save)
     scores = card_scores(Model(target.name, draft, spec), run, reporter)
-    run.team.led(publish)
+    run.processes.on_leader(publish)

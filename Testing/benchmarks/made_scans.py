@@ -7,8 +7,8 @@ import numpy as np
 from exam_changes import in_real_head, moved, padded, thick_sliced
 
 from benchmarks.bench import SEQUENCES, file_of
-from MultiModalSegLib.imaging.files import read_volume, write_volume
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.io.images import read_volume, write_volume
 
 
 def long_ct(source: Path, slices: int, folder: Path) -> Path:

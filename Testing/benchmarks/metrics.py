@@ -12,19 +12,19 @@ from monai.metrics import compute_dice, compute_hausdorff_distance
 
 from benchmarks.clock import mean_seconds
 from benchmarks.results import Sample
-from MultiModalSegLib.evaluation.choices import Choices
-from MultiModalSegLib.evaluation.matching import match_prediction, match_reference
 from MultiModalSegLib.evaluation.scoring import score_masks
-from MultiModalSegLib.imaging.segment_files import read_segments
+from MultiModalSegLib.labels.choices import LabelChoices
+from MultiModalSegLib.labels.matching import match_prediction, match_reference
+from MultiModalSegLib.labels.reading import read_segments
 
 _REGIONS = ("WT", "TC", "ET")
 _KEYS = ("dice", "hd_mm", "hd95_mm")
 
 
 def in_turn(prediction_file: Path, reference_file: Path, rounds: int) -> tuple[list[Sample], list[Sample]]:
-    reference = match_reference(read_segments(reference_file), Choices())
+    reference = match_reference(read_segments(reference_file), LabelChoices())
     predicted = match_prediction(
-        read_segments(prediction_file, False), "prediction", Choices(), reference.task
+        read_segments(prediction_file, False), "prediction", LabelChoices(), reference.task
     )
     grid = reference.segments.grid
     masks = [np.stack([one.masks_on(grid)(name) for name in _REGIONS]) for one in (predicted, reference)]

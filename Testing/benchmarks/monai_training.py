@@ -20,8 +20,8 @@ from benchmarks.clock import mean_seconds
 from benchmarks.results import Sample
 from benchmarks.shared_recipe import pace, shared_recipe
 from MultiModalSegLib.models.weights import build_network
-from MultiModalSegLib.training import augmentations
 from MultiModalSegLib.training.recipe import Recipe, Sampling
+from MultiModalSegLib.training.sampling import augmentations
 
 _BOTH = ("image", "label")
 _MOST_WORKERS = 8

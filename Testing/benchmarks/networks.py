@@ -11,18 +11,18 @@ from torch.nn import functional
 
 from benchmarks.clock import mean_seconds
 from benchmarks.results import Sample
-from MultiModalSegLib.imaging.cases import find_cases
-from MultiModalSegLib.imaging.exam import Exam, foreground
-from MultiModalSegLib.imaging.exam_files import read_exam
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.exam import Exam, foreground
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.finding import find_cases
+from MultiModalSegLib.datasets.reading import read_exam
 from MultiModalSegLib.inference.devices import CPU, fast_dtype
-from MultiModalSegLib.inference.histograms import landmarks_of, standard_landmarks
+from MultiModalSegLib.inference.normalisation import landmarks_of, standard_landmarks
 from MultiModalSegLib.inference.predictor import predictor_for
 from MultiModalSegLib.inference.preprocessing import preprocess
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.spec import FORMAT_VERSION, ModelSpec
 from MultiModalSegLib.models.weights import UnsavedModel, build_network, load_member, member_names
-from MultiModalSegLib.reporting import SILENT
+from MultiModalSegLib.progress import SILENT
 from MultiModalSegLib.training.recipe import load_recipe
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from MultiModalSegLib.imaging.files import read_volume
-from MultiModalSegLib.imaging.volume import bounding_box
+from MultiModalSegLib.data.volume import bounding_box
+from MultiModalSegLib.io.images import read_volume
 
 _DATASET, _CONFIGURATION = "Dataset001_Benchmark", "3d_fullres"
 _SCANS = {"brain": "brain/*/*_t1ce.nii.gz", "heart": "heart_ct/*/*_image.nii.gz"}

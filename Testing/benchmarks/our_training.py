@@ -8,10 +8,10 @@ from benchmarks.bench import Sizes
 from benchmarks.clock import mean_seconds
 from benchmarks.results import Sample
 from benchmarks.shared_recipe import pace, shared_recipe
-from MultiModalSegLib.cli.allocator import reuse_freed_memory, use_huge_pages
-from MultiModalSegLib.reporting import SILENT
-from MultiModalSegLib.training.cache import cached_examples
-from MultiModalSegLib.training.datasets import Reading, labelled_cases, raise_all
+from MultiModalSegLib.process import reuse_freed_memory, use_huge_pages
+from MultiModalSegLib.progress import SILENT
+from MultiModalSegLib.training.data.cases import DatasetOptions, labelled_cases, raise_all
+from MultiModalSegLib.training.data.preparation import cached_examples
 from MultiModalSegLib.training.loop import Fold, Trainer
 
 
@@ -19,7 +19,7 @@ def step_time(cohort: Path, device: str, sizes: Sizes, folder: Path) -> Sample:
     use_huge_pages()
     reuse_freed_memory()
     recipe, left_out = shared_recipe(sizes)
-    cases, problems = labelled_cases(cohort, recipe.task, Reading(), SILENT)
+    cases, problems = labelled_cases(cohort, recipe.task, DatasetOptions(), SILENT)
     raise_all(problems)
     examples = cached_examples(cases, recipe, folder / "cache", SILENT)
     trainer = Trainer(recipe, Fold(0, examples, (), folder / "fold0"), torch.device(device))

@@ -17,10 +17,11 @@ from exam_changes import in_longer_field, moved, saved, thick_sliced
 from benchmarks.bench import SEQUENCES, file_of
 from benchmarks.made_scans import in_head_of, read_upright, with_room
 from MultiModalSegLib import InputError, segment
-from MultiModalSegLib.evaluation.overlap import dice
-from MultiModalSegLib.imaging.files import grid_of, read_volume
-from MultiModalSegLib.imaging.resampling import resampled
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.evaluation.metrics import dice
+from MultiModalSegLib.io.images import read_volume
+from MultiModalSegLib.spatial.itk import grid_of
+from MultiModalSegLib.spatial.resampling import resampled
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 REGIONS = {"WT": ((1, 2, 3), (1, 2, 4)), "TC": ((1, 3), (1, 4)), "ET": ((3,), (4,))}

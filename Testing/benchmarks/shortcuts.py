@@ -15,8 +15,8 @@ from unittest.mock import patch
 import torch
 
 from MultiModalSegLib import compare
-from MultiModalSegLib.imaging.exam import Exam
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.inference import devices, predictor
 from MultiModalSegLib.inference.preprocessing import Prepared, preprocess
 from MultiModalSegLib.models.spec import Preprocessing

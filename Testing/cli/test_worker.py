@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from MultiModalSegLib.cli.main import main
-from MultiModalSegLib.imaging.files import read_labels
+from MultiModalSegLib.io.images import read_labels
 
 pytestmark = pytest.mark.platform
 

@@ -6,12 +6,12 @@ from hypothesis import given
 from monai import metrics
 from scipy import ndimage
 
+from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
 from MultiModalSegLib.evaluation.lesions import lesion_scores
 from MultiModalSegLib.evaluation.scoring import score_label_maps, score_masks
-from MultiModalSegLib.imaging.conventions import conventions
-from MultiModalSegLib.imaging.files import read_labels
-from MultiModalSegLib.imaging.tasks import builtin_tasks
-from MultiModalSegLib.imaging.volume import Grid, Volume, bounding_box
+from MultiModalSegLib.io.images import read_labels
+from MultiModalSegLib.labels.conventions import conventions
 
 ONE_MM = np.ones(3)
 

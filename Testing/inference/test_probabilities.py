@@ -4,11 +4,11 @@ from geometry import seeds
 from hypothesis import given
 from torch.nn import functional
 
-from MultiModalSegLib.imaging.tasks import builtin_tasks
-from MultiModalSegLib.inference.frames import Axis, frame_of, resample, rescaled
+from MultiModalSegLib.data.task import builtin_tasks
 from MultiModalSegLib.inference.postprocessing import clean
 from MultiModalSegLib.inference.probabilities import Probabilities, mean
 from MultiModalSegLib.models.spec import Outputs, Postprocessing
+from MultiModalSegLib.spatial.frames import Axis, frame_of, resample, rescaled
 
 BRAIN, HEART = builtin_tasks()["brain"], builtin_tasks()["heart"]
 REGIONS = Outputs("sigmoid", ("WT", "TC", "ET"))

@@ -10,7 +10,7 @@ from torch import nn
 from MultiModalSegLib import InputError
 from MultiModalSegLib.inference import devices, windows
 from MultiModalSegLib.networks.base import Network
-from MultiModalSegLib.reporting import SILENT, Reporter
+from MultiModalSegLib.progress import SILENT, Reporter
 
 IMAGES = torch.rand(1, 70, 90, 100, generator=torch.Generator().manual_seed(0))
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from MultiModalSegLib import InputError
-from MultiModalSegLib.models.card import card_text
 from MultiModalSegLib.models.catalogue import BUNDLED, find_model, list_models, user_models_folder
+from MultiModalSegLib.models.folder import card_text
 from MultiModalSegLib.models.spec import Card, DataCredit
 from MultiModalSegLib.workflows.models import add_model, remove_model
 

@@ -16,10 +16,10 @@ from small_cases import write_brain
 
 from MultiModalSegLib import segment
 from MultiModalSegLib.cli.main import main
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.files import read_volume, write_volume
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.inference import devices
+from MultiModalSegLib.io.images import read_volume, write_volume
+from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.catalogue import model_folders
 from MultiModalSegLib.workflows.models import add_model
 

@@ -8,8 +8,8 @@ import torch
 from small_cases import nnunet_labels, write_brain
 
 from MultiModalSegLib import segment
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.volume import Grid
+from MultiModalSegLib.data.volume import Grid
+from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.workflows.models import add_model
 
 building = pytest.importorskip("nnunetv2.utilities.get_network_from_plans")

@@ -11,11 +11,11 @@ from MultiModalSegLib.inference import devices
 from MultiModalSegLib.inference.windows import run_network
 from MultiModalSegLib.models.spec import Window
 from MultiModalSegLib.networks.base import Ports
-from MultiModalSegLib.networks.convolutions import Conv3d, ConvTranspose3d
 from MultiModalSegLib.networks.grouped import BranchConv
+from MultiModalSegLib.networks.layers import Conv3d, ConvTranspose3d
 from MultiModalSegLib.networks.scalenet import ScalableLayer
 from MultiModalSegLib.networks.table import network_class
-from MultiModalSegLib.reporting import SILENT
+from MultiModalSegLib.progress import SILENT
 from MultiModalSegLib.training.recipe import load_recipe
 
 BRATS_2015 = Ports(inputs=4, outputs=6)

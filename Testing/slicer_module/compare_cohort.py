@@ -6,7 +6,7 @@ PYTHONPATH=Testing python -m slicer_module.compare_cohort FOLDER --model A --mod
 from argparse import ArgumentParser
 from pathlib import Path
 
-from MultiModalSegLib.cli.outcome import table
+from MultiModalSegLib.cli.text import table
 from slicer_module.driver import opened_module
 
 SHOWN = ("Structure", "Contender", "Dice", "HD95 (mm)", "Cases")

@@ -9,7 +9,7 @@ import slicer
 import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.models.catalogue import user_models_folder
 from MultiModalSegLib.models.folder import write_description
 from MultiModalSegLib.models.spec import FORMAT_VERSION, Card, ModelSpec, NetworkSpec

@@ -7,7 +7,7 @@ import slicer
 import vtk
 from MultiModalSegUI.scene import export
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError
 from slicer_module.scenes import add_scan, put_under, rigid, warp
 
 OBLIQUE = rigid(25, (-20, 5, -10)) @ np.diag([1.5, -1.0, 2.0, 1.0])

@@ -6,7 +6,7 @@ import slicer
 from MultiModalSegUI.scene import geometry
 from PyQt5 import QtCore, QtWidgets
 
-from MultiModalSegLib.imaging.tasks import Input, Structure, Task, builtin_tasks
+from MultiModalSegLib.data.task import Input, Structure, Task, builtin_tasks
 from slicer_module.scenes import (
     add_exam,
     add_scan,

@@ -10,7 +10,7 @@ import slicer
 from toy_data import QUICK, organs, write_organs
 
 from MultiModalSegLib.models.catalogue import find_model, user_models_folder
-from MultiModalSegLib.training.status import read_curves, read_status, request_stop
+from MultiModalSegLib.training.runs.status import read_curves, read_status, request_stop
 from slicer_module.scenes import add_scan, add_segmentation, dice
 
 STEPS = 300

@@ -9,23 +9,26 @@ from scipy import ndimage
 from small_cases import write_brain
 
 from MultiModalSegLib import train
-from MultiModalSegLib.imaging.case import Case
-from MultiModalSegLib.imaging.conventions import named_convention
-from MultiModalSegLib.imaging.files import read_volume
+from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.inference.devices import CPU
-from MultiModalSegLib.inference.histograms import landmarks_of, standard_landmarks, standardised
-from MultiModalSegLib.inference.normalisation import fit_scaler
+from MultiModalSegLib.inference.normalisation import (
+    fit_scaler,
+    landmarks_of,
+    standard_landmarks,
+    standardised,
+)
+from MultiModalSegLib.io.images import read_volume
+from MultiModalSegLib.labels.conventions import named_convention
 from MultiModalSegLib.models.spec import Normalisation
-from MultiModalSegLib.training.augmentations import build_augmentations
-from MultiModalSegLib.training.batches import Batch, BatchSource
-from MultiModalSegLib.training.boundaries import REACH_VOXELS, nearness_to_surface
-from MultiModalSegLib.training.datasets import LabelledCase
-from MultiModalSegLib.training.examples import Example, structure_points
-from MultiModalSegLib.training.losses import Loss
+from MultiModalSegLib.training.data.cases import LabelledCase
+from MultiModalSegLib.training.data.examples import Example, structure_points
+from MultiModalSegLib.training.data.splits import split_patients
+from MultiModalSegLib.training.losses import REACH_VOXELS, Loss, nearness_to_surface
 from MultiModalSegLib.training.optimisers import build_optimisers, learning_rate
-from MultiModalSegLib.training.patches import Patch
 from MultiModalSegLib.training.recipe import load_recipe
-from MultiModalSegLib.training.splits import split_patients
+from MultiModalSegLib.training.sampling.augmentations import build_augmentations
+from MultiModalSegLib.training.sampling.batches import Batch, BatchSource
+from MultiModalSegLib.training.sampling.patches import Patch
 
 EXACT = np.eye(4, 5, dtype=bool)  # each code is one class of the brain task
 

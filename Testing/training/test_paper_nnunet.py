@@ -8,10 +8,10 @@ import pytest
 from small_cases import nnunet_labels, write_brain, write_heart
 
 from MultiModalSegLib import segment, train
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.evaluation.overlap import dice
-from MultiModalSegLib.imaging.files import read_volume
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.evaluation.metrics import dice
+from MultiModalSegLib.io.images import read_volume
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.progress import Reporter
 
 pytest.importorskip("nnunetv2")
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -7,11 +7,11 @@ import torch
 from small_cases import write_brain, write_heart
 
 from MultiModalSegLib import segment, train
-from MultiModalSegLib.evaluation.overlap import dice
+from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.inference.devices import CPU
-from MultiModalSegLib.reporting import SILENT
-from MultiModalSegLib.training.cache import cached_examples
-from MultiModalSegLib.training.datasets import Reading, labelled_cases
+from MultiModalSegLib.progress import SILENT
+from MultiModalSegLib.training.data.cases import DatasetOptions, labelled_cases
+from MultiModalSegLib.training.data.preparation import cached_examples
 from MultiModalSegLib.training.loop import Fold, Trainer
 from MultiModalSegLib.training.recipe import load_recipe
 
@@ -70,7 +70,7 @@ def heart_examples(tmp_path_factory):
     for modality in ("ct", "mr"):
         write_heart(folder / "data", modality)
     recipe = load_recipe("dv1")
-    cases, _ = labelled_cases(folder / "data", recipe.task, Reading(), SILENT)
+    cases, _ = labelled_cases(folder / "data", recipe.task, DatasetOptions(), SILENT)
     return cached_examples(cases, recipe, folder / "cache", SILENT)
 
 
@@ -115,4 +115,4 @@ def test_the_best_check_is_kept_and_patience_ends_the_run(tmp_path, heart_exampl
         load_recipe("dv2", settings), Fold(0, heart_examples, heart_examples, tmp_path, None), CPU
     )
     torch.testing.assert_close(trainer.run(SILENT), weights[1], rtol=0, atol=0)
-    assert trainer.standing.step == 4
+    assert trainer.state.step == 4

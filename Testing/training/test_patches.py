@@ -6,19 +6,18 @@ import torch
 from geometry import seeds
 from hypothesis import given
 
-from MultiModalSegLib.imaging.conventions import conventions
-from MultiModalSegLib.imaging.exam import Exam
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.inference.devices import CPU
-from MultiModalSegLib.training.batches import BatchSource
-from MultiModalSegLib.training.batches_ahead import BatchesAhead
-from MultiModalSegLib.training.examples import Example, class_names, structure_points
-from MultiModalSegLib.training.grafts import grafted
-from MultiModalSegLib.training.heart_priors import mend_left_ventricle
+from MultiModalSegLib.labels.conventions import conventions
+from MultiModalSegLib.tasks.heart.priors import mend_left_ventricle
+from MultiModalSegLib.training.data.examples import Example, class_names, structure_points
+from MultiModalSegLib.training.data.preparation import prepare_example
 from MultiModalSegLib.training.losses import Loss
-from MultiModalSegLib.training.patches import Patch, cut_patch
-from MultiModalSegLib.training.preparation import prepare_example
 from MultiModalSegLib.training.recipe import Sampling, load_recipe
+from MultiModalSegLib.training.sampling.augmentations import grafted
+from MultiModalSegLib.training.sampling.batches import BatchesAhead, BatchSource
+from MultiModalSegLib.training.sampling.patches import Patch, cut_patch
 
 
 @given(seeds)

@@ -3,17 +3,25 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from MultiModalSegLib.imaging.tasks import Input, Structure, Task
-from MultiModalSegLib.training.planning import CaseFacts, Given, Intensities, Means, Shape, has_sides, plan
-from MultiModalSegLib.training.schedule import Allowance, Schedule
+from MultiModalSegLib.data.task import Input, Structure, Task
+from MultiModalSegLib.training.optimisers import Schedule, TimeBudget
+from MultiModalSegLib.training.planning.planner import (
+    CaseFacts,
+    Constraints,
+    Hardware,
+    Intensities,
+    StructureShape,
+    has_sides,
+    plan,
+)
 
-LAPTOP, SERVER = Means(2e6, 80, 3000), Means(30e6, 160, 20_000, processes=4)
+LAPTOP, SERVER = Hardware(2e6, 80, 3000), Hardware(30e6, 160, 20_000, processes=4)
 ORGAN = CaseFacts(
     (1, 0.7, 0.7),
     (300,) * 3,
     (300,) * 3,
     (150,) * 3,
-    (Shape(1, 30, 0),),
+    (StructureShape(1, 30, 0),),
     {"scan": Intensities(0, 90, 400)},
     0,
 )
@@ -25,7 +33,7 @@ def task_of(*names):
 
 
 def planned(case=ORGAN, means=LAPTOP, minutes=5):
-    return plan(task_of("organ"), [case], means, Given(minutes))
+    return plan(task_of("organ"), [case], means, Constraints(minutes))
 
 
 def test_more_compute_buys_finer_voxels_and_a_deeper_network():
@@ -36,7 +44,7 @@ def test_more_compute_buys_finer_voxels_and_a_deeper_network():
 
 
 def test_a_thin_structure_keeps_the_voxels_fine():
-    vessel = replace(ORGAN, shapes=(*ORGAN.shapes, Shape(2, 2, 0)))
+    vessel = replace(ORGAN, shapes=(*ORGAN.shapes, StructureShape(2, 2, 0)))
     assert planned(vessel)["preprocessing"]["spacing_mm"] == [1, 0.8, 0.8]
 
 
@@ -67,12 +75,13 @@ def test_ct_is_known_by_its_air_and_gets_a_window():
 )
 def test_sides_show_in_names_or_places(names, places, sided):
     cases = [
-        replace(ORGAN, shapes=tuple(Shape(value, 10, x) for value, x in enumerate(own, 1))) for own in places
+        replace(ORGAN, shapes=tuple(StructureShape(value, 10, x) for value, x in enumerate(own, 1)))
+        for own in places
     ]
     assert has_sides(task_of(*names), cases) == sided
 
 
 def test_a_resumed_schedule_ends_in_time_for_the_scoring():
-    schedule = Schedule(0.6, Allowance(seconds=100, steps_after=40))
+    schedule = Schedule(0.6, TimeBudget(seconds=100, steps_after=40))
     assert schedule.done_by_time(0, 3) == 0.6
     assert schedule.done_by_time(80, 0.5) == pytest.approx(1)

@@ -13,11 +13,11 @@ from untrained import write_model
 
 from MultiModalSegLib import InputError, compare, evaluate, segment
 from MultiModalSegLib.cli.arguments import run_command
-from MultiModalSegLib.imaging.files import read_labels, read_volume
-from MultiModalSegLib.imaging.regridding import labels_on
+from MultiModalSegLib.io.images import read_labels, read_volume
 from MultiModalSegLib.models.folder import open_model, write_description
-from MultiModalSegLib.reporting import SILENT, Reporter
-from MultiModalSegLib.workflows import model_runs
+from MultiModalSegLib.progress import SILENT, Reporter
+from MultiModalSegLib.spatial.regridding import labels_on
+from MultiModalSegLib.workflows.comparison import model_runs
 
 CASES = ("a", "b", "c")
 BRATS_2021 = (0, 1, 2, 4)

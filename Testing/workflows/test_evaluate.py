@@ -22,10 +22,10 @@ from label_samples import (
 
 from MultiModalSegLib import InputError, evaluate
 from MultiModalSegLib.cli.main import main
-from MultiModalSegLib.imaging.files import write_volume
-from MultiModalSegLib.imaging.label_files import write_labels
-from MultiModalSegLib.imaging.tasks import builtin_tasks
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.io.images import write_volume
+from MultiModalSegLib.io.results import write_labels
 
 BRATS_2021 = (0, 1, 2, 4)
 DECATHLON = {"0": "background", "1": "edema", "2": "non-enhancing tumor", "3": "enhancing tumour"}
@@ -276,7 +276,7 @@ def test_an_output_never_replaces_an_input(prediction, tmp_path):
 
 def test_evaluate_needs_no_torch_and_dice_no_simpleitk(prediction):
     script = (
-        "import sys, MultiModalSegLib.evaluation.overlap; assert 'SimpleITK' not in sys.modules;"
+        "import sys, MultiModalSegLib.evaluation.metrics; assert 'SimpleITK' not in sys.modules;"
         "from MultiModalSegLib.cli.main import main; assert main(sys.argv[1:]) == 0;"
         "assert not {'torch', 'matplotlib'} & set(sys.modules)"
     )

@@ -13,7 +13,7 @@ from MultiModalSegLib.evaluation.inspection.receptive_field import receptive_fie
 from MultiModalSegLib.evaluation.inspection.tracing import Trace
 from MultiModalSegLib.models.spec import NetworkSpec
 from MultiModalSegLib.networks.base import Network
-from MultiModalSegLib.reporting import SILENT
+from MultiModalSegLib.progress import SILENT
 
 
 class Chain(Network):

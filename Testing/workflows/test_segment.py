@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 
 from MultiModalSegLib import InputError, segment
 from MultiModalSegLib.cli.main import main
-from MultiModalSegLib.evaluation.overlap import dice
-from MultiModalSegLib.imaging.files import read_volume, write_volume
-from MultiModalSegLib.imaging.phantom import synthetic_head
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.evaluation.metrics import dice
+from MultiModalSegLib.io.images import read_volume, write_volume
+from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ import pytest
 from toy_data import QUICK, write_brains, write_hearts
 
 from MultiModalSegLib import InputError, segment, train
-from MultiModalSegLib.imaging.files import read_volume
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.training import checkpoints
+from MultiModalSegLib.io.images import read_volume
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.training.runs import checkpoints
 
 NAMES = ["alice_s1", "alice_s2", "bruno", "chloé", "dana"]
 MM_WHS = (205, 420, 500, 550, 600, 820, 850)

@@ -9,11 +9,12 @@ import SimpleITK as sitk
 from toy_data import QUICK, organs, write_brains, write_hearts, write_organs
 
 from MultiModalSegLib import InputError, segment, train
-from MultiModalSegLib.evaluation.overlap import dice
-from MultiModalSegLib.imaging.files import read_volume, to_image, write_volume
-from MultiModalSegLib.imaging.resampling import regridded, resampled
-from MultiModalSegLib.imaging.volume import Grid, Volume
-from MultiModalSegLib.training.examples import load_example
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.evaluation.metrics import dice
+from MultiModalSegLib.io.images import read_volume, write_volume
+from MultiModalSegLib.spatial.itk import to_image
+from MultiModalSegLib.spatial.resampling import regridded, resampled
+from MultiModalSegLib.training.data.examples import load_example
 from MultiModalSegLib.training.recipe import load_recipe
 from MultiModalSegLib.workflows.add_case import add_case
 from MultiModalSegLib.workflows.train import check_training

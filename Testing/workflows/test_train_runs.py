@@ -16,13 +16,14 @@ from toy_data import QUICK, write_hearts, write_organs
 from training_processes import start, torchrun, training_command
 
 from MultiModalSegLib import InputError, storage, train
-from MultiModalSegLib.imaging.files import write_volume
-from MultiModalSegLib.imaging.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.io.images import write_volume
 from MultiModalSegLib.models.folder import open_model
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.training import checkpoints, loop, supervision
-from MultiModalSegLib.training.checkpoints import read_standing
-from MultiModalSegLib.training.status import read_curves, read_status, request_stop
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.training import loop
+from MultiModalSegLib.training.runs import checkpoints, supervision
+from MultiModalSegLib.training.runs.checkpoints import read_state
+from MultiModalSegLib.training.runs.status import read_curves, read_status, request_stop
 
 CHECKPOINT = "m.run/fold0/checkpoint.safetensors"
 
@@ -74,7 +75,7 @@ def test_sigterm_saves_first_and_a_second_run_is_refused(data, tmp_path):
             process.send_signal(signal.SIGTERM)
         process.communicate()
     assert process.returncode == 130
-    assert read_standing(tmp_path / CHECKPOINT).step >= 3
+    assert read_state(tmp_path / CHECKPOINT).step >= 3
     assert read_status(tmp_path / "m.run").state == "stopped"
 
 
@@ -102,7 +103,7 @@ def test_minutes_count_across_resumes_and_cover_the_folds(data, tmp_path, monkey
         train(data, tmp_path / "m", **options)
     train(data, tmp_path / "m", **options)
     assert 135 < clock.now <= 150
-    steps = [read_standing(path).step for path in tmp_path.glob("m.run/fold*/checkpoint.safetensors")]
+    steps = [read_state(path).step for path in tmp_path.glob("m.run/fold*/checkpoint.safetensors")]
     assert len(steps) == 2 and min(steps) > 0.7 * max(steps)
     assert read_status(tmp_path / "m.run").state == "finished"
     assert {point.fold for point in read_curves(tmp_path / "m.run")["validation_dice"]} == {0, 1}
@@ -124,7 +125,7 @@ def test_a_full_disk_and_a_diverged_loss_leave_the_last_good_checkpoint(data, tm
             settings=QUICK,
             reporter=At("Step 2,", lambda: patch.setattr("os.fsync", full)),
         )
-    assert read_standing(tmp_path / CHECKPOINT).step == 2
+    assert read_state(tmp_path / CHECKPOINT).step == 2
     assert "No space" in read_status(tmp_path / "m.run").message
 
     monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 1e6)
@@ -143,14 +144,14 @@ def test_training_goes_on_while_another_program_holds_the_checkpoint(data, tmp_p
                 held.enter_context(held_open(tmp_path / CHECKPOINT))
             if stage.startswith("Step 5,"):
                 held.close()
-                self.step_on_disk = read_standing(tmp_path / CHECKPOINT).step
+                self.step_on_disk = read_state(tmp_path / CHECKPOINT).step
 
     monkeypatch.setattr(checkpoints, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(storage, "RENAME_PATIENCE_SECONDS", 0.1)
     with ExitStack() as held:
         train(data, tmp_path / "m", settings=QUICK, reporter=(backup := Backup()))
     assert backup.step_on_disk == 2
-    assert read_standing(tmp_path / CHECKPOINT).step == QUICK["steps"]
+    assert read_state(tmp_path / CHECKPOINT).step == QUICK["steps"]
     assert sum("open in another program" in notice for notice in backup) == 1
 
 
@@ -187,7 +188,7 @@ def test_two_processes_agree_on_streams_self_training_and_the_clock(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert own_weights(tmp_path / "m", 0) == own_weights(tmp_path / "m", 1)
-    assert read_standing(tmp_path / CHECKPOINT).self_trainings
+    assert read_state(tmp_path / CHECKPOINT).self_trainings
 
 
 def test_peak_memory_does_not_grow_with_the_cases(tmp_path, record_property):

@@ -5,8 +5,8 @@ from untrained import write_model
 
 from MultiModalSegLib import InputError, evaluate, segment
 from MultiModalSegLib.cli.main import main
-from MultiModalSegLib.imaging.files import read_volume
-from MultiModalSegLib.imaging.volume import Grid
+from MultiModalSegLib.data.volume import Grid
+from MultiModalSegLib.io.images import read_volume
 
 
 def always(*logits):

@@ -7,8 +7,8 @@ from typing import Any
 
 import slicer
 
-from MultiModalSegLib.imaging.conventions import PLAIN, conventions
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.labels.conventions import PLAIN, conventions
 from MultiModalSegLib.models.folder import Model
 
 from ..comparer import CaseRequest

@@ -7,7 +7,7 @@ from typing import Any
 import qt
 import slicer
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError
 
 from ..scene.comparison import Comparison
 from ..scene.comparison_views import ComparisonViews

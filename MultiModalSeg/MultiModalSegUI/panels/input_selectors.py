@@ -6,7 +6,7 @@ from typing import Any
 import qt
 import slicer
 
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.task import Task
 
 from ..scene.choices import SCAN, InputChoices
 from ..scene.studies import SCAN_CLASS

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError
 
 from ..runner import Planner, Runner
 from ..runtime import packages

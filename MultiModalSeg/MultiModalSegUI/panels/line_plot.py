@@ -6,7 +6,7 @@ from typing import Any
 
 import qt
 
-from MultiModalSegLib.training.status import Point
+from MultiModalSegLib.training.runs.status import Point
 
 from ..scene.plots import COLOURS
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import qt
 
-from MultiModalSegLib.evaluation.choices import IGNORED
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.labels.choices import IGNORED
 
 from ..scene.comparison import Comparison
 from ..scene.meanings import meaning_of, segment_names, set_meaning

@@ -6,9 +6,9 @@ from typing import Any
 
 import qt
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.folder import open_model
-from MultiModalSegLib.training.status import OVERLAY_FILE, Status, read_curves
+from MultiModalSegLib.training.runs.status import OVERLAY_FILE, Status, read_curves
 
 from ..runtime.training_run import TrainingRun, run_names
 from .fields import KeyedBox

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.task import Task
 
 from ..offer import Offer, read_offer
 from ..scene.choices import Choices, InputChoices

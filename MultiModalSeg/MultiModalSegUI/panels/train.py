@@ -5,11 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.conventions import PLAIN, conventions
+from MultiModalSegLib.labels.conventions import PLAIN, conventions
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.catalogue import model_folders
-from MultiModalSegLib.schema import require
-from MultiModalSegLib.training.names import require_plain_name
+from MultiModalSegLib.storage import require_plain_name
 from MultiModalSegLib.training.recipe import recipe_names
 
 from ..runner import Plan, Runner

@@ -8,7 +8,7 @@ from pathlib import Path
 import qt
 import slicer
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError
 
 _SETTING = "MultiModalSeg/OtherPython"
 

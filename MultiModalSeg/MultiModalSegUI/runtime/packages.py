@@ -9,7 +9,7 @@ from typing import Any
 import slicer
 import slicer.packaging
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError
 
 from .. import locations
 

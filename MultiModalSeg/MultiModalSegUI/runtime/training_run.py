@@ -8,7 +8,7 @@ from dataclasses import replace
 from MultiModalSegLib.models.catalogue import user_models_folder
 from MultiModalSegLib.models.folder import SPEC_FILE
 from MultiModalSegLib.storage import read_json, write_json
-from MultiModalSegLib.training.status import STOP_FILE, Status, read_status, request_stop, run_folder_of
+from MultiModalSegLib.training.runs.status import STOP_FILE, Status, read_status, request_stop, run_folder_of
 
 from .. import locations
 from . import interpreter

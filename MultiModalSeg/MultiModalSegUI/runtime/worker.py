@@ -9,7 +9,7 @@ from typing import Any
 import qt
 import slicer
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError
 
 from .. import locations
 from . import interpreter, packages

@@ -10,16 +10,16 @@ import slicer
 from MultiModalSegLib import __version__
 from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.commands.segment import add_arguments
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.case import Case
-from MultiModalSegLib.imaging.files import read_labels, write_volume
-from MultiModalSegLib.imaging.label_files import write_labels
-from MultiModalSegLib.imaging.naming import stem_of
-from MultiModalSegLib.imaging.scan_files import read_scans
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.reading import read_scans
+from MultiModalSegLib.io.formats import stem_of
+from MultiModalSegLib.io.images import read_labels, write_volume
+from MultiModalSegLib.io.results import write_labels
+from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.storage import whole_or_nothing
-from MultiModalSegLib.workflows.case_inputs import task_and_cases
+from MultiModalSegLib.workflows.inputs import task_and_cases
 
 from . import results, views
 from .choices import Choices, InputChoices

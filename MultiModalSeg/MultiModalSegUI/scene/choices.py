@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, unquote
 
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.task import Task
 
 from . import studies
 

@@ -10,7 +10,7 @@ from typing import Any
 import slicer
 
 from MultiModalSegLib.evaluation.metrics import Row
-from MultiModalSegLib.evaluation.tables import write_csv
+from MultiModalSegLib.io.tables import write_csv
 
 from .choices import Choices
 from .label_export import LABEL_CLASSES

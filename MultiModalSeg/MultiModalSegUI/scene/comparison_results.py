@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import slicer
 
-from MultiModalSegLib.evaluation.choices import REFERENCE
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
-from MultiModalSegLib.evaluation.summaries import grouped
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.evaluation.statistics import grouped
+from MultiModalSegLib.labels.choices import REFERENCE
 
 from . import plots, results, score_tables
 from .comparison import Comparison, mark_for_display

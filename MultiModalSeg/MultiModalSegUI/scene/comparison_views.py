@@ -8,7 +8,7 @@ import numpy as np
 import qt
 import slicer
 
-from MultiModalSegLib.evaluation.choices import REFERENCE
+from MultiModalSegLib.labels.choices import REFERENCE
 
 from . import geometry, layouts
 from .comparison import Comparison

@@ -12,7 +12,7 @@ import vtk
 from numpy.typing import NDArray
 from vtk.util.numpy_support import vtk_to_numpy
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError
 
 from . import geometry
 from .geometry import Grid

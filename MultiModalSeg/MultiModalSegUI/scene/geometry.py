@@ -9,7 +9,7 @@ import slicer
 import vtk
 from numpy.typing import NDArray
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError
 
 Matrix = NDArray[np.float64]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import slicer
 
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.task import Task
 
 from .label_export import SEGMENTATION_CLASS
 

@@ -12,7 +12,7 @@ TASK = "brain"
 
 def add_synthetic_head() -> dict[str, Any]:
     """The new volume nodes by input name."""
-    from MultiModalSegLib.imaging.phantom import synthetic_head  # SciPy would slow Slicer's start.
+    from MultiModalSegLib.tasks.brain.phantom import synthetic_head  # SciPy would slow Slicer's start.
 
     scans, _ = synthetic_head()
     case = slicer.mrmlScene.GenerateUniqueName("SyntheticHead")
@@ -25,7 +25,7 @@ def add_synthetic_head() -> dict[str, Any]:
 
 def tumour_dice(segmentation: Any, volume: Any) -> float:
     """How well a segmentation of the synthetic head covers the tumour that was drawn into it."""
-    from MultiModalSegLib.imaging.phantom import synthetic_head
+    from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 
     drawn = synthetic_head()[1].voxels_zyx > 0
     found = np.zeros_like(drawn)

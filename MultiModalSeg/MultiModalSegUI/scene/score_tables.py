@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from MultiModalSegLib.evaluation.metrics import METRICS, Metric, Row
-from MultiModalSegLib.evaluation.summaries import mean_and_sd
+from MultiModalSegLib.evaluation.statistics import mean_and_sd
 
 BEST = "\u2605"
 _NAMES = {"case": "Case", "structure": "Structure", "model": "Contender", "other": "Against"}

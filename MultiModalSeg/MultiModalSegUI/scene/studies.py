@@ -8,9 +8,10 @@ from typing import Any
 
 import slicer
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.naming import parse_name, recognise_input, stem_of
-from MultiModalSegLib.imaging.tasks import Task
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.names import parse_name, recognise_input
+from MultiModalSegLib.io.formats import stem_of
+from MultiModalSegLib.messages import InputError
 
 SCAN_CLASS = "vtkMRMLScalarVolumeNode"
 UNCERTAINTY = "MultiModalSeg.Uncertainty"  # an attribute of our maps, which are volumes but not scans

@@ -35,10 +35,16 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from MultiModalSegLib.cli import options, scores
-from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome, failures_text
+from MultiModalSegLib.cli import options
+from MultiModalSegLib.cli.text import (
+    BAD_INPUT,
+    CommandResult,
+    case_table,
+    failures_text,
+    readings_text,
+)
 from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.progress import Reporter
 
 if TYPE_CHECKING:
     from MultiModalSegLib.evaluation.comparison import Comparison
@@ -66,7 +72,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_device(parser)
 
 
-def run(arguments: Namespace, reporter: Reporter) -> Outcome:
+def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     from MultiModalSegLib.workflows.compare import compare
 
     result = compare(
@@ -83,11 +89,11 @@ def run(arguments: Namespace, reporter: Reporter) -> Outcome:
         **options.reading(arguments),
         reporter=reporter,
     )
-    return Outcome(_describe(result), asdict(result), BAD_INPUT if result.failures else 0)
+    return CommandResult(_describe(result), asdict(result), BAD_INPUT if result.failures else 0)
 
 
 def _describe(result: "Comparison") -> str:
-    paragraphs = [scores.readings_text({case.case: case.readings for case in result.cases})]
+    paragraphs = [readings_text({case.case: case.readings for case in result.cases})]
     for heading, rows, summary, keys in (
         ("Against the reference", result.rows, result.summary, ("model", "structure")),
         (
@@ -98,11 +104,7 @@ def _describe(result: "Comparison") -> str:
         ),
     ):
         if rows:
-            text = (
-                scores.case_table(rows, *keys)
-                if len(result.cases) == 1
-                else scores.summary_table(summary, *keys)
-            )
+            text = case_table(rows, *keys) if len(result.cases) == 1 else summary_table(summary, *keys)
             paragraphs.append(f"{heading}:\n{text}")
     remarks = [  # what all contenders share is about the scans, such as the series that were taken
         f"{case.case}: {note}"

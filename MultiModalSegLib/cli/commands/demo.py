@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from MultiModalSegLib.cli import options
-from MultiModalSegLib.cli.outcome import Outcome, table
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.cli.text import CommandResult, table
+from MultiModalSegLib.progress import Reporter
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_device(parser)
 
 
-def run(arguments: Namespace, reporter: Reporter) -> Outcome:
+def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     from MultiModalSegLib.workflows.demo import demo
 
     result = demo(arguments.output, arguments.device, reporter)
@@ -26,6 +26,6 @@ def run(arguments: Namespace, reporter: Reporter) -> Outcome:
         f"Label map: {result.case.output}",
         f"Overlay: {result.overlay}",
     ]
-    return Outcome(
+    return CommandResult(
         "\n".join(lines), {"dice": result.dice, "output": result.case.output, "overlay": result.overlay}
     )

@@ -3,10 +3,17 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, astuple
 
-from MultiModalSegLib.cli import options, scores
-from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome, failures_text
+from MultiModalSegLib.cli import options
+from MultiModalSegLib.cli.text import (
+    BAD_INPUT,
+    CommandResult,
+    case_table,
+    failures_text,
+    readings_text,
+    summary_table,
+)
 from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.progress import Reporter
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_matching(parser, "prediction")
 
 
-def run(arguments: Namespace, reporter: Reporter) -> Outcome:
+def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     from MultiModalSegLib.workflows.evaluate import evaluate
 
     result = evaluate(
@@ -29,12 +36,12 @@ def run(arguments: Namespace, reporter: Reporter) -> Outcome:
         reporter=reporter,
     )
     paragraphs = [
-        scores.readings_text(result.readings),
-        scores.case_table(result.rows, "structure")
+        readings_text(result.readings),
+        case_table(result.rows, "structure")
         if len(result.readings) == 1
-        else scores.summary_table(result.summary, "structure"),
+        else summary_table(result.summary, "structure"),
         HD95_DEFINITION,
     ]
     if result.failures:
         paragraphs.append(failures_text(list(map(astuple, result.failures)), "case(s) could not be scored"))
-    return Outcome("\n\n".join(paragraphs), asdict(result), BAD_INPUT if result.failures else 0)
+    return CommandResult("\n\n".join(paragraphs), asdict(result), BAD_INPUT if result.failures else 0)

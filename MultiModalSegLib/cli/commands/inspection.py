@@ -5,8 +5,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from MultiModalSegLib.cli import options
-from MultiModalSegLib.cli.outcome import Outcome, table
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.cli.text import CommandResult, table
+from MultiModalSegLib.progress import Reporter
 
 if TYPE_CHECKING:
     from MultiModalSegLib.evaluation.inspection.findings import DeadActivations, Inspection, KernelComparison
@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_device(parser)
 
 
-def run(arguments: Namespace, reporter: Reporter) -> Outcome:
+def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     from MultiModalSegLib.workflows.inspect import inspect_model
 
     found = inspect_model(
@@ -36,7 +36,9 @@ def run(arguments: Namespace, reporter: Reporter) -> Outcome:
         reporter=reporter,
     )
     dead = [*map(_dead_text, found.dead)] or ["Give a scan, as to `segment`, to count dead activations."]
-    return Outcome("\n\n".join([_overview(found), *dead, *map(_kernels_text, found.kernels)]), asdict(found))
+    return CommandResult(
+        "\n\n".join([_overview(found), *dead, *map(_kernels_text, found.kernels)]), asdict(found)
+    )
 
 
 def _overview(found: "Inspection") -> str:

@@ -3,13 +3,12 @@
 from argparse import ArgumentParser, Namespace
 
 from MultiModalSegLib.cli.commands import inspection
-from MultiModalSegLib.cli.outcome import Outcome, table
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.models.card import card_text
+from MultiModalSegLib.cli.text import CommandResult, table
+from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.catalogue import find_model, model_folders
-from MultiModalSegLib.models.folder import open_model
+from MultiModalSegLib.models.folder import card_text, open_model
 from MultiModalSegLib.models.importers.layouts import BUNDLE_NAME
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.workflows.models import add_model, remove_model
 
 
@@ -35,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     remove.set_defaults(run=_remove)
 
 
-def run(arguments: Namespace, reporter: Reporter) -> Outcome:
+def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     rows = [("Model", "Task", "Summary")]
     for name, folder in model_folders().items():
         try:
@@ -43,17 +42,17 @@ def run(arguments: Namespace, reporter: Reporter) -> Outcome:
             rows.append((name, spec.task.name, spec.card.summary))
         except InputError as error:
             rows.append((name, "-", f"Cannot be used: {error}"))
-    return Outcome(table(rows), [name for name, *_ in rows[1:]])
+    return CommandResult(table(rows), [name for name, *_ in rows[1:]])
 
 
-def _add(arguments: Namespace, reporter: Reporter) -> Outcome:
+def _add(arguments: Namespace, reporter: Reporter) -> CommandResult:
     model = add_model(arguments.source, arguments.name, url=arguments.url, reporter=reporter)
-    return Outcome(f"Added {model.name} in {model.folder}", {"model": model.name})
+    return CommandResult(f"Added {model.name} in {model.folder}", {"model": model.name})
 
 
-def _card(arguments: Namespace, reporter: Reporter) -> Outcome:
-    return Outcome(card_text(find_model(arguments.model).spec).rstrip())
+def _card(arguments: Namespace, reporter: Reporter) -> CommandResult:
+    return CommandResult(card_text(find_model(arguments.model).spec).rstrip())
 
 
-def _remove(arguments: Namespace, reporter: Reporter) -> Outcome:
-    return Outcome(f"Removed {remove_model(arguments.model)}")
+def _remove(arguments: Namespace, reporter: Reporter) -> CommandResult:
+    return CommandResult(f"Removed {remove_model(arguments.model)}")

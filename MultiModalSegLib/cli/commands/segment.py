@@ -5,12 +5,12 @@ from dataclasses import asdict, astuple, replace
 from typing import TYPE_CHECKING
 
 from MultiModalSegLib.cli import options
-from MultiModalSegLib.cli.outcome import BAD_INPUT, Outcome, failures_text, table
-from MultiModalSegLib.loading import collector_paused
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.cli.text import BAD_INPUT, CommandResult, failures_text, table
+from MultiModalSegLib.process import collector_paused
+from MultiModalSegLib.progress import Reporter
 
 if TYPE_CHECKING:
-    from MultiModalSegLib.workflows.segmented import SegmentedCase
+    from MultiModalSegLib.workflows.results import SegmentedCase
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,7 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_device(parser)
 
 
-def run(arguments: Namespace, reporter: Reporter) -> Outcome:
+def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     inputs = options.inputs(arguments)
 
     with collector_paused():
@@ -66,7 +66,7 @@ def run(arguments: Namespace, reporter: Reporter) -> Outcome:
             failures_text(list(map(astuple, result.failures)), "case(s) could not be segmented")
         )
     value = asdict(replace(result, cases=tuple(replace(case, labels=None) for case in result.cases)))
-    return Outcome("\n\n".join(paragraphs), value, BAD_INPUT if result.failures else 0)
+    return CommandResult("\n\n".join(paragraphs), value, BAD_INPUT if result.failures else 0)
 
 
 def describe(case: "SegmentedCase") -> str:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from MultiModalSegLib.cli import options
-from MultiModalSegLib.cli.allocator import reuse_freed_memory
-from MultiModalSegLib.cli.outcome import Outcome, table
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.cli.text import CommandResult, table
+from MultiModalSegLib.messages import require
+from MultiModalSegLib.process import reuse_freed_memory
+from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.recipe import parse_setting, recipe_names
-from MultiModalSegLib.training.status import PLAN_FILE, run_folder_of
+from MultiModalSegLib.training.runs.status import PLAN_FILE, run_folder_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,7 +50,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     adding.add_argument("--labels", metavar="FILE", help="its segmentation or label map")
 
 
-def run(arguments: Namespace, reporter: Reporter) -> Outcome:
+def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     if arguments.add_case is not None:
         return _add_case(arguments, reporter)
     require(not (arguments.input or arguments.labels), "--input and --labels go with --add-case.")
@@ -61,7 +61,7 @@ def run(arguments: Namespace, reporter: Reporter) -> Outcome:
     return (_check if arguments.check else _train)(arguments.datasets, arguments.output, given)
 
 
-def _train(datasets: list[str], output: str, given: dict[str, Any]) -> Outcome:
+def _train(datasets: list[str], output: str, given: dict[str, Any]) -> CommandResult:
     started = time.monotonic()
     from MultiModalSegLib.workflows.train import train
 
@@ -71,10 +71,10 @@ def _train(datasets: list[str], output: str, given: dict[str, Any]) -> Outcome:
     if scores := model.spec.card.scores:
         rows = [(s.cases_from, str(s.cases), s.structure, f"{s.dice:.3f}") for s in scores]
         text += "\n" + table([("Cases", "Number", "Structure", "Dice"), *rows])
-    return Outcome(text, {"model": str(model.folder)})
+    return CommandResult(text, {"model": str(model.folder)})
 
 
-def _check(datasets: list[str], output: str | None, given: dict[str, Any]) -> Outcome:
+def _check(datasets: list[str], output: str | None, given: dict[str, Any]) -> CommandResult:
     from MultiModalSegLib.workflows.train import check_training, describe_plan
 
     setup = check_training(datasets, output, **given)
@@ -84,10 +84,10 @@ def _check(datasets: list[str], output: str | None, given: dict[str, Any]) -> Ou
     found = f"Found {len(cases)} labelled cases of {patients} patients; held out: {held_out}."
     found += f"\n{describe_plan(setup)}"
     saved = f"\nThe recipe is in {run_folder_of(Path(output).resolve()) / PLAN_FILE}" if output else ""
-    return Outcome(found + saved, {"found": found})
+    return CommandResult(found + saved, {"found": found})
 
 
-def _add_case(arguments: Namespace, reporter: Reporter) -> Outcome:
+def _add_case(arguments: Namespace, reporter: Reporter) -> CommandResult:
     require(
         arguments.labels and len(arguments.datasets) == 1 and not arguments.output,
         "--add-case takes one DATASET, --input and --labels. Train with a command of its own.",
@@ -102,4 +102,4 @@ def _add_case(arguments: Namespace, reporter: Reporter) -> Outcome:
         convention=arguments.convention,
         reporter=reporter,
     )
-    return Outcome(f"Added the case as {folder}", {"case": str(folder)})
+    return CommandResult(f"Added the case as {folder}", {"case": str(folder)})

@@ -41,7 +41,7 @@ def inspection_figure(inspection: Inspection) -> "Figure":
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    from MultiModalSegLib.imaging.overlay import literal
+    from MultiModalSegLib.reports.overlay import literal
 
     panels = bool(inspection.dead) + len(inspection.kernels)
     figure = Figure(figsize=(10, 3.2 * panels), layout="constrained")

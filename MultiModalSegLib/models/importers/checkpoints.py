@@ -7,8 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.messages import InputError, require
 
 
 class _Skipped:

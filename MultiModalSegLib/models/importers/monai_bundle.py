@@ -5,10 +5,10 @@ from typing import Any
 
 from torch import Tensor
 
-from MultiModalSegLib.errors import InputError
-from MultiModalSegLib.imaging.naming import recognise_input
-from MultiModalSegLib.imaging.tasks import Task, builtin_tasks
-from MultiModalSegLib.imaging.vocabulary import by_name
+from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.datasets.names import recognise_input
+from MultiModalSegLib.labels.vocabulary import by_name
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.importers.checkpoints import named_tensors, read_checkpoint
 from MultiModalSegLib.models.importers.layouts import BUNDLE_FILES, BUNDLE_NAME
 from MultiModalSegLib.models.spec import (
@@ -22,7 +22,7 @@ from MultiModalSegLib.models.spec import (
     Window,
 )
 from MultiModalSegLib.models.weights import UnsavedModel, build_network, fitted_state, member_names
-from MultiModalSegLib.schema import parse, require
+from MultiModalSegLib.schema import parse
 from MultiModalSegLib.storage import read_json
 
 _REGIONS = ("WT", "TC", "ET")

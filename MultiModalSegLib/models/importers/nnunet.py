@@ -4,14 +4,14 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.importers.checkpoints import named_tensors, read_checkpoint
 from MultiModalSegLib.models.importers.nnunet_task import OWN_TASK, Meaning, meaning_of
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET, RESAMPLED, NnunetPipeline, require_nnunet
 from MultiModalSegLib.models.spec import FORMAT_VERSION, RESEARCH_ONLY, Card, ModelSpec, NetworkSpec
 from MultiModalSegLib.models.weights import UnsavedModel, build_network, fitted_state, member_names
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.schema import parse, require
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.schema import parse
 from MultiModalSegLib.storage import read_json
 
 FINAL_CHECKPOINT = "checkpoint_final.pth"

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.imaging.naming import recognise_input
-from MultiModalSegLib.imaging.tasks import BACKGROUND, Input, Region, Structure, Task, builtin_tasks
-from MultiModalSegLib.imaging.vocabulary import by_name
+from MultiModalSegLib.data.task import BACKGROUND, Input, Region, Structure, Task, builtin_tasks
+from MultiModalSegLib.datasets.names import recognise_input
+from MultiModalSegLib.labels.vocabulary import by_name
+from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.spec import Outputs
-from MultiModalSegLib.schema import require
 
 OWN_TASK = "imported"
 

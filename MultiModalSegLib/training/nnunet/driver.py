@@ -13,29 +13,31 @@ from typing import Any
 import psutil
 
 import MultiModalSegLib
-from MultiModalSegLib.errors import InputError
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.importers.nnunet import import_nnunet
 from MultiModalSegLib.models.importers.nnunet_task import Meaning
 from MultiModalSegLib.models.nnunet_pipeline import require_nnunet
 from MultiModalSegLib.models.spec import Outputs
 from MultiModalSegLib.models.weights import UnsavedModel
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.schema import parse, require
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.schema import parse
 from MultiModalSegLib.storage import write_json
-from MultiModalSegLib.training.checkpoints import CHECKPOINT_FILE, read_standing
-from MultiModalSegLib.training.nnunet.job import DATASET, FOLDERS, Job, Overrides
+from MultiModalSegLib.training.card import with_provenance
+from MultiModalSegLib.training.nnunet.job import DATASET, FOLDERS, NnunetJob, Overrides
 from MultiModalSegLib.training.nnunet.raw_dataset import check_suitable, write_raw_dataset
-from MultiModalSegLib.training.provenance import with_provenance
-from MultiModalSegLib.training.run import PREPARING, Run
-from MultiModalSegLib.training.run_folder import has_checkpoints
+from MultiModalSegLib.training.runs.checkpoints import CHECKPOINT_FILE, read_state
+from MultiModalSegLib.training.runs.folder import has_checkpoints
+from MultiModalSegLib.training.runs.run import PREPARING, Run
 
 
 def train_nnunet(run: Run, reporter: Reporter) -> UnsavedModel:
     require_nnunet()
     setup, recipe, home = run.setup, run.setup.recipe, run.folder / "nnunet"
-    require(run.team.size == 1, "nnU-Net trains in one process here. Start the command without torchrun.")
+    require(
+        run.processes.size == 1, "nnU-Net trains in one process here. Start the command without torchrun."
+    )
     inputs = check_suitable(setup)
-    job = Job(
+    job = NnunetJob(
         parse(Overrides, recipe.network.arguments, "The arguments of network nnunet"),
         recipe.preprocessing.spacing_mm,
         recipe.optimiser.steps,
@@ -60,9 +62,9 @@ def train_nnunet(run: Run, reporter: Reporter) -> UnsavedModel:
 
 def _seconds_per_fold(run: Run, reporter: Reporter) -> float | None:
     """Counting what the folds have had before, as the process does."""
-    standings = [read_standing(run.fold_folder(n) / CHECKPOINT_FILE) for n in range(len(run.setup.folds))]
-    left = run.training_seconds(sum(1 - standing.done for standing in standings), reporter)
-    begun = [standing.seconds for standing in standings if standing.done < 1]
+    states = [read_state(run.fold_folder(n) / CHECKPOINT_FILE) for n in range(len(run.setup.folds))]
+    left = run.training_seconds(sum(1 - state.done for state in states), reporter)
+    begun = [state.seconds for state in states if state.done < 1]
     return (left + sum(begun)) / len(begun) if left and begun else None
 
 

@@ -19,7 +19,7 @@ class Overrides:
 
 
 @dataclass(frozen=True)
-class Job:
+class NnunetJob:
     overrides: Overrides
     spacing_mm: tuple[float, float, float] | None
     steps: int

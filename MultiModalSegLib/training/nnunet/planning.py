@@ -11,13 +11,13 @@ from nnunetv2.experiment_planning.experiment_planners.default_experiment_planner
 from nnunetv2.preprocessing.preprocessors.default_preprocessor import DefaultPreprocessor
 
 from MultiModalSegLib.storage import read_json
-from MultiModalSegLib.training.nnunet.job import CONFIGURATION, DATASET, PLANS, Job
+from MultiModalSegLib.training.nnunet.job import CONFIGURATION, DATASET, PLANS, NnunetJob
 
 _MOST_PROCESSES = 4  # each holds a whole case in floating point
 _MOST_SAMPLES_PER_CASE = 500_000  # nnU-Net would draw 100 million, however few the cases
 
 
-def plan_and_preprocess(job: Job) -> tuple[dict[str, Any], dict[str, Any]]:
+def plan_and_preprocess(job: NnunetJob) -> tuple[dict[str, Any], dict[str, Any]]:
     """The plans and the data set's description. Work done by an earlier start of this run is kept."""
     folder = Path(os.environ["nnUNet_preprocessed"], DATASET)  # noqa: SIM112 (nnU-Net's spelling)
     finished = folder / "finished"
@@ -35,7 +35,7 @@ def plan_and_preprocess(job: Job) -> tuple[dict[str, Any], dict[str, Any]]:
     return read_json(folder / f"{PLANS}.json"), read_json(folder / "dataset.json")
 
 
-def _plan(job: Job) -> None:
+def _plan(job: NnunetJob) -> None:
     planner = ExperimentPlanner(DATASET, plans_name=PLANS, overwrite_target_spacing=job.spacing_mm)
     if width := job.overrides.width:
         planner.UNet_max_features_3d = planner.UNet_max_features_3d * width // planner.UNet_base_num_features

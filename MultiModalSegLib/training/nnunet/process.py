@@ -7,7 +7,7 @@ from pathlib import Path
 
 from MultiModalSegLib.schema import parse
 from MultiModalSegLib.storage import read_json
-from MultiModalSegLib.training.nnunet.job import Job
+from MultiModalSegLib.training.nnunet.job import NnunetJob
 
 
 def main(job_file: Path) -> None:
@@ -20,7 +20,7 @@ def main(job_file: Path) -> None:
     def emit(**event: object) -> None:
         print(json.dumps(event), file=events, flush=True)  # fails, and so ends us, if the parent is gone
 
-    job = parse(Job, read_json(job_file), job_file)
+    job = parse(NnunetJob, read_json(job_file), job_file)
     plans, dataset = plan_and_preprocess(job)
     if job.device == "cpu":  # loader processes would take the steps' cores; the planner cannot take a 0
         os.environ["nnUNet_n_proc_DA"] = "0"  # noqa: SIM112 (nnU-Net's spelling)

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from MultiModalSegLib.imaging.files import write_volume
-from MultiModalSegLib.imaging.tasks import BACKGROUND, Task
-from MultiModalSegLib.imaging.volume import Volume
-from MultiModalSegLib.reporting import Reporter
-from MultiModalSegLib.schema import require
+from MultiModalSegLib.data.task import BACKGROUND, Task
+from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.io.images import write_volume
+from MultiModalSegLib.messages import require
+from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.storage import write_json
-from MultiModalSegLib.training.case_reading import read_ready_case
-from MultiModalSegLib.training.datasets import LabelledCase, raise_all, try_each
-from MultiModalSegLib.training.provenance import Seen
-from MultiModalSegLib.training.run import Setup
+from MultiModalSegLib.training.card import SeenCase
+from MultiModalSegLib.training.data.cases import LabelledCase, raise_all, try_each
+from MultiModalSegLib.training.data.reading import read_ready_case
+from MultiModalSegLib.training.runs.run import Setup
 
 _ENDING = ".nii.gz"
 
@@ -37,7 +37,9 @@ def check_suitable(setup: Setup) -> tuple[str, ...]:
     return tuple(name for name in task.input_names if name in first.scans)
 
 
-def write_raw_dataset(setup: Setup, inputs: tuple[str, ...], folder: Path, reporter: Reporter) -> list[Seen]:
+def write_raw_dataset(
+    setup: Setup, inputs: tuple[str, ...], folder: Path, reporter: Reporter
+) -> list[SeenCase]:
     """Only training cases are written, so that no other case shapes the plan."""
     task = setup.recipe.task
     cases = {f"case{index:05}": item for index, item in enumerate(setup.training_cases)}
@@ -62,7 +64,7 @@ def write_raw_dataset(setup: Setup, inputs: tuple[str, ...], folder: Path, repor
     return seen
 
 
-def _write_case(item: LabelledCase, task: Task, folder: Path, name: str) -> Seen:
+def _write_case(item: LabelledCase, task: Task, folder: Path, name: str) -> SeenCase:
     ready = read_ready_case(item, task, brain_only=False)
     exam, labels = ready.exam, ready.labels_zyx
     classes = (BACKGROUND, *task.structure_names)
@@ -78,4 +80,4 @@ def _write_case(item: LabelledCase, task: Task, folder: Path, name: str) -> Seen
     for channel, scan in enumerate(exam.scans.values()):
         write_volume(Volume(scan.voxels_zyx, grid), folder / "imagesTr" / f"{name}_{channel:04}{_ENDING}")
     write_volume(Volume(renumbered[labels], grid), folder / "labelsTr" / f"{name}{_ENDING}")
-    return Seen(ready.fingerprints, tuple(exam.scans))
+    return SeenCase(ready.fingerprints, tuple(exam.scans))

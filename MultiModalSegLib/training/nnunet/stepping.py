@@ -13,19 +13,19 @@ import torch
 from nnunetv2.training.nnUNetTrainer.nnUNetTrainer import nnUNetTrainer
 from torch import nn
 
-from MultiModalSegLib.training.checkpoints import (
+from MultiModalSegLib.training.nnunet.job import CONFIGURATION, NnunetJob
+from MultiModalSegLib.training.runs.checkpoints import (
     CHECKPOINT_FILE,
     CHECKPOINT_SECONDS,
-    Standing,
+    TrainingState,
     load_checkpoint,
     save_checkpoint,
 )
-from MultiModalSegLib.training.nnunet.job import CONFIGURATION, Job
-from MultiModalSegLib.training.status import append_to_log
+from MultiModalSegLib.training.runs.status import append_to_log
 
 
 def train_fold(
-    job: Job, fold: int, plans: dict[str, Any], dataset: dict[str, Any], emit: Callable[..., None]
+    job: NnunetJob, fold: int, plans: dict[str, Any], dataset: dict[str, Any], emit: Callable[..., None]
 ) -> tuple[str, int]:
     """Returns nnU-Net's folder of results, and the number of steps taken."""
     _seed(job.seed, fold, 0)
@@ -35,26 +35,26 @@ def train_fold(
     trainer.on_train_start()
     # nnU-Net resumes by unpickling, so the run keeps checkpoints of its own kind.
     folder, weights = Path(job.fold_folders[fold]), nn.ParameterList(trainer.network.parameters())
-    checkpoint, standing = folder / CHECKPOINT_FILE, Standing()
+    checkpoint, state = folder / CHECKPOINT_FILE, TrainingState()
     if checkpoint.exists():
-        standing, _ = load_checkpoint(checkpoint, weights, [trainer.optimizer])
-        _seed(job.seed, fold, standing.step)
+        state, _ = load_checkpoint(checkpoint, weights, [trainer.optimizer])
+        _seed(job.seed, fold, state.step)
     trainer.network.train()
-    started, saved_seconds, losses = time.monotonic() - standing.seconds, standing.seconds, []
-    while standing.done < 1:
-        trainer.lr_scheduler.step(int(standing.done * trainer.num_epochs))
+    started, saved_seconds, losses = time.monotonic() - state.seconds, state.seconds, []
+    while state.done < 1:
+        trainer.lr_scheduler.step(int(state.done * trainer.num_epochs))
         losses.append(float(trainer.train_step(next(trainer.dataloader_train))["loss"]))
-        standing.step, standing.seconds = standing.step + 1, time.monotonic() - started
-        by_time = standing.seconds / job.seconds_per_fold if job.seconds_per_fold else 0
-        standing.done = min(max(standing.step / job.steps, by_time), 1)
-        emit(fold=fold, stage=f"Step {standing.step}, loss {losses[-1]:.3f}", done=standing.done)
-        if standing.done == 1 or standing.seconds - saved_seconds >= CHECKPOINT_SECONDS:
-            save_checkpoint(checkpoint, standing, weights, [trainer.optimizer], {})
-            append_to_log(folder, standing.step, standing.seconds, loss=fmean(losses))
-            saved_seconds, losses = standing.seconds, []
+        state.step, state.seconds = state.step + 1, time.monotonic() - started
+        by_time = state.seconds / job.seconds_per_fold if job.seconds_per_fold else 0
+        state.done = min(max(state.step / job.steps, by_time), 1)
+        emit(fold=fold, stage=f"Step {state.step}, loss {losses[-1]:.3f}", done=state.done)
+        if state.done == 1 or state.seconds - saved_seconds >= CHECKPOINT_SECONDS:
+            save_checkpoint(checkpoint, state, weights, [trainer.optimizer], {})
+            append_to_log(folder, state.step, state.seconds, loss=fmean(losses))
+            saved_seconds, losses = state.seconds, []
     trainer.current_epoch = trainer.num_epochs
     trainer.on_train_end()
-    return trainer.output_folder_base, standing.step
+    return trainer.output_folder_base, state.step
 
 
 def _seed(*numbers: int) -> None:

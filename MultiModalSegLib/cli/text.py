@@ -1,0 +1,70 @@
+"""What a command gives back, and its tables as text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from MultiModalSegLib.evaluation.metrics import METRICS, Row
+
+BAD_INPUT = 2
+if TYPE_CHECKING:
+    from MultiModalSegLib.labels.labelling import Interpretation
+_CASE_COLUMNS = ("dice", "hd_mm", "hd95_mm", "surface_dice", "lesion_dice", "lesion_recall", "difference_ml")
+_SUMMARY_COLUMNS = ("dice", "hd95_mm", "lesion_dice", "lesion_recall")
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    text: str  # for a person
+    value: Any = None  # for a program, as JSON
+    exit_code: int = 0
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def failures_text(failures: Sequence[tuple[str, ...]], heading: str) -> str:
+    """Each failure is what failed, and the message."""
+    return "\n".join([f"{len(failures)} {heading}:", *(f"  {what}: {message}" for what, message in failures)])
+
+
+def case_table(rows: Sequence[Row], *keys: str) -> str:
+    metrics = [METRICS[key] for key in _CASE_COLUMNS if key in rows[0]]
+    lines = [[*(row[key] for key in keys), *(m.text(row[m.key]) for m in metrics)] for row in rows]
+    return table([[*map(str.capitalize, keys), *(metric.title for metric in metrics)], *lines])
+
+
+def summary_table(summary: Sequence[Row], *keys: str) -> str:
+    from MultiModalSegLib.evaluation.statistics import mean_and_sd
+
+    metrics = [METRICS[key] for key in _SUMMARY_COLUMNS if f"{key}_mean" in summary[0]]
+    lines = [
+        [*map(str.capitalize, keys), "Cases", *(m.title for m in metrics), "Dice if present", "If absent"]
+    ]
+    for row in summary:
+        false = (
+            f"{row['false_positives']} of {row['absent']} found, mean {row['false_positive_ml'] or 0:.2f} ml"
+        )
+        lines.append(
+            [
+                *(row[key] for key in keys),
+                str(row["cases"]),
+                *(mean_and_sd(row, metric, "+/-") for metric in metrics),
+                METRICS["dice"].text(row["dice_where_present"]),
+                false if row["absent"] else "-",
+            ]
+        )
+    return table(lines)
+
+
+def readings_text(readings: Mapping[str, Sequence["Interpretation"]]) -> str:
+    from MultiModalSegLib.labels.labelling import digest
+
+    lines = []
+    for entry in digest(readings):
+        cases = f" ({entry.cases} cases)" if len(readings) > 1 else ""
+        lines += [f"{entry.source}{cases}: {entry.convention}"]
+        lines += [f"  {text}" for text in (", ".join(entry.matches), *entry.notes) if text]
+    return "\n".join(lines)

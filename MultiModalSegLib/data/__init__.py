@@ -1,0 +1,1 @@
+"""What the rest passes around: volumes, exams, cases, segments and tasks."""

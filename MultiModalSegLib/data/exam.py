@@ -1,0 +1,48 @@
+"""One case's scans, read and brought into one axis order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.messages import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Exam:
+    scans: dict[str, Volume]  # upright, in the task's order of inputs; on one grid once aligned
+    grid: Grid  # that of the first scan as it was stored, where the result belongs
+    sources: dict[str, str]  # what to call each scan in a message
+    brain_mask: Volume | None = None  # the user's own; once aligned, the one that was applied
+    region_lps_mm: np.ndarray | None = None  # the corners of a box that limits the work
+    trusted: bool = False  # the user is sure of the scans, so no check may refuse them for their content
+    notes: tuple[str, ...] = ()  # what was done to the scans
+
+    @property
+    def first(self) -> Volume:
+        return next(iter(self.scans.values()))
+
+    @property
+    def on_one_grid(self) -> bool:
+        return all(scan.grid.matches(self.first.grid) for scan in self.scans.values())
+
+    def refuse(self, message: str) -> None:
+        """For judgements of content, which can be wrong."""
+        if not self.trusted:
+            raise InputError(f"{message} If you are sure, skip the checks (--force).")
+
+
+def background_value(voxels_zyx: np.ndarray) -> float:
+    """What surrounds a stripped or padded scan: usually 0, but not after a z-score."""
+    corners = voxels_zyx[np.ix_(*[(0, -1)] * 3)]
+    values, counts = np.unique(corners, return_counts=True)
+    return float(values[counts.argmax()]) if counts.max() >= 5 else 0.0
+
+
+def foreground(voxels_zyx: np.ndarray) -> np.ndarray:
+    return voxels_zyx != voxels_zyx.dtype.type(background_value(voxels_zyx))
+
+
+def holds_air(voxels: np.ndarray, least_share: float = 0.001) -> bool:
+    """As only a scan in Hounsfield units does."""
+    return bool(np.mean(voxels < -200) > least_share and voxels.max() > 100)

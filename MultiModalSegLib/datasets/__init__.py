@@ -1,0 +1,1 @@
+"""Finding cases in folders, tables and DICOM, and reading them."""

@@ -1,0 +1,130 @@
+"""Cases from folders of DICOM files: one for each patient's study."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from MultiModalSegLib.data.case import Case, Hints
+from MultiModalSegLib.data.series import Series
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.folders import dicom_files
+from MultiModalSegLib.datasets.series_choice import chosen, input_of, is_brain_sequence, remedy, volumes_among
+from MultiModalSegLib.io.dicom.headers import Index, damaged, index_of
+from MultiModalSegLib.messages import InputError, require
+
+LEFT_OUT = "none"  # in --series, for an input not to use
+
+
+def holds_brain_exam(source: Path) -> bool:
+    return any(map(is_brain_sequence, _index(source).series))
+
+
+def cases_in_dicom(source: Path, task: Task, hints: Hints, required: bool) -> list[Case]:
+    """Unless `required`, exams that hold nothing for the task are passed over as strays."""
+    index = _index(source)
+    if required:
+        _require_series(source, index)
+    exams, cases = _exams(index.series), []
+    for name, exam in zip(_names(source if source.is_dir() else source.parent, exams), exams, strict=True):
+        if required or any(input_of(one, task) for one in exam):
+            try:
+                cases.append(_case(name, exam, index, task, hints))
+            except InputError as error:
+                cases.append(Case(name, {}, problem=str(error)))
+    intact = {path.parent for one in index.series for path in one.files}
+    for path in {
+        path.parent: path for path in index.damaged if required and path.parent not in intact
+    }.values():
+        name = "_".join(path.parent.relative_to(source).parts) or path.parent.resolve().name
+        cases.append(Case(name, {}, problem=str(damaged(path))))
+    return cases
+
+
+def series_given_as(name: str, source: Path, task: Task, hints: Hints) -> tuple[Series, str]:
+    """The user's word counts where there is only one volume; among several, the tags decide."""
+    index = _index(source)
+    _require_series(source, index)
+    exams = _exams(index.series)
+    require(
+        len(exams) == 1,
+        f"{source} holds {len(exams)} patients or studies. Give one series' folder, or give this folder "
+        "without an option to treat each as a case.",
+    )
+    volumes = volumes_among(exams[0]) or exams[0]
+    recognised = [one for one in volumes if input_of(one, task) == name]
+    alone = len({one.acquisition.series_uid for one in volumes}) == 1
+    series, note = chosen(name, recognised or (volumes if alone else []), hints.series.get(name), volumes)
+    _require_intact(series, index)
+    return series, note
+
+
+def _index(source: Path) -> Index:
+    """One file stands for its series."""
+    if source.is_dir():
+        return index_of(dicom_files(source))
+    own = index_of([source])
+    if len(own.series) != 1 or len(own.series[0].slices) > 1:
+        return own
+    index = index_of([source, *(path for path in dicom_files(source.parent, deep=False) if path != source)])
+    return replace(index, series=tuple(one for one in index.series if source in one.files) or own.series)
+
+
+def _require_series(source: Path, index: Index) -> None:
+    if index.damaged and not index.series:
+        raise damaged(index.damaged[0])
+    require(index.series, f"{source} holds no DICOM CT or MR slices. Give a series' folder or an image file.")
+
+
+def _require_intact(series: Series, index: Index) -> None:
+    """A file that cannot be read may be one of the series' end slices, which no gap would reveal."""
+    folders = {path.parent for path in series.files}
+    for path in index.damaged:
+        if path.parent in folders:
+            raise damaged(path)
+
+
+def _exams(series: Sequence[Series]) -> list[list[Series]]:
+    exams = defaultdict(list)
+    for one in series:
+        exams[one.acquisition.study, one.acquisition.patient].append(one)
+    return sorted(exams.values(), key=lambda exam: min(path for one in exam for path in one.files))
+
+
+def _names(root: Path, exams: Sequence[Sequence[Series]]) -> list[str]:
+    """After the highest folder that holds no other exam. Never from tags, which name the patient."""
+    folders = [{path.parent.relative_to(root) for one in exam for path in one.files} for exam in exams]
+    users = Counter(above for own in folders for above in {a for one in own for a in (one, *one.parents)})
+    names = []
+    for own in folders:
+        common = Path(os.path.commonpath(list(own)))
+        highest = next((one for one in reversed((common, *common.parents)) if users[one] == 1), common)
+        names.append("_".join(highest.parts) or root.resolve().name)
+    return [
+        name if names.count(name) == 1 else f"{name}_exam{names[: index + 1].count(name)}"
+        for index, name in enumerate(names)
+    ]
+
+
+def _case(name: str, exam: Sequence[Series], index: Index, task: Task, hints: Hints) -> Case:
+    wishes = {key: wish for key, wish in hints.series.items() if wish.lower() != LEFT_OUT}
+    volumes = volumes_among(exam) or exam
+    choices = {key: chosen(key, (), wish, volumes) for key, wish in wishes.items()}
+    free = [one for one in volumes if all(one is not taken for taken, _ in choices.values())]
+    for key in task.input_names if task.paired or not wishes else ():
+        candidates = [one for one in free if input_of(one, task) == key]
+        if candidates and key not in hints.series and hints.modality in (None, key):
+            choices[key] = chosen(key, candidates, None, volumes)
+    if not choices:
+        first = hints.modality or task.input_names[0]
+        raise InputError(
+            f"No series in {volumes[0].place} suits the {task.name} task. {remedy(first, volumes)}"
+        )
+    series = {key: choices[key][0] for key in task.input_names if key in choices}
+    for one in series.values():
+        _require_intact(one, index)
+    notes = [choices[key][1] for key in series]
+    if unused := [one.title for one in exam if all(one is not taken for taken in series.values())]:
+        notes.append(f"Not used: {'; '.join(unused)}.")
+    return Case(name, {key: one.place for key, one in series.items()}, series=series, notes=tuple(notes))

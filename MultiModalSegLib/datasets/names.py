@@ -1,0 +1,96 @@
+"""What the name of a file or scene node says about its content."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.io.formats import ending_of, stem_of
+
+_SPELLINGS = {
+    "t1": "t1 t1w t1wi t1n t1pre mprage spgr fspgr bravo",
+    "t1ce": "t1ce t1c t1gd t1gad t1wce t1post cet1",
+    "t2": "t2 t2w t2wi",
+    "flair": "flair t2f t2flair fla tirm",
+    "ct": "ct cta ccta",
+    "mr": "mr mri cmr",
+}
+_INPUT_OF = {word: name for name, words in _SPELLINGS.items() for word in words.split()}
+_CONTRAST = {"ce", "gd", "gad", "gado", "contrast", "km", "postcontrast"}
+_CONTRAST_IF_AFTER = {"c", "post"}  # before the sequence, these more likely name the case or the visit
+_NO_CONTRAST = {"pre", "non", "no", "without", "wo", "native"}
+_PROTOCOL = {"ax", "axial", "tra", "sag", "cor", "2d", "3d", "se", "tse", "fse", "iso", "dark", "fluid"}
+_DERIVED = {"map", "star", "sub", "subtraction"}
+_LABELS = {"seg", "segmentation", "label", "labels", "labelmap", "gt", "ot", "truth"}
+_MASKS = {"mask", "brainmask"}
+_SCANS = {"image", "img"}
+
+
+@dataclass(frozen=True)
+class ParsedName:
+    case: str  # empty where the name holds nothing else
+    kind: Literal["scan", "labels", "mask"]
+    input: str | None
+
+
+def is_vsd_name(name: str) -> bool:
+    """BraTS 2013 and 2015 number each file on its own, so only the folder names the case."""
+    return name.lower().startswith("vsd.")
+
+
+def name_by_place(case: str, place: Path) -> str:
+    """Tells a case from its namesakes in other folders. `place` is its folder within the cohort's."""
+    return "_".join(place.parts if place.name == case else (*place.parts, case))
+
+
+def recognise_input(name: str, task: Task) -> str | None:
+    """The input of `task` that a scan's name denotes, if any."""
+    parsed = parse_name(name, task)
+    return parsed.input if parsed.kind == "scan" else None
+
+
+def parse_name(name: str, task: Task) -> ParsedName:
+    stem = stem_of(name).replace("*", " star")
+    spans = list(re.finditer(r"(?:[^\W_]|[\u0300-\u036f])+", stem))  # macOS stores accents apart
+    words = [span.group().lower() for span in spans]
+    input_name, used = _find_input(words, task)
+    if not task.paired:  # in ct_train_1004 the modality is also part of the case's name
+        used &= {len(words) - 1}
+    used |= {i for i, word in enumerate(words) if word in _LABELS | _MASKS | _SCANS}
+    ends = [0, *(span.end() for span in spans[:-1]), len(stem)]  # the last word keeps what follows it
+    case = "".join(stem[ends[i] : ends[i + 1]] for i in range(len(spans)) if i not in used)
+    case = (case + _unclosed(case)).strip(" _-.")
+    if _LABELS & set(words) or ending_of(name) == ".seg.nrrd":
+        return ParsedName(case, "labels", input_name)
+    return ParsedName(case, "mask" if _MASKS & set(words) else "scan", input_name)
+
+
+def _unclosed(text: str) -> str:
+    """A bracket that closes a case's name, as in "visit (2)_t1", lies in the gap before the next word."""
+    return "".join(right * (text.count(left) - text.count(right)) for left, right in ("()", "[]", "{}"))
+
+
+def _find_input(words: list[str], task: Task) -> tuple[str | None, set[int]]:
+    """The input that the words name, and the positions of those that describe the scan, not the case."""
+    own = {name.lower(): name for name in task.input_names}
+    for text, name in own.items():
+        phrase = re.findall(r"[^\W_]+", text)
+        if len(phrase) > 1 and words[-len(phrase) :] == phrase:
+            return name, set(range(len(words) - len(phrase), len(words)))
+    meanings = [word if word in own else _INPUT_OF.get(word) for word in words]
+    hits = [i for i, meaning in enumerate(meanings) if meaning in own]
+    if not hits or _DERIVED & set(words[hits[-1] + 1 :]):
+        return None, set()
+    found = {meanings[i] for i in hits}
+    meaning, after = meanings[hits[-1]], set(words[hits[0] + 1 :])
+    if meaning == "flair" and meanings[max(hits[-1] - 1, 0)] == "t1":
+        meaning = "t1"  # "T1 FLAIR" is a T1-weighted sequence
+    elif meaning == "t2" and ("flair" in found or "fluid" in words):
+        meaning = "flair"
+    with_contrast = "t1ce" in found or _CONTRAST & set(words) or _CONTRAST_IF_AFTER & after
+    before_contrast = {words[i - 1] for i, word in enumerate(words) if i and word in _CONTRAST}
+    if meaning == "t1" and with_contrast and not _NO_CONTRAST & (after | before_contrast):
+        meaning = "t1ce"
+    describing = _PROTOCOL | _CONTRAST | ((_CONTRAST_IF_AFTER | _NO_CONTRAST) & (after | before_contrast))
+    return own.get(meaning or ""), {*hits, *(i for i, word in enumerate(words) if word in describing)}

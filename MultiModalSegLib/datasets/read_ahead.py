@@ -1,0 +1,41 @@
+"""Reading the next case while this one is worked on."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+
+from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.reading import read_exam
+from MultiModalSegLib.io.quiet import libraries_heard
+from MultiModalSegLib.process import is_own_process
+
+
+class ReadAhead(ExitStack):
+    """Starts on the first case at once. DICOM waits for its turn, as pydicom holds the interpreter's lock."""
+
+    def __init__(self, cases: Sequence[Case], task: Task) -> None:
+        super().__init__()
+        if len(cases) > 1 and not is_own_process():  # the caller may write to standard error meanwhile
+            self.enter_context(libraries_heard())
+        self._waiting, self._task = iter(cases), task
+        self._pool = self.enter_context(ThreadPoolExecutor(1))
+        self._started: dict[int, Future[Exam]] = {}  # by the case's identity
+        self._next: Case | None = None
+        self._start_next()
+
+    def take(self, case: Case) -> Exam:
+        """Cases are taken in their order, and any may be skipped."""
+        own = [self._started.pop(id(case))] if id(case) in self._started else []
+        self._started.clear()
+        while self._next is not None and self._next is not case:
+            self._next = next(self._waiting, None)
+        self._start_next()
+        # A name for the future would tie a refused case's scans into a cycle with the traceback.
+        return own.pop().result() if own else read_exam(case, self._task)
+
+    def _start_next(self) -> None:
+        self._next = case = next(self._waiting, None)
+        if case and not case.series:
+            self._started[id(case)] = self._pool.submit(read_exam, case, self._task)

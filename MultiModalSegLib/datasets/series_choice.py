@@ -1,0 +1,126 @@
+"""Which series of an exam is which input."""
+
+import re
+from collections.abc import Sequence
+from string import ascii_lowercase
+
+from MultiModalSegLib.data.series import FEWEST_SLICES, Acquisition, Series, modality_of
+from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.datasets.names import recognise_input
+from MultiModalSegLib.messages import InputError
+
+_NOT_ANATOMY_TYPES = {"LOCALIZER", "P", "PHASE", "ADC", "DIFFUSION", "PERFUSION", "SUB", "SUBTRACTION", "MIP"}
+_NOT_ANATOMY = re.compile(
+    r"locali[sz]|scout|survey|topogram|subtr|(?<![a-z])(loc|sub(?![-_]?\d)|mip|minip)(?![a-z])", re.IGNORECASE
+)
+_OTHER_BRAIN_SEQUENCE = re.compile(
+    r"(?<![a-z])(adc|dwi|dti|diff|swi|swan|tof|mra|mrv|perf|perfusion|pwi|dsc|dce|asl|bold|fmri|ep2d|ha?emo"
+    r"|ciss|fiesta|stir)(?![a-z])",
+    re.IGNORECASE,
+)
+_HEART = re.compile(r"heart|herz|c[oœ]e?ur|cardi|coronar|chest|thora|(?<![a-z])cine", re.IGNORECASE)
+_STATED_WEIGHTING = {"T1": "t1", "T2": "t2", "FLUID_ATTENUATED": "flair"}
+_CLEARLY_FINER = 1.5  # times as many slices
+
+
+def volumes_among(series: Sequence[Series]) -> list[Series]:
+    return [one for one in series if len(one.slices) >= FEWEST_SLICES]
+
+
+def input_of(series: Series, task: Task) -> str | None:
+    about = series.acquisition
+    if len(series.slices) < FEWEST_SLICES or _NOT_ANATOMY_TYPES.intersection(about.image_type):
+        return None
+    own = {name.lower(): name for name in task.input_names}
+    named = recognise_input(about.description, task)
+    if named and not modality_of(named):
+        return named
+    if _NOT_ANATOMY.search(about.description):
+        return None
+    if about.modality == "MR" and (sequence := _sequence(about)) in own:
+        return own[sequence]
+    only = task.input_names[0] if len(own) == 1 and not modality_of(task.input_names[0]) else None
+    return own.get(about.modality.lower(), only)
+
+
+def is_brain_sequence(series: Series) -> bool:
+    about = series.acquisition
+    is_heart = _HEART.search(f"{about.body_part} {about.description}")
+    return not is_heart and input_of(series, builtin_tasks()["brain"]) is not None
+
+
+def chosen(
+    name: str, candidates: Sequence[Series], wish: str | None, exam: Sequence[Series]
+) -> tuple[Series, str]:
+    """The series for an input and a note that says so. `wish` picks from the whole exam."""
+    if wish:
+        candidates = [one for one in exam if wish.lower() == one.key] or [
+            one for one in exam if wish.lower() == one.key.rstrip(ascii_lowercase)
+        ]
+        for matches in (str.__eq__, str.__contains__) if not wish.isdecimal() else ():
+            described = (one for one in exam if matches(one.acquisition.description.lower(), wish.lower()))
+            candidates = candidates or list(described)
+    if not candidates:
+        cause = f"is called {wish!r}" if wish else f"is recognised as {name}"
+        raise InputError(f"No series in {exam[0].place} {cause}. {remedy(name, exam)}")
+    best = list(candidates) if wish else _best(name, candidates)
+    if len(best) > 1:
+        kind = "phases" if all(one.phase for one in best) else "series"
+        raise InputError(f"{len(best)} {kind} in {best[0].place} could be {name}. {remedy(name, best)}")
+    others = ", ".join(one.key for one in candidates if one is not best[0])
+    passed_over = f", in preference to {others} (--series {name}=NUMBER changes that)" if others else ""
+    return best[0], f"{name}: {best[0].title}{passed_over}."
+
+
+def remedy(name: str, series: Sequence[Series]) -> str:
+    listed = "; ".join(one.title for one in series)
+    return f"Choose with --series {name}=NUMBER from: {listed}."
+
+
+def _best(name: str, candidates: Sequence[Series]) -> list[Series]:
+    """Acquired rather than reformatted; for a CT, with contrast; then with clearly the most slices."""
+
+    def rank(one: Series) -> tuple[bool, bool]:
+        about = one.acquisition
+        return "DERIVED" not in about.image_type, about.with_contrast and modality_of(name) == "CT"
+
+    highest = max(map(rank, candidates))
+    best = [one for one in candidates if rank(one) == highest]
+    most = max(len(one.slices) for one in best)
+    return [one for one in best if len(one.slices) * _CLEARLY_FINER > most]
+
+
+def _sequence(about: Acquisition) -> str | None:
+    """By its description, which says what was meant; else by its timing."""
+    if _OTHER_BRAIN_SEQUENCE.search(about.description):
+        return None
+    brain = builtin_tasks()["brain"]
+    named, timed = recognise_input(about.description, brain), _weighting(about)
+    if named == "t2" and (timed == "flair" or "GR" in about.technique or "EP" in about.technique):
+        return "flair" if timed == "flair" else None  # a gradient echo that is called T2 shows T2*
+    if named == "t2" and 0 < about.echo_ms < 45:
+        return None  # the proton-density half of a double echo
+    if named == "flair" and timed == "t1":
+        named = "t1"
+    if (named or timed) != "t1":
+        return named or timed
+    words = re.sub("flair", "", about.description, flags=re.IGNORECASE)
+    return recognise_input(f"t1 {words}{' x gd' * about.with_contrast}", brain)
+
+
+def _weighting(about: Acquisition) -> str | None:
+    echo, repetition, inversion = about.echo_ms, about.repetition_ms, about.inversion_ms
+    if "EP" in about.technique:
+        return None
+    if echo >= 60 and inversion >= 1500:
+        return "flair"
+    if stated := next(
+        (_STATED_WEIGHTING[word] for word in about.technique if word in _STATED_WEIGHTING), None
+    ):
+        return stated
+    if echo >= 60 and repetition >= 1500 and inversion <= 0:
+        return "t2"
+    shortest_t2_echo = 10 if "GR" in about.technique else 30
+    return (
+        "t1" if 0 < echo < shortest_t2_echo and (0 < repetition <= 1000 or 400 <= inversion <= 1500) else None
+    )

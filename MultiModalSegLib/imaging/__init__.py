@@ -1,1 +1,0 @@
-"""Volumes, cases and data sets on disk; geometry; label conventions."""

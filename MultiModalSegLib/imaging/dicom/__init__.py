@@ -1,1 +1,0 @@
-"""DICOM series in and DICOM SEG out. Only `series` and `choice` import without pydicom."""

@@ -1,0 +1,1 @@
+"""DICOM series in and DICOM SEG out. These modules import pydicom."""

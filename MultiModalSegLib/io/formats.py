@@ -1,0 +1,36 @@
+"""Telling a file's format from its name or first bytes, and our own results from their mark."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+DICOM_ENDINGS = (".dcm", ".ima")
+_BARE_STARTS = (b"\x02\x00\x00\x00", b"\x08\x00\x00\x00", b"\x08\x00\x05\x00", b"\x08\x00\x08\x00")
+OWN_MARK = "MultiModalSeg labels: "  # followed by the task's name, in the header of every result
+UNCERTAINTY = "uncertainty"  # in place of the task's name
+ENDINGS = (".seg.nrrd", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
+
+
+def is_dicom(path: Path) -> bool:
+    """By content, since scanners give their files any name; old ones leave out the preamble too."""
+    if ending_of(path.name):
+        return False
+    try:
+        with path.open("rb") as file:
+            start = file.read(132)
+    except OSError:
+        start = b""
+    named = path.suffix.lower() in DICOM_ENDINGS and path.is_file()
+    return named or start[128:] == b"DICM" or start.startswith(_BARE_STARTS)
+
+
+def marked_task(header: Mapping[str, str]) -> str | None:
+    """The name of the task that one of our own results was written for."""
+    return next((text.removeprefix(OWN_MARK) for text in header.values() if text.startswith(OWN_MARK)), None)
+
+
+def ending_of(file_name: str) -> str | None:
+    return next((ending for ending in ENDINGS if file_name.lower().endswith(ending)), None)
+
+
+def stem_of(file_name: str) -> str:
+    return file_name[: len(file_name) - len(ending_of(file_name) or "")]

@@ -1,0 +1,163 @@
+"""Reading and writing NIfTI, NRRD and MetaImage."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.io import nifti
+from MultiModalSegLib.io.formats import ENDINGS, ending_of
+from MultiModalSegLib.io.quiet import quiet_libraries
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.spatial.itk import grid_of, to_image
+from MultiModalSegLib.storage import rename, whole_or_nothing
+
+MAX_VOXELS = 2**30  # 512x512x4096
+_READERS = {".nii": "NiftiImageIO", ".nii.gz": "NiftiImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
+os.environ["ITK_NIFTI_SFORM_PERMISSIVE"] = "1"  # ITK's only switch for slightly sheared headers
+
+
+@dataclass(frozen=True)
+class Header:
+    volumes: int
+    fields: dict[str, str]
+
+
+def read_header(path: Path) -> Header:
+    with _reader(path) as reader:
+        return Header(_volume_count(reader), header_of(reader))
+
+
+def require_within_limit(voxels: int, source: object) -> None:
+    if voxels > MAX_VOXELS:
+        raise InputError(f"{source} has {voxels:,} voxels; the limit is {MAX_VOXELS:,}. Crop it first.")
+
+
+def read_image(path: Path) -> sitk.Image:
+    """A 3D image with its header fields; its voxels may hold several values."""
+    with _reader(path) as reader:
+        _check_header(reader, path)
+        image = reader.Execute()
+    if math.prod(image.GetSize()[3:]) > 1:
+        raise several_volumes(path, math.prod(image.GetSize()[3:]))
+    return image
+
+
+def read_volumes(path: Path) -> list[Volume]:
+    """One for each step along a fourth axis, or each value in a voxel."""
+    with _reader(path) as reader:
+        _check_header(reader, path)
+        if ending_of(path.name) not in nifti.NIFTI_ENDINGS:
+            return _volumes_of(reader.Execute())
+    grid = grid_of(reader)
+    return [Volume(voxels, grid) for voxels in nifti.read_voxels(path, grid.shape_zyx, _volume_count(reader))]
+
+
+def read_volume(path: Path) -> Volume:
+    volumes = read_volumes(path)
+    if len(volumes) > 1:
+        raise several_volumes(path, len(volumes))
+    return volumes[0]
+
+
+def several_volumes(path: Path, count: int) -> InputError:
+    return InputError(
+        f"{path} holds {count} volumes (phases, echoes or channels). Save the 3D volume that you want "
+        "in a file of its own."
+    )
+
+
+def read_labels(path: Path) -> tuple[Volume, dict[str, str]]:
+    """A label map of whole numbers, and its header fields."""
+    volume = read_volume(path)
+    voxels = volume.voxels_zyx
+    if voxels.dtype.kind == "f":
+        voxels = np.rint(np.nan_to_num(voxels, copy=False))
+        if not np.allclose(voxels, volume.voxels_zyx, atol=1e-3):
+            raise InputError(f"{path} holds fractions, so it is not a label map. Give the segmentation.")
+    low, high = voxels.min(), voxels.max()
+    if low < 0 or high > 65535:
+        raise InputError(f"{path} holds values outside 0 to 65535, so it is not a label map. Check the file.")
+    labels = voxels.astype(np.min_scalar_type(int(high)), copy=False)
+    return Volume(labels, volume.grid), read_header(path).fields
+
+
+def header_of(image: sitk.Image | sitk.ImageFileReader) -> dict[str, str]:
+    return {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+
+
+def write_volume(
+    volume: Volume, path: Path, header: Mapping[str, str] | None = None, scan: Path | None = None
+) -> None:
+    """`scan` is a file on the same grid. NIfTI copies its placement, so that any viewer aligns them."""
+    image = to_image(volume)
+    for key, value in (header or {}).items():
+        image.SetMetaData(key, value)
+    copies = scan and {ending_of(path.name), ending_of(scan.name)} <= set(nifti.NIFTI_ENDINGS)
+    with whole_or_nothing(path) as draft:
+        # ITK knows only lower-case endings.
+        plain = draft.with_name(f".volume{'.nii' if copies else ending_of(path.name)}")
+        try:
+            with quiet_libraries():
+                sitk.WriteImage(image, str(plain), useCompression=True)
+        except RuntimeError as error:
+            raise OSError(str(error).strip().splitlines()[-1]) from error
+        if scan and copies:
+            nifti.copy_placement(scan, plain, draft)
+        else:
+            rename(plain, draft)
+
+
+@contextmanager
+def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
+    """With the header read. Whatever ITK fails at inside becomes one message."""
+    ending = ending_of(path.name)
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the path.")
+    if ending is None:
+        raise InputError(f"{path} is not in a format that can be read. Use one of: {', '.join(ENDINGS)}.")
+    try:
+        with quiet_libraries():
+            reader = sitk.ImageFileReader()
+            reader.SetImageIO(_READERS.get(ending, "NrrdImageIO"))
+            reader.SetFileName(str(path))
+            reader.ReadImageInformation()
+            yield reader
+    except RuntimeError as error:
+        raise InputError(
+            f"{path} is cut short, damaged or not a {ending} image. Copy or export it again."
+        ) from error
+
+
+def _check_header(reader: sitk.ImageFileReader, path: Path) -> None:
+    require_within_limit(math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), path)
+    if reader.GetDimension() < 3:
+        raise InputError(f"{path} is a single slice. Give the whole 3D scan.")
+    is_nifti = ending_of(path.name) in nifti.NIFTI_ENDINGS
+    if is_nifti and header_of(reader).get("ITK_sform_corrected") == "YES":
+        nifti.require_little_shear(path)
+
+
+def _volume_count(reader: sitk.ImageFileReader) -> int:
+    return math.prod(reader.GetSize()[3:]) * reader.GetNumberOfComponents()
+
+
+class _Voxels:
+    """Lends an image's memory to NumPy and keeps the image alive: a copy would double a long CT."""
+
+    def __init__(self, image: sitk.Image) -> None:
+        self._image = image
+        interface = sitk.GetArrayViewFromImage(image).__array_interface__
+        self.__array_interface__ = interface | {"data": (interface["data"][0], False)}
+
+
+def _volumes_of(image: sitk.Image) -> list[Volume]:
+    grid, values = grid_of(image), image.GetNumberOfComponentsPerPixel()
+    steps = np.asarray(_Voxels(image)).reshape(-1, *grid.shape_zyx, values)
+    return [Volume(np.ascontiguousarray(step[..., index]), grid) for step in steps for index in range(values)]

@@ -1,0 +1,1 @@
+"""What the values of a label map and the names of segments mean."""

@@ -1,0 +1,148 @@
+"""Which structure each value of a label map marks, and how to tell that from a file."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from MultiModalSegLib.data.task import BACKGROUND, Task, builtin_tasks
+from MultiModalSegLib.io.formats import marked_task
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.schema import parse, read_toml
+from MultiModalSegLib.storage import read_json
+
+PLAIN = "plain"  # in place of a convention's name: the values are compared as they are
+
+
+class UnsettledConvention(InputError):
+    """The values fit several conventions. Other cases of the same data set may still tell which."""
+
+
+@dataclass(frozen=True)
+class Convention:
+    """The fields are explained in conventions.toml."""
+
+    name: str
+    title: str
+    task: str
+    values: dict[str, str]
+    wider: tuple[int, ...] = ()
+    file_names: str | None = None
+    sure_names: bool = False
+    described: dict[str, str] = field(default_factory=dict)
+    least: int = 0
+
+    def structure_of(self, value: int) -> str:
+        return self.values[str(value)] if value else BACKGROUND
+
+    def covers(self, values: Collection[int]) -> bool:
+        return all(str(value) in self.values for value in values if value)
+
+    def is_described_by(self, labels: Mapping[str, tuple[int, ...]]) -> bool:
+        own = {name: (int(value),) for value, name in self.described.items()}
+        return bool(own) and own == {name.lower(): values for name, values in labels.items()}
+
+    def unlabelled(self, task: Task) -> tuple[str, ...]:
+        """The structures that lie unmarked in this convention's background."""
+        return tuple(name for name in task.structure_names if name not in self.values.values())
+
+    def scorable(self, task: Task) -> tuple[str, ...]:
+        """The structures and regions that this convention marks just as the task defines them."""
+        inexact = {*self.unlabelled(task), *(self.structure_of(value) for value in self.wider)}
+        return tuple(name for name in task.scored_names if not inexact & set(task.parts(name)))
+
+
+@cache
+def conventions() -> dict[str, Convention]:
+    path = Path(__file__).with_name("conventions.toml")
+    return {name: parse(Convention, {"name": name, **table}, path) for name, table in read_toml(path).items()}
+
+
+def own_convention(task: Task) -> Convention:
+    """The values that results for `task` are written in."""
+    if task.name in builtin_tasks():
+        return conventions()[task.name]
+    values = {str(structure.value): structure.name for structure in task.written_structures}
+    return Convention(task.name, task.title, task.name, values)
+
+
+def named_convention(name: str) -> Convention:
+    if name.lower() not in conventions():
+        raise InputError(f"There is no label convention {name!r}. Use one of: {', '.join(conventions())}.")
+    return conventions()[name.lower()]
+
+
+def identify(path: Path, values: Collection[int], header: Mapping[str, str], task: Task) -> Convention | None:
+    """The convention of a label file that holds `values`, or None if it fits none. Never guesses."""
+    if task.name not in builtin_tasks():
+        return own_convention(task) if own_convention(task).covers(values) else None
+    if declared := declared_convention(path, values, header):
+        return declared if declared.task == task.name else None
+    return only_convention(path, values, fitting_conventions(values, task))
+
+
+def fitting_conventions(values: Collection[int], task: Task | None) -> list[Convention]:
+    covering = [convention for convention in conventions().values() if convention.covers(values)]
+    if task:
+        return [convention for convention in covering if convention.task == task.name]
+    return [convention for convention in covering if len(set(values) - {0}) >= convention.least]
+
+
+def only_convention(
+    path: Path, values: Collection[int], fitting: Sequence[Convention], settled: Collection[Convention] = ()
+) -> Convention | None:
+    """The first of `fitting`, provided that they all mean the same by `values`.
+
+    Failing that, only those count that other files of the data set were found to have: the `settled` ones.
+    """
+    present = sorted(set(values) - {0})
+
+    def meaning(convention: Convention) -> tuple[object, ...]:
+        scorable = convention.scorable(builtin_tasks()[convention.task])
+        return scorable, *(convention.structure_of(value) for value in present)
+
+    for candidates in (fitting, [convention for convention in fitting if convention in settled]):
+        if len(set(map(meaning, candidates))) == 1:
+            return candidates[0]
+    if not fitting:
+        return None
+    raise UnsettledConvention(
+        f"The values in {path} ({', '.join(map(str, present)) or 'only 0'}) fit more than one label "
+        f"convention: {', '.join(c.name for c in fitting)}. Name the right one with --convention."
+    )
+
+
+def declared_convention(path: Path, values: Collection[int], header: Mapping[str, str]) -> Convention | None:
+    """The convention that the file's header, its data set's dataset.json or its name points to."""
+    covering = [convention for convention in conventions().values() if convention.covers(values)]
+    if marked := next((c for c in covering if c.name == marked_task(header)), None):
+        return marked
+    if described := described_labels(path):
+        return next((c for c in covering if c.is_described_by(described)), None)
+    named = [c for c in conventions().values() if c.file_names and re.search(c.file_names, path.name, re.I)]
+    for convention in named:
+        if convention in covering:
+            return convention
+        if convention.sure_names:
+            raise InputError(
+                f"{path} is named like {convention.title} labels, but holds other values "
+                f"({', '.join(map(str, sorted(values)))}). Say what they mean with --convention or --match."
+            )
+    return None
+
+
+def described_labels(path: Path, look_above: bool = True) -> dict[str, tuple[int, ...]]:
+    """The values of each foreground label in the dataset.json beside a label file, or beside its folder."""
+    folders = path.absolute().parents[: 1 + look_above]
+    description = next((file for folder in folders if (file := folder / "dataset.json").is_file()), None)
+    content = read_json(description) if description else None
+    labels = content.get("labels") if isinstance(content, dict) else None
+    described: dict[str, tuple[int, ...]] = {}
+    for key, entry in labels.items() if isinstance(labels, dict) else ():
+        # The Decathlon maps a value to its name; nnU-Net maps a name to one value or several.
+        name, listed = (str(entry), key) if key.isdecimal() and isinstance(entry, str) else (key, entry)
+        texts = map(str, listed if isinstance(listed, list) else [listed])
+        if values := tuple(int(text) for text in texts if text.isdecimal() and int(text)):
+            described[name] = described.get(name, ()) + values
+    return described

@@ -1,0 +1,132 @@
+"""Segments whose meaning is known, and the masks that they give for a task's structures and regions."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from MultiModalSegLib.data.segments import Segment, Segments
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.data.volume import Grid
+from MultiModalSegLib.labels.conventions import Convention
+from MultiModalSegLib.spatial.regridding import labels_on
+
+Basis = Literal["choice", "term", "name", "value"]
+
+
+@dataclass(frozen=True)
+class Match:
+    segment: str
+    key: str  # what to write before the = of --match to change this
+    structure: str | None  # None for a segment that is left out
+    by: Basis | None
+
+
+@dataclass(frozen=True)
+class Interpretation:
+    """How one file's labels were understood, for showing to the user."""
+
+    source: str
+    file: str
+    convention: str
+    matches: tuple[Match, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Formula:
+    included: tuple[Segment, ...]
+    excluded: tuple[Segment, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Labelling:
+    segments: Segments
+    task: Task
+    formulas: dict[str, Formula]  # for each structure and region that the segments settle
+    reading: Interpretation
+    convention: Convention | None
+
+    def masks_on(self, grid: Grid) -> Callable[[str], np.ndarray]:
+        """Gives one mask at a time, since a large scan's would not all fit in memory."""
+        layers = [labels_on(layer, grid) for layer in self.segments.layers]
+
+        def union(segments: Collection[Segment]) -> np.ndarray:
+            voxels = np.zeros(grid.shape_zyx, bool)
+            for segment in self.segments.filled.intersection(segments):
+                for value in segment.values:
+                    voxels |= layers[segment.layer] == value
+            return voxels
+
+        def mask(name: str) -> np.ndarray:
+            formula = self.formulas[name]
+            included = union(formula.included)
+            return included & ~union(formula.excluded) if formula.excluded else included
+
+        return mask
+
+
+def formulas_for(task: Task, marked: Mapping[str, Collection[Segment]]) -> dict[str, Formula]:
+    """What follows from the segments of each name in `marked`; a name without any is known to be absent."""
+    if task.undivided and task.undivided.structure.name in marked:
+        whole = task.undivided.region
+        names = [task.undivided.structure.name, *_within(task, marked, set(task.parts(whole)))]
+        others = {name: segments for name, segments in marked.items() if name not in names}
+        return formulas_for(task, others) | {whole: Formula(_joined(marked, names))}
+    formulas = {}
+    for name in task.scored_names:
+        parts = set(task.parts(name))
+        if _spanned(task, inner := _within(task, marked, parts)) == parts:
+            formulas[name] = Formula(_joined(marked, inner))
+            continue
+        for region in task.regions:  # nested segments, as whole tumour less core is oedema
+            rest = set(region.structures) - parts
+            inner = _within(task, marked, rest)
+            if region.name in marked and parts < set(region.structures) and _spanned(task, inner) == rest:
+                formulas[name] = Formula(tuple(marked[region.name]), _joined(marked, inner))
+    return formulas
+
+
+def _within(task: Task, names: Collection[str], parts: set[str]) -> list[str]:
+    return [name for name in names if set(task.parts(name)) <= parts]
+
+
+def _spanned(task: Task, names: Collection[str]) -> set[str]:
+    return {part for name in names for part in task.parts(name)}
+
+
+def _joined(marked: Mapping[str, Collection[Segment]], names: Collection[str]) -> tuple[Segment, ...]:
+    return tuple(segment for name in names for segment in marked[name])
+
+
+@dataclass(frozen=True)
+class Digest:
+    """What the readings of one source have in common over the cases that share a convention."""
+
+    source: str
+    convention: str
+    cases: int
+    matches: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def digest(readings: Mapping[str, Collection[Interpretation]]) -> list[Digest]:
+    """`readings` are by case. A note that holds for only some of the cases names them."""
+    groups: dict[tuple[str, str], dict[str, Interpretation]] = {}
+    for case, own in readings.items():
+        for reading in own:
+            groups.setdefault((reading.source, reading.convention), {})[case] = reading
+    digests = []
+    for (source, convention), group in groups.items():
+        matches = dict.fromkeys(
+            f"{match.segment} = {match.structure or 'left out'}" + (f" (by {match.by})" if match.by else "")
+            for reading in group.values()
+            for match in reading.matches
+        )
+        notes = []
+        for note in dict.fromkeys(note for reading in group.values() for note in reading.notes):
+            cases = [case for case, reading in group.items() if note in reading.notes]
+            notes.append(note if len(cases) == len(group) else f"{note} ({', '.join(cases)})")
+        digests.append(Digest(source, convention, len(group), tuple(matches), tuple(notes)))
+    return digests

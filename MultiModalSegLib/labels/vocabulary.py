@@ -1,0 +1,42 @@
+"""Telling a task's structures and regions from a segment's name or coded term."""
+
+import unicodedata
+from functools import cache
+from pathlib import Path
+
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.schema import read_toml
+
+
+def by_term(term: str, task: Task) -> str | None:
+    coded = [
+        s.name
+        for s in task.written_structures
+        if s.term and term == f"{s.term.type.scheme}^{s.term.type.value}"
+    ]
+    return coded[0] if len(coded) == 1 else None
+
+
+def by_name(name: str, task: Task) -> str | None:
+    if name in task.scored_names:
+        return name
+    found = _names(task).get(_folded(name), set())
+    return next(iter(found)) if len(found) == 1 else None
+
+
+@cache
+def _names(task: Task) -> dict[str, set[str]]:
+    synonyms = read_toml(Path(__file__).with_name("synonyms.toml")).get(task.name, {})
+    titles = {s.name: s.title for s in task.written_structures} | {r.name: r.title for r in task.regions}
+    names: dict[str, set[str]] = {}
+    for name, title in titles.items():
+        # The undivided structure's short name, "tumour", is also what people call the core alone.
+        short = [name] if name in task.scored_names else []
+        for text in (*short, title, f"{title} {name}", f"{name} {title}", *synonyms.get(name, ())):
+            names.setdefault(_folded(text), set()).add(name)
+    return names
+
+
+def _folded(name: str) -> str:
+    letters = unicodedata.normalize("NFKD", name.casefold().replace("œ", "oe"))
+    return "".join(filter(str.isalnum, letters)).replace("tumor", "tumour") or name

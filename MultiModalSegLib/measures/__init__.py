@@ -1,0 +1,1 @@
+"""Figures taken from a segmentation."""

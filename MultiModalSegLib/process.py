@@ -1,0 +1,56 @@
+"""Settings for a process that is ours alone. A program that calls the library keeps its own."""
+
+import ctypes
+import gc
+import io
+import os
+import platform
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_OWN_PROCESS = threading.Event()
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def claim_process() -> None:
+    """No other program lives here, so the streams are ours and the collector may forget what is imported."""
+    _OWN_PROCESS.set()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected, Windows gives it a code page that lacks Greek
+            keeps_encoding = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding=None if keeps_encoding else "utf-8", errors="backslashreplace")
+    if sys.stderr:  # descriptor 2 is pointed away to silence ITK, also while the next case is read
+        sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, sys.stderr.errors)
+
+
+def is_own_process() -> bool:
+    return _OWN_PROCESS.is_set()
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Importing torch makes many objects and little garbage; looking for it takes a third of the time."""
+    was_on, before = gc.isenabled(), len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if is_own_process() and len(sys.modules) > before:
+            gc.freeze()
+        if was_on:
+            gc.enable()
+
+
+def use_huge_pages() -> None:
+    """For torch's large tensors on Linux, which otherwise spend longer in page faults than in some layers."""
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
+
+def reuse_freed_memory() -> None:
+    """Stop glibc from handing each large tensor back to the system, only to fault it in again next step."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -1,0 +1,23 @@
+"""Between our volumes and SimpleITK's images."""
+
+import numpy as np
+import SimpleITK as sitk
+
+from MultiModalSegLib.data.volume import Grid, Volume
+
+
+def grid_of(image: sitk.Image | sitk.ImageFileReader) -> Grid:
+    matrix = np.eye(4)
+    axes = np.reshape(image.GetDirection(), (image.GetDimension(), -1)) * image.GetSpacing()
+    matrix[:3, :3] = axes[:3, 2::-1]
+    matrix[:3, 3] = image.GetOrigin()[:3]
+    return Grid(image.GetSize()[2::-1], matrix)
+
+
+def to_image(volume: Volume) -> sitk.Image:
+    image = sitk.GetImageFromArray(volume.voxels_zyx)
+    spacing_zyx_mm = volume.grid.spacing_zyx_mm
+    image.SetSpacing(spacing_zyx_mm[::-1].tolist())
+    image.SetDirection((volume.grid.zyx_to_lps[:3, :3] / spacing_zyx_mm)[:, ::-1].ravel().tolist())
+    image.SetOrigin(volume.grid.zyx_to_lps[:3, 3].tolist())
+    return image

@@ -1,0 +1,68 @@
+"""A brain at low resolution: enough to register it, and to judge what it is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from MultiModalSegLib.data.exam import background_value
+from MultiModalSegLib.data.volume import Volume, bounding_box
+from MultiModalSegLib.spatial.resampling import coarsened, cropped, resampled
+
+COARSE_MM = 2.0
+
+_MARGIN_VOXELS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class MaskedScan:
+    scan: Volume  # in voxels of COARSE_MM, with or without the skull
+    share: np.ndarray  # how much of each voxel is brain, or how probably
+
+    @staticmethod
+    def of_stripped(scan: Volume) -> "MaskedScan":
+        scan = on_zero(scan)
+        scan = cropped(scan, bounding_box(scan.voxels_zyx, _MARGIN_VOXELS))
+        tissue = Volume(scan.voxels_zyx != 0, scan.grid)
+        return MaskedScan(coarsened(scan, COARSE_MM), coarsened(tissue, COARSE_MM).voxels_zyx)
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        return self.share > 0.5
+
+    @cached_property
+    def inner(self) -> np.ndarray:
+        """Clear of the outline, which is alike in everyone and depends on how the skull was removed."""
+        return self.deeper_than(2)
+
+    def deeper_than(self, voxels: int) -> np.ndarray:
+        return ndimage.minimum_filter(self.mask, 2 * voxels + 1, mode="constant")
+
+    @cached_property
+    def detail(self) -> np.ndarray:
+        """The finest structure, which differs most between people."""
+        smooth = ndimage.gaussian_filter(self.scan.voxels_zyx, 0.7, truncate=3)
+        return smooth - ndimage.uniform_filter(smooth, 3)
+
+    @property
+    def centre_lps_mm(self) -> np.ndarray:
+        return self.scan.grid.to_lps_mm(np.argwhere(self.mask).mean(axis=0))
+
+    def trimmed(self) -> "MaskedScan":
+        box = bounding_box(self.mask, _MARGIN_VOXELS)
+        return MaskedScan(cropped(self.scan, box), self.share[box]) if box else self
+
+    def moved_onto(self, other: "MaskedScan", transform: sitk.Transform | None) -> "MaskedScan":
+        grid = other.scan.grid
+        if transform is None and grid.matches(self.scan.grid):
+            return self
+        share = resampled(Volume(self.share, self.scan.grid), grid, transform).voxels_zyx
+        return MaskedScan(resampled(self.scan, grid, transform), share)
+
+
+def on_zero(scan: Volume) -> Volume:
+    """A stripped scan, shifted if need be so that its background is 0."""
+    background = background_value(scan.voxels_zyx)
+    return Volume(scan.voxels_zyx - np.float32(background), scan.grid) if background else scan

@@ -1,0 +1,1 @@
+"""Brain tumours, from up to four MR sequences."""

@@ -1,0 +1,1 @@
+"""The whole heart, from a CT or an MR."""

@@ -1,0 +1,1 @@
+"""From labelled data sets to cached examples, split by patient."""

@@ -1,0 +1,126 @@
+"""From an exam and its labels to a training example."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from MultiModalSegLib.data.exam import Exam, foreground
+from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Task
+from MultiModalSegLib.distributed import SINGLE_PROCESS, ProcessGroup
+from MultiModalSegLib.inference.normalisation import landmarks_of, standard_landmarks
+from MultiModalSegLib.inference.preprocessing import exam_foreground, preprocess
+from MultiModalSegLib.labels.conventions import Convention
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.spatial.frames import covering_box, frame_of, resample_codes
+from MultiModalSegLib.tasks.heart.priors import settle_by_anatomy
+from MultiModalSegLib.training.data.cases import LabelledCase, raise_all, try_each
+from MultiModalSegLib.training.data.examples import (
+    IGNORED,
+    Example,
+    class_names,
+    load_example,
+    merge_classes,
+    save_example,
+    structure_points,
+)
+from MultiModalSegLib.training.data.memo import key_of
+from MultiModalSegLib.training.data.reading import read_ready_case
+from MultiModalSegLib.training.recipe import Recipe
+
+
+def prepare_example(exam: Exam, labels_zyx: np.ndarray, convention: Convention, recipe: Recipe) -> Example:
+    """`labels_zyx` lies on the exam's upright grid."""
+    task = recipe.task
+    prepared = preprocess(exam, task, recipe.preprocessing)
+    box = covering_box(prepared.frame)
+    labels = labels_zyx[box]
+    values = sorted({0, *np.flatnonzero(np.bincount(labels.ravel())).tolist()})
+    code_of = np.zeros(values[-1] + 1, np.min_scalar_type(len(values)))
+    code_of[values] = range(len(values))
+    codes = code_of[labels]
+    candidates = [_candidates(value, convention, task) for value in values]
+    settle_by_anatomy(task, codes, candidates, exam.first.grid.spacing_zyx_mm)
+    if HEALTHY in recipe.outputs.channels:
+        codes[(codes == 0) & exam_foreground(exam)[box]] = len(candidates)
+        candidates.append(candidates[0] - {BACKGROUND} | {HEALTHY})
+    allowed = np.array([[name in names for name in class_names(task)] for names in candidates])
+    if undivided := task.undivided_given(exam.scans):
+        allowed = merge_classes(allowed, task, undivided.region)
+    codes = resample_codes(codes, frame_of(box), prepared.frame)
+    points = structure_points(codes, allowed)
+    return Example(prepared.images.numpy(), codes, allowed, points, tuple(exam.scans), prepared.stream)
+
+
+def _candidates(value: int, convention: Convention, task: Task) -> set[str]:
+    name = convention.structure_of(value)
+    if value == 0:
+        return {BACKGROUND, *convention.unlabelled(task)}
+    if name == IGNORED:
+        return set(class_names(task))
+    if task.undivided and name == task.undivided.structure.name:
+        return set(task.parts(task.undivided.region))
+    return {name, BACKGROUND} if value in convention.wider else {name}
+
+
+def cached_examples(
+    cases: Sequence[LabelledCase],
+    recipe: Recipe,
+    cache: Path,
+    reporter: Reporter,
+    processes: ProcessGroup = SINGLE_PROCESS,
+) -> list[Example]:
+    """The team's processes share out the cases that are not yet in the cache."""
+    settings = (recipe.task, recipe.preprocessing, recipe.outputs)
+    folders = [
+        cache / key_of(item.case.files, list(item.case.scans), item.convention.name, settings)
+        for item in cases
+    ]
+
+    def prepare_share() -> list[str]:
+        problems, own = [], processes.share(list(dict(zip(folders, cases, strict=True)).items()))
+        for index, (folder, item) in enumerate(own):
+            if not folder.exists():
+                reporter.progress(f"Preparing {item.case.name}", index / len(own))
+                reporter.stop_if_requested()
+                try:
+                    example = _prepare(item, recipe)
+                except InputError as error:
+                    problems.append(str(error))
+                else:
+                    save_example(example, folder)
+        return problems
+
+    raise_all([problem for problems in processes.on_all(prepare_share) for problem in problems])
+    return [load_example(folder) for folder in folders]
+
+
+def _prepare(item: LabelledCase, recipe: Recipe) -> Example:
+    ready = read_ready_case(item, recipe.task, recipe.preprocessing.skull_stripped)
+    example = prepare_example(ready.exam, ready.labels_zyx, item.convention, recipe)
+    return replace(example, fingerprints=ready.fingerprints, is_negative=item.case.labels is None)
+
+
+def with_landmarks(recipe: Recipe, training: Sequence[LabelledCase], reporter: Reporter) -> Recipe:
+    """The recipe with landmarks from the `training` cases, for each input that needs them and has none."""
+    settings = {name: recipe.preprocessing.normalisation_of(name) for name in recipe.task.input_names}
+    unfitted = [name for name, own in settings.items() if own.method == "nyul" and not own.landmarks]
+    if not unfitted:
+        return recipe
+    found = defaultdict(list)
+
+    def measure(item: LabelledCase) -> None:
+        exam = read_ready_case(item, recipe.task, recipe.preprocessing.skull_stripped).exam
+        for name, scan in exam.scans.items():
+            if name in unfitted:
+                found[name].append(landmarks_of(scan.voxels_zyx[foreground(scan.voxels_zyx)]))
+
+    steps = [(f"Measuring the histograms of {item.case.name}", partial(measure, item)) for item in training]
+    raise_all(try_each(steps, reporter)[1])
+    for name, scans in found.items():
+        settings[name] = replace(settings[name], landmarks=standard_landmarks(scans))
+    return replace(recipe, preprocessing=replace(recipe.preprocessing, normalisation=settings))

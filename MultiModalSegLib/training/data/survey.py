@@ -1,0 +1,95 @@
+"""Reading every case once before training, to find its problems and to measure what the planner needs."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.data.volume import Box, Grid, Volume, bounding_box
+from MultiModalSegLib.inference.devices import CPU
+from MultiModalSegLib.inference.intake import ready_exam
+from MultiModalSegLib.inference.preprocessing import exam_foreground
+from MultiModalSegLib.progress import SILENT, Reporter
+from MultiModalSegLib.spatial.regridding import labels_on
+from MultiModalSegLib.spatial.resampling import cropped
+from MultiModalSegLib.training.data.cases import LabelledCase, try_each
+from MultiModalSegLib.training.data.memo import Memo, key_of
+from MultiModalSegLib.training.data.reading import read_labelled_exam
+from MultiModalSegLib.training.planning.planner import CaseFacts, Intensities, StructureShape
+
+_MOST_SAMPLES = 200_000
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    item: LabelledCase
+    facts: CaseFacts
+
+
+def survey(
+    cases: Sequence[LabelledCase], task: Task, memo: Memo, reporter: Reporter
+) -> tuple[list[Surveyed], list[str]]:
+    """The sound cases, and the problems of the rest."""
+
+    def surveyed(item: LabelledCase) -> Surveyed:
+        key = key_of(item.case.files, list(item.case.scans), item.segment_values)
+        return Surveyed(item, memo.recall(CaseFacts, key, partial(_measure, item, task)))
+
+    return try_each([(f"Checking {item.case.name}", partial(surveyed, item)) for item in cases], reporter)
+
+
+def _measure(item: LabelledCase, task: Task) -> CaseFacts:
+    started = time.monotonic()
+    exam, given = read_labelled_exam(item, task)
+    seconds = time.monotonic() - started
+    exam = ready_exam(exam, False, CPU, SILENT) if task.name != "brain" else _first_grid_only(exam)
+    grid = exam.first.grid
+    labels = labels_on(given, grid)
+    whole = tuple(slice(0, size) for size in grid.shape_zyx)
+    box = bounding_box(labels)
+    inner = labels[box or whole]
+    values = np.flatnonzero(np.bincount(inner.ravel())[1:]) + 1
+    return CaseFacts(
+        spacing_zyx_mm=tuple(grid.spacing_zyx_mm.tolist()),
+        scan_zyx_mm=_extent_mm(whole, grid),
+        foreground_zyx_mm=_extent_mm(bounding_box(exam_foreground(exam)) or whole, grid),
+        labelled_zyx_mm=_extent_mm(box, grid) if box else None,
+        shapes=tuple(_shape(inner == value, int(value), box or whole, grid) for value in values),
+        intensities={
+            name: _intensities(scan.voxels_zyx, scan.voxels_zyx[box][inner > 0])
+            for name, scan in exam.scans.items()
+            if box
+        },
+        reading_seconds=seconds,
+        fingerprint=exam.first.fingerprint(),
+        labels_fingerprint=cropped(Volume(labels, grid), box or (slice(0, 1),) * 3).fingerprint(),
+    )
+
+
+def _first_grid_only(exam: Exam) -> Exam:
+    """Brain sequences are registered later, so their headers need not agree yet."""
+    grid = exam.first.grid
+    return replace(exam, scans={name: scan for name, scan in exam.scans.items() if scan.grid.matches(grid)})
+
+
+def _extent_mm(box: Box, grid: Grid) -> tuple[float, ...]:
+    return tuple((np.array([part.stop - part.start for part in box]) * grid.spacing_zyx_mm).tolist())
+
+
+def _shape(mask: np.ndarray, value: int, box: Box, grid: Grid) -> StructureShape:
+    voxels, padded = np.count_nonzero(mask), np.pad(mask, 1)
+    faces = np.array([np.count_nonzero(np.diff(padded, axis=axis)) for axis in range(3)])
+    # A sheet's thickness is twice its volume over its surface, which voxels' faces overstate by half.
+    thickness_mm = 3 * voxels / (faces / grid.spacing_zyx_mm).sum()
+    centre_x = box[2].start + 0.5 + mask.sum(axis=(0, 1)) @ np.arange(mask.shape[2]) / voxels
+    return StructureShape(value, float(thickness_mm), float(centre_x / grid.shape_zyx[2] - 0.5))
+
+
+def _intensities(voxels_zyx: np.ndarray, labelled: np.ndarray) -> Intensities:
+    low, high = np.percentile(labelled[:: len(labelled) // _MOST_SAMPLES + 1], (0.5, 99.5))
+    darkest = np.percentile(voxels_zyx[::2, ::4, ::4], 1)
+    return Intensities(float(darkest), float(low), float(high))

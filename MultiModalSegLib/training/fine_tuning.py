@@ -1,0 +1,52 @@
+"""What a fine-tuned model takes from the model that it starts from."""
+
+import hashlib
+from dataclasses import asdict, replace
+from typing import Any
+
+from torch import Tensor
+
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.models.spec import RESEARCH_ONLY, ModelSpec
+from MultiModalSegLib.models.weights import build_network, load_member
+from MultiModalSegLib.training.recipe import Recipe
+
+FINE_TUNING_RATE = 1e-3
+
+
+def inherited_tables(parent: ModelSpec, task: Task) -> dict[str, Any]:
+    """The tables of a recipe that the parent's weights depend on. For another task, only its network."""
+    names = ("network", "preprocessing", "outputs", "postprocessing") if task == parent.task else ("network",)
+    return {name: asdict(getattr(parent, name)) for name in names}
+
+
+def first_weights(parent: Model, recipe: Recipe, fold: int) -> dict[str, Tensor]:
+    """Each fold starts from a member of the parent. Layers whose shape the new task changes start afresh."""
+    state = load_member(parent.spec, parent.weights_files[fold % len(parent.weights_files)]).state_dict()
+    own = build_network(recipe.network, recipe.task, recipe.outputs).state_dict()
+    return {name: value for name, value in state.items() if name in own and own[name].shape == value.shape}
+
+
+def weights_mark(parent: Model | None) -> str | None:
+    if parent is None:
+        return None
+    return hashlib.sha256(parent.weights_files[0].read_bytes()).hexdigest()[:20]
+
+
+def with_ancestry(spec: ModelSpec, parent: ModelSpec) -> ModelSpec:
+    """The parent's data shaped these weights too, so their hashes, credits and terms stay with them."""
+    card = spec.card
+    terms = [text for text in dict.fromkeys((parent.card.terms, card.terms)) if text != RESEARCH_ONLY]
+    training = f"{card.training} Fine-tuned from another model. {parent.card.training}".strip()
+    return replace(
+        spec,
+        card=replace(
+            card,
+            terms=" ".join(terms) or RESEARCH_ONLY,
+            data=tuple(dict.fromkeys(card.data + parent.card.data)),
+            training=training,
+        ),
+        training_fingerprints=tuple(sorted({*spec.training_fingerprints, *parent.training_fingerprints})),
+        window=parent.window,
+    )

@@ -1,0 +1,83 @@
+"""What a training run is given, whichever trainer carries it out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from MultiModalSegLib.distributed import ProcessGroup
+from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.training.data.cases import LabelledCase
+from MultiModalSegLib.training.data.splits import FoldPatients
+from MultiModalSegLib.training.recipe import Recipe
+from MultiModalSegLib.training.runs.status import fold_folder
+
+PREPARING = 0.02  # the share of the progress bar before the first step
+
+_CLOSING_SECONDS = 5  # saving the model, drawing the curves and leaving
+_READINGS_IN_SCORING = 6  # all but the network's part of scoring a case takes about as long
+_LEAST_SHARE = 0.25  # of the budget that goes to training, however long preparing and scoring take
+
+
+@dataclass(frozen=True)
+class Setup:
+    recipe: Recipe
+    cases: Sequence[LabelledCase]  # all but the validation cases; those without labels are negatives
+    validation: Sequence[LabelledCase]
+    folds: Sequence[FoldPatients]
+    parent: Model | None
+    reading_seconds: float  # for one case
+
+    @property
+    def training_cases(self) -> list[LabelledCase]:
+        """The labelled cases that train at least one fold."""
+        patients = {patient for fold in self.folds for patient in fold.training}
+        return [item for item in self.cases if item.case.labels and item.patient in patients]
+
+    @property
+    def untaught(self) -> set[str]:
+        """The structures that no data set labels and no parent knows. They are trained as background."""
+        task = self.recipe.task
+        if self.parent and self.parent.spec.task == task:
+            return set()
+        return set(task.structure_names).intersection(
+            *(item.convention.unlabelled(task) for item in self.training_cases)
+        )
+
+    def test_cases(self, fold: int) -> list[LabelledCase]:
+        return [item for item in self.cases if item.case.labels and item.patient in self.folds[fold].test]
+
+
+@dataclass(frozen=True)
+class Run:
+    setup: Setup
+    folder: Path
+    device: torch.device
+    processes: ProcessGroup
+    minutes: float | None
+    seconds_spent: Callable[[], float]  # over all resumes
+
+    def training_seconds(self, to_do: float, reporter: Reporter) -> float | None:
+        """What the budget leaves for the `to_do` folds' worth of steps that remain."""
+        if self.minutes is None:
+            return None
+        setup, budget = self.setup, self.minutes * 60
+        scored = len(setup.validation) + sum(len(setup.test_cases(n)) for n in range(len(setup.folds)))
+        scoring = scored * (0.5 + _READINGS_IN_SCORING * setup.reading_seconds) / self.processes.size
+        left = 0.99 * budget - self.seconds_spent() - scoring - _CLOSING_SECONDS
+        least = _LEAST_SHARE * budget * to_do / len(setup.folds)
+        if left < least:
+            reporter.notice(
+                "Preparing and scoring leave too little of --minutes, so the run will take longer."
+            )
+        return max(left, least)
+
+    def fold_folder(self, number: int) -> Path:
+        return fold_folder(self.folder, number)
+
+    def fold_reporter(self, number: int, whole: Reporter) -> Reporter:
+        folds = len(self.setup.folds)
+        start, end = (PREPARING + (1 - PREPARING) * n / folds for n in (number, number + 1))
+        return whole.part(start, end, f"Fold {number}: " * (folds > 1))

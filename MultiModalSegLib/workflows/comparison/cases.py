@@ -1,0 +1,175 @@
+"""One case of a comparison: every contender's labels, scored against the reference or each other."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from MultiModalSegLib import __version__
+from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.segments import Segments
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.evaluation.comparison import ComparedCase, Entry, Setback
+from MultiModalSegLib.evaluation.error_maps import DISAGREEMENT, ERRORS, disagreement_map, error_map
+from MultiModalSegLib.evaluation.metrics import Row
+from MultiModalSegLib.evaluation.scoring import blank_rows, common_grid, score
+from MultiModalSegLib.io.results import write_labels
+from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
+from MultiModalSegLib.labels.conventions import Convention
+from MultiModalSegLib.labels.labelling import Labelling
+from MultiModalSegLib.labels.matching import match_prediction, match_reference, match_unreferenced
+from MultiModalSegLib.labels.reading import read_segments
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.workflows.comparison.contenders import Contender, file_name
+
+if TYPE_CHECKING:
+    from MultiModalSegLib.workflows.comparison.model_runs import ModelRunner
+
+FOLDERS = ("segmentations", "maps")
+
+
+@dataclass(frozen=True)
+class ComparisonPlan:
+    contenders: Sequence[Contender]
+    runner: "ModelRunner | None"  # None where only ready-made segmentations are compared
+    choices: LabelChoices
+    output: Path
+
+    def labels_file(self, case: str, contender: str) -> Path:
+        return self.output / FOLDERS[0] / file_name(contender) / f"{file_name(case)}.seg.nrrd"
+
+    def map_file(self, case: str, contender: str | None) -> Path:
+        kind = "disagreement" if contender is None else f"errors-{file_name(contender)}"
+        return self.output / FOLDERS[1] / f"{file_name(case)}-{kind}.seg.nrrd"
+
+
+@dataclass
+class Answers:
+    """Filled in contender by contender, since one that fails must not stop the rest."""
+
+    case: str
+    reference: Labelling | None = None
+    entries: dict[str, Entry] = field(default_factory=dict)
+    labellings: dict[str, Labelling] = field(default_factory=dict)
+    failures: list[Setback] = field(default_factory=list)
+
+    @contextmanager
+    def attempt(self, contender: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.failures.append(Setback(self.case, contender, str(error)))
+
+
+@dataclass(frozen=True)
+class CaseScores:
+    compared: ComparedCase
+    rows: list[Row]
+    agreement: list[Row]
+    failures: list[Setback]
+    convention: Convention | None
+    used_matches: set[str]
+
+
+def answers_to(
+    case: Case,
+    reference: Path | None,
+    plan: ComparisonPlan,
+    settled: Collection[Convention],
+    reporter: Reporter,
+) -> Answers:
+    """The reference is understood first, so that no model runs for a case that cannot be scored."""
+    answers, found = Answers(case.name), {}
+    for contender in plan.contenders:
+        with answers.attempt(contender.name):
+            if contender.ready:
+                answers.entries[contender.name] = Entry(contender.name, contender.ready.file_for(case.name))
+                found[contender.name] = read_segments(
+                    answers.entries[contender.name].file, is_reference=False
+                )
+    task = plan.runner.task if plan.runner else None
+    if reference:
+        wanted = read_segments(reference)
+        answers.reference = match_reference(wanted, plan.choices, task, list(found.values()), settled)
+        task = answers.reference.task
+    if plan.runner:
+        found |= _run_models(case, plan, plan.runner, answers, reporter)
+    guide = answers.reference
+    if task is None and found:
+        guide = match_unreferenced(found, plan.choices, settled)
+        task = guide.task
+    for name in filter(found.__contains__, (contender.name for contender in plan.contenders)):
+        assert task
+        with answers.attempt(name):
+            is_guide = guide is not None and guide.segments is found[name]
+            labelling = guide if is_guide else match_prediction(found[name], name, plan.choices, task, guide)
+            assert labelling
+            others = [answers.reference] if answers.reference else answers.labellings.values()
+            for other in others:
+                common_grid([other.segments, labelling.segments])  # refuses labels that lie elsewhere
+            answers.labellings[name] = labelling
+    if not answers.labellings:
+        raise InputError("\n".join(dict.fromkeys(failure.message for failure in answers.failures)))
+    return answers
+
+
+def _run_models(
+    case: Case, plan: ComparisonPlan, runner: "ModelRunner", answers: Answers, reporter: Reporter
+) -> dict[str, Segments]:
+    scans, found = runner.scans_of(case), {}
+    running = [contender for contender in plan.contenders if contender.models]
+    for index, contender in enumerate(running):
+        share = reporter.part(index / len(running), (index + 1) / len(running), f"{contender.name}: ")
+        with answers.attempt(contender.name):
+            entry = runner.run(contender, scans, plan.labels_file(case.name, contender.name), share)
+            answers.entries[contender.name] = entry
+            found[contender.name] = read_segments(entry.file, is_reference=False)
+    return found
+
+
+def scores_of(answers: Answers, plan: ComparisonPlan, with_maps: bool) -> CaseScores:
+    reference, labellings = answers.reference, answers.labellings
+    entries = {name: answers.entries[name] for name in labellings}
+    rows, agreement, disagreement = [], [], None
+    if reference:
+        for name in (contender.name for contender in plan.contenders):
+            entry = entries.get(name)
+            about: Row = {"trained_on": entry and entry.trained_on, "seconds": entry and entry.seconds}
+            about["convention"] = reference.reading.convention
+            scored = score(labellings[name], reference) if entry else blank_rows(reference)
+            rows += [{"case": answers.case, "model": name, **row, **about} for row in scored]
+        for name, labelling in labellings.items() if with_maps else ():
+            errors = error_map(labelling, reference, common_grid([reference.segments, labelling.segments]))
+            entries[name] = replace(
+                entries[name], error_map=_saved(errors, ERRORS, plan.map_file(answers.case, name))
+            )
+    else:
+        for one, other in combinations(labellings, 2):
+            scored = score(labellings[one], labellings[other], lesion_wise=False)
+            agreement += [{"case": answers.case, "model": one, "other": other, **row} for row in scored]
+        if with_maps and len(labellings) > 1:
+            grid = common_grid([labelling.segments for labelling in labellings.values()])
+            differing = disagreement_map(list(labellings.values()), grid)
+            disagreement = _saved(differing, DISAGREEMENT, plan.map_file(answers.case, None))
+    everyone = ({REFERENCE: reference} if reference else {}) | labellings
+    first = next(iter(everyone.values()))
+    compared = ComparedCase(
+        answers.case,
+        reference.segments.path if reference else None,
+        first.task.scored_names,
+        tuple(entries.values()),
+        tuple(labelling.reading for labelling in everyone.values()),
+        disagreement,
+    )
+    convention = reference.convention if reference else None
+    used = plan.choices.used_by({name: labelling.segments for name, labelling in everyone.items()})
+    return CaseScores(compared, rows, agreement, answers.failures, convention, used)
+
+
+def _saved(labels: Volume, kind: Task, path: Path) -> Path:
+    write_labels(labels, path, kind, kind.structures, f"MultiModalSeg {__version__}")
+    return path

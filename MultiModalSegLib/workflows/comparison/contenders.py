@@ -1,0 +1,84 @@
+"""What is compared: models, their members, their ensemble, and segmentations made elsewhere."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from MultiModalSegLib.datasets.label_folders import LabelFiles, find_label_files, label_file
+from MultiModalSegLib.datasets.lists import case_key
+from MultiModalSegLib.evaluation.comparison import Entrant
+from MultiModalSegLib.labels.choices import REFERENCE
+from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.models.folder import Model
+
+_LONGEST_FILE_NAME = 60
+
+
+@dataclass(frozen=True)
+class LabelSource:
+    """A label file, which serves whatever the one case is called, or a folder of them."""
+
+    path: Path
+    by_case: Mapping[str, LabelFiles]
+
+    @staticmethod
+    def open(path: Path, leave_out: Sequence[Path] = ()) -> "LabelSource":
+        require(path.exists(), f"There is no {path}. Check the path.")
+        if path.is_dir():
+            return LabelSource(path, find_label_files(path, leave_out))
+        file = label_file(path)
+        return LabelSource(path, {case_key(file.case): file})
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for files in self.by_case.values() for path in files.paths]
+
+    def file_for(self, case: str) -> Path:
+        if not self.path.is_dir():
+            return self.path
+        if case_key(case) not in self.by_case:
+            raise InputError(f"{self.path} holds no labels for {case}. Name each file after its case.")
+        return self.by_case[case_key(case)].only()
+
+
+@dataclass(frozen=True)
+class Contender:
+    entrant: Entrant
+    models: Sequence[Model] = field(default_factory=list)
+    ready: LabelSource | None = None
+
+    @property
+    def name(self) -> str:
+        return self.entrant.name
+
+
+def contenders_of(
+    models: Sequence[Model], segmentations: Mapping[str, LabelSource], members: bool, ensemble: bool
+) -> list[Contender]:
+    require(not ensemble or len(models) > 1, "--ensemble needs two or more models. Add a --model.")
+    contenders, taken = [], {REFERENCE, *segmentations}
+    require(REFERENCE not in segmentations, f"A segmentation cannot be called {REFERENCE}. Use --reference.")
+
+    def unique(name: str) -> str:
+        numbered = (f"{name} ({number})" if number > 1 else name for number in range(1, len(taken) + 2))
+        taken.add(name := next(name for name in numbered if name not in taken))
+        return name
+
+    for model in models:
+        name = unique(model.name)
+        contenders.append(Contender(Entrant(name, "model"), [model]))
+        for member, alone in model.members_alone().items() if members and len(model.spec.members) > 1 else ():
+            contenders.append(Contender(Entrant(unique(f"{name}/{member}"), "member", name), [alone]))
+    if ensemble:
+        contenders.append(Contender(Entrant(unique("ensemble"), "ensemble"), models))
+    return contenders + [
+        Contender(Entrant(name, "segmentation"), ready=s) for name, s in segmentations.items()
+    ]
+
+
+def file_name(name: str) -> str:
+    """Valid on every system, and distinct for distinct names even where letter case is ignored."""
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:_LONGEST_FILE_NAME]
+    return f"{plain}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}"

@@ -1,0 +1,129 @@
+"""Running models on a case, unless an earlier run's result is still what they would give."""
+
+import hashlib
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+
+from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.reading import read_exam
+from MultiModalSegLib.evaluation.comparison import Entry
+from MultiModalSegLib.inference.devices import choose_device
+from MultiModalSegLib.inference.open_exam import counting_savings
+from MultiModalSegLib.inference.predictor import predictor_for
+from MultiModalSegLib.inference.segmenter import segment_exam
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.models.suitability import common_task
+from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.storage import read_json, write_json
+from MultiModalSegLib.workflows.comparison.contenders import Contender
+from MultiModalSegLib.workflows.segment_case import save_segmentation
+
+_DETACHED_HEADERS = (".nhdr", ".mhd")  # their voxels lie in other files
+
+
+class ModelRunner:
+    def __init__(self, contenders: Iterable[Contender], device: str, reporter: Reporter) -> None:
+        running = [contender for contender in contenders if contender.models]
+        self.task = common_task([model for contender in running for model in contender.models])
+        self._device = choose_device(device, reporter)
+        self._keys = {one.name: [_model_key(model) for model in one.models] for one in running}
+
+    def scans_of(self, case: Case) -> "Scans":
+        return Scans(case, self.task)
+
+    def run(self, contender: Contender, scans: "Scans", target: Path, reporter: Reporter) -> Entry:
+        """Leaves the labels in `target`, and beside them a hidden record of all that they depend on."""
+        key = _digest(self._keys[contender.name], scans.key, self._device.type, _code_key())
+        record_file = target.with_name(f".{target.name}.json")
+        with suppress(InputError, KeyError, TypeError):  # a damaged record costs a run, no more
+            record = read_json(record_file)
+            if record["key"] == key and record["labels"] == _file_key(target):
+                return _entry(contender, target, record, resumed=True)
+        exam = scans.exam
+        for model in contender.models:
+            predictor_for(model)  # loading is no part of the time that is compared
+        started = time.perf_counter()
+        with counting_savings() as savings:
+            result = segment_exam(exam, contender.models, self._device, reporter)
+        seconds = time.perf_counter() - started + sum(savings.values())
+        save_segmentation(result, target, contender.models)
+        record = {"key": key, "labels": _file_key(target), "seconds": seconds, "device": result.device}
+        record |= {"notes": result.notes, "trained_on": _trained_on(contender.models, scans)}
+        write_json(record_file, record)
+        return _entry(contender, target, record, resumed=False)
+
+
+class Scans:
+    """One case's scans, read once for all models and only if one needs them."""
+
+    def __init__(self, case: Case, task: Task) -> None:
+        self._case, self._task = case, task
+
+    @cached_property
+    def _read(self) -> Exam | InputError:
+        try:
+            return read_exam(self._case, self._task)
+        except InputError as error:
+            return error
+
+    @property
+    def exam(self) -> Exam:
+        if isinstance(self._read, InputError):
+            raise InputError(str(self._read))
+        return self._read
+
+    @cached_property
+    def fingerprints(self) -> set[str]:
+        return {scan.fingerprint() for scan in self.exam.scans.values()}
+
+    @cached_property
+    def key(self) -> str:
+        case, scans = self._case, self._case.scans
+        files = sorted((name, list(map(_file_key, case.files_of(name)))) for name in scans)
+        frames = sorted((name, [one.frame for one in series.slices]) for name, series in case.series.items())
+        detached = any(path.suffix.lower() in _DETACHED_HEADERS for path in scans.values())
+        voxels = [scan.fingerprint() for scan in self.exam.scans.values()] if detached else []
+        return _digest(files, frames, voxels, case.order, case.problem, case.trusted)
+
+
+def _entry(contender: Contender, file: Path, record: dict, resumed: bool) -> Entry:
+    seconds, device, trained_on, notes = (record[key] for key in ("seconds", "device", "trained_on", "notes"))
+    return Entry(contender.name, file, seconds, device, resumed, trained_on, tuple(notes))
+
+
+def _trained_on(models: Iterable[Model], scans: Scans) -> bool | None:
+    """None where a model does not say what it was trained on."""
+    known = [model.spec.training_fingerprints for model in models]
+    if any(fingerprints and scans.fingerprints.intersection(fingerprints) for fingerprints in known):
+        return True
+    return False if all(known) else None
+
+
+def _model_key(model: Model) -> str:
+    return _digest(model.name, model.spec, [_file_key(path) for path in model.weights_files])
+
+
+@cache
+def _code_key() -> str:
+    """An upgrade can change a result without changing the version, as when installed from a branch."""
+    root = Path(__file__).parents[2]
+    folders = ("data", "datasets", "inference", "io", "models", "networks", "spatial", "tasks")
+    return _digest([_file_key(path) for folder in folders for path in sorted((root / folder).rglob("*.py"))])
+
+
+def _file_key(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()

@@ -1,0 +1,56 @@
+"""From the models and scans that a call names to models and cases."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from MultiModalSegLib.data.case import Case, Hints
+from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.datasets.finding import find_cases, guess_task
+from MultiModalSegLib.datasets.given_scans import case_of_scans
+from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.models.catalogue import find_model
+from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.storage import PathLike, one_or_many
+
+Inputs = PathLike | Mapping[str, PathLike]  # what find_cases takes, or one case's scans by input name
+T = TypeVar("T")
+
+
+def find_models(names: PathLike | Sequence[PathLike]) -> list[Model]:
+    return [find_model(name) for name in one_or_many(names)]
+
+
+def task_and_cases(
+    inputs: Inputs,
+    task: Task | None,
+    modality: str | None,
+    order: str | Sequence[str] = (),
+    series: Mapping[str, str | int] | None = None,
+) -> tuple[Task, list[Case]]:
+    """Without `task`, it is the bundled one that takes the inputs. See Hints for the last three."""
+    order = tuple(order.replace(",", " ").split() if isinstance(order, str) else order)
+    wishes = {name: str(wish) for name, wish in (series or {}).items()}
+    if isinstance(inputs, Mapping):
+        task = task or _task_taking(inputs)
+        scans = {name: Path(path) for name, path in _by_own_names(inputs, task).items()}
+        require(scans, "No scan was given. Give a folder, or files with options such as --flair or --ct.")
+        return task, [case_of_scans(scans, task, Hints(modality, order, _by_own_names(wishes, task)))]
+    if not task and (named := [*wishes, *filter(None, [modality])]):
+        task = _task_taking(named)
+    task = task or (builtin_tasks()["brain"] if len(order) > 1 else guess_task(Path(inputs)))
+    return task, find_cases(Path(inputs), task, modality, order=order, series=_by_own_names(wishes, task))
+
+
+def _task_taking(inputs: Collection[str]) -> Task:
+    for task in builtin_tasks().values():
+        if {name.lower() for name in inputs} <= set(task.input_names):
+            return task
+    raise InputError(f"No bundled model takes {' with '.join(inputs)}. Check the inputs, or give --model.")
+
+
+def _by_own_names(values: Mapping[str, T], task: Task) -> dict[str, T]:
+    own = {name.lower(): name for name in task.input_names}
+    unknown = [name for name in values if name.lower() not in own]
+    require(not unknown, f"The model has no input {', '.join(unknown)}. It takes {', '.join(own.values())}.")
+    return {own[name.lower()]: value for name, value in values.items()}

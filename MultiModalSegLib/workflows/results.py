@@ -1,0 +1,40 @@
+"""What `segment` returns."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.measures.volumes import StructureVolume
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.workflows.cohorts import Failure
+
+
+@dataclass(frozen=True)
+class SegmentedCase:
+    case: str
+    output: Path | None
+    grid_input: str  # the input on whose grid the result lies
+    models: tuple[str, ...]
+    device: str
+    seconds: float
+    volumes: tuple[StructureVolume, ...]
+    centre_lps_mm: tuple[float, ...] | None
+    notes: tuple[str, ...]
+    labels: Volume | None  # kept for a single case; a cohort's would fill the memory
+
+
+@dataclass(frozen=True)
+class SegmentResult:
+    cases: tuple[SegmentedCase, ...]
+    failures: tuple[Failure, ...]  # of a cohort, which goes on past a bad case; a single case raises
+
+    @property
+    def labels(self) -> np.ndarray:
+        """A single case's label map, indexed z, y, x as SimpleITK indexes its input."""
+        if len(self.cases) != 1 or self.cases[0].labels is None:
+            raise InputError(
+                "A cohort's label maps are not kept in memory. Read them from the output folder."
+            )
+        return self.cases[0].labels.voxels_zyx
