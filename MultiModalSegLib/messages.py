@@ -1,20 +1,82 @@
-"""Errors, warnings and notes."""
+"""Errors, warnings and notes, as data that each interface puts into its own words."""
 
 import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
-OUT_OF_MEMORY = "The computer ran out of memory. Close other programs, or crop the scan."
 # torch on Linux and macOS; torch on Windows; ITK's images; C++ in general, as each compiler words it.
 _MAIN_MEMORY_IS_FULL = re.compile(
     "can't allocate memory|not enough memory|Failed to allocate memory|bad_alloc|bad allocation"
 )
 
+Wording = Callable[[str, str], str]  # from an option and an example value to what a user would type or click
+
+
+def as_keyword(option: str, example: str) -> str:
+    """The wording for Python callers."""
+    return f"{option}={example or True!r}"
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something to tell the user. Its sentences name no flag, argument or button; `option` stands for one."""
+
+    cause: str
+    remedy: str = ""
+    code: str = ""  # the kind of matter, for programs, such as "swapped-sequences"
+    subject: str = ""  # the file, scan or structure that it is about
+    option: str = ""  # the argument of the public call that carries out the remedy
+    example: str = ""  # a value for that argument, as it is typed on the command line
+    place_lps_mm: tuple[float, ...] | None = None
+    level: Literal["note", "warning", "error"] = "note"  # a warning marks a right but incomplete result
+
+    def text(self, wording: # torch on Linux and macOS; torch on Windows; ITK's images; C++ in general, as each compiler words it.
+_MAIN_MEMORY_IS_FULL = re.compile(
+    "can't allocate memory|not enough memory|Failed to allocate memory|bad_alloc|bad allocation"
+)
+
+Wording = as_keyword) -> str:
+        how = wording(self.option, self.example) if self.option else ""
+        sentences = f"{self.cause} {self.remedy}".strip()
+        return f"{sentences.removesuffix('.')} ({how})." if how else sentences
+
+    def __str__(self) -> str:
+        return self.text()
+
 
 class InputError(ValueError):
-    """Bad input. The message names the file, the cause and the remedy; the command line exits 2."""
+    """Bad input, which users can mend themselves. `notes` holds each problem; the command line exits 2."""
+
+    def __init__(self, cause: str, remedy: str = "", **fields: Any) -> None:
+        super().__init__(cause)
+        self.notes: tuple[Note, ...] = (Note(cause, remedy, level="error", **{"code": "input", **fields}),)
+
+    @classmethod
+    def of(cls, notes: Iterable[Note]) -> Self:
+        """One error for several problems, or for one that was found earlier."""
+        error = cls("")
+        error.notes = tuple(dict.fromkeys(notes))
+        return error
+
+    def text(self, wording: # torch on Linux and macOS; torch on Windows; ITK's images; C++ in general, as each compiler words it.
+_MAIN_MEMORY_IS_FULL = re.compile(
+    "can't allocate memory|not enough memory|Failed to allocate memory|bad_alloc|bad allocation"
+)
+
+Wording = as_keyword) -> str:
+        return "\n".join(note.text(wording) for note in self.notes)
+
+    def __str__(self) -> str:
+        return self.text()
 
 
 class FileInUseError(InputError):
     """Windows does not let a file be replaced while another program has it open."""
+
+
+def out_of_memory() -> InputError:
+    return InputError("The computer ran out of memory.", "Close other programs, or crop the scan.", code="memory")
 
 
 def main_memory_ran_out(error: BaseException) -> bool:
@@ -24,7 +86,7 @@ def main_memory_ran_out(error: BaseException) -> bool:
     )
 
 
-def require(condition: object, message: str) -> None:
-    """For a dataclass's own checks."""
+def require(condition: object, cause: str, remedy: str = "", **fields: Any) -> None:
+    """Raise an `InputError` unless the condition holds. `fields` are those of `Note`."""
     if not condition:
-        raise InputError(message)
+        raise InputError(cause, remedy, **fields)

@@ -64,7 +64,7 @@ def _convert(kind: Any, value: Any, key: str) -> Any:
 def _convert_dataclass(kind: Any, table: dict[str, Any], prefix: str) -> Any:
     fields = {field.name: field for field in dataclasses.fields(kind)}
     for name in table:
-        require(name in fields, f"{prefix}{name} is not a setting. Use one of: {', '.join(fields)}.")
+        require(name in fields, f"{prefix}{name} is not a setting.", f"Use one of: {', '.join(fields)}.")
     for name, field in fields.items():
         has_default = (field.default, field.default_factory) != (dataclasses.MISSING,) * 2
         require(name in table or has_default, f"{prefix}{name} is missing.")

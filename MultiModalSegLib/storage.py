@@ -38,7 +38,7 @@ def whole_or_nothing(target: Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
     except OSError as error:
         raise InputError(
-            f"Cannot write {target}: {error.strerror or error}. Choose another place, or free some space."
+            f"Cannot write {target}: {error.strerror or error}.", "Choose another place, or free some space."
         ) from error
 
 
@@ -61,8 +61,8 @@ def rename(source: Path, target: Path) -> None:
                 raise
             if time.monotonic() >= deadline:
                 raise FileInUseError(
-                    f"Cannot write {target}: it is open in another program, or read-only. Close it there, "
-                    "or allow writing to it."
+                    f"Cannot write {target}: it is open in another program, or read-only.",
+                    "Close it there, or allow writing to it.",
                 ) from error
         time.sleep(0.05)
 
@@ -82,16 +82,16 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise InputError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from error
 
 
 def read_json(path: Path) -> Any:
     try:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
-        raise InputError(f"{path} is not valid JSON ({error}). Mend it, or get a fresh copy.") from error
+        raise InputError(f"{path} is not valid JSON ({error}).", "Mend it, or get a fresh copy.") from error
 
 
 def refuse_to_replace(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -104,12 +104,12 @@ def refuse_to_replace(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     taken = {identity(path) for path in inputs if path.exists()}
     for output in outputs:
         if output.is_dir():
-            raise InputError(f"The output {output} is a folder. Give a file's name.")
+            raise InputError(f"The output {output} is a folder.", "Give a file's name.")
         if output.exists() and identity(output) in taken:
-            raise InputError(f"The output {output} would replace an input. Choose another name.")
+            raise InputError(f"The output {output} would replace an input.", "Choose another name.")
 
 
 def require_plain_name(name: str, what: str) -> None:
     require(
-        re.fullmatch(r"\w[\w .+-]*", name), f"{name!r} cannot name {what}. Use letters, digits and dashes."
+        re.fullmatch(r"\w[\w .+-]*", name), f"{name!r} cannot name {what}.", "Use letters, digits and dashes."
     )

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from MultiModalSegLib import __version__
 from MultiModalSegLib.cli.text import CommandResult
-from MultiModalSegLib.messages import OUT_OF_MEMORY, InputError, main_memory_ran_out
+from MultiModalSegLib.messages import InputError, main_memory_ran_out, out_of_memory
 from MultiModalSegLib.progress import Reporter
 
 COMMANDS = ("segment", "evaluate", "compare", "train", "models", "demo")
@@ -15,7 +15,7 @@ COMMANDS = ("segment", "evaluate", "compare", "train", "models", "demo")
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+        raise InputError(f"{message[0].upper()}{message[1:]}.", f"See {self.prog} --help.")
 
 
 def run_command(arguments: Sequence[str], reporter: Reporter) -> CommandResult:
@@ -36,5 +36,5 @@ def run_command(arguments: Sequence[str], reporter: Reporter) -> CommandResult:
         return parsed.run(parsed, reporter)
     except (RuntimeError, MemoryError) as error:
         if main_memory_ran_out(error):
-            raise InputError(OUT_OF_MEMORY) from error
+            raise out_of_memory() from error
         raise

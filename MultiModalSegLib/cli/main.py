@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tqdm import tqdm
 
 from MultiModalSegLib.cli.arguments import run_command
-from MultiModalSegLib.cli.text import BAD_INPUT
+from MultiModalSegLib.cli.text import BAD_INPUT, as_flag
 from MultiModalSegLib.distributed import launched_processes
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.process import claim_process, use_huge_pages
@@ -48,7 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             outcome = run_command(sys.argv[1:] if arguments is None else arguments, terminal)
     except InputError as error:
         print(
-            f"Error{'' if processes.is_leader else f' in process {processes.rank}'}: {error}", file=sys.stderr
+            f"Error{'' if processes.is_leader else f' in process {processes.rank}'}: {error.text(as_flag)}",
+            file=sys.stderr,
         )
         return BAD_INPUT
     except KeyboardInterrupt:

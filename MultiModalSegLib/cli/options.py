@@ -111,6 +111,6 @@ def named_files(texts: Sequence[str] | None, option: str, value: str = "FILE") -
         at = text.find("=", 1)
         name, path = text[:at], text[at + 1 :]
         require(at > 0 and path, f"--{option} takes NAME={value}, not {text!r}.")
-        require(name not in files, f"The {option} {name} is given twice. Give it once.")
+        require(name not in files, f"The {option} {name} is given twice.", "Give it once.")
         files[name] = path
     return files

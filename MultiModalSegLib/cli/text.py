@@ -20,6 +20,11 @@ class CommandResult:
     exit_code: int = 0
 
 
+def as_flag(option: str, example: str) -> str:
+    """The wording of an option on the command line."""
+    return f"--{option.replace('_', '-')} {example}".strip()
+
+
 def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

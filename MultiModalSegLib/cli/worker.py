@@ -18,7 +18,7 @@ from importlib import import_module
 from typing import Any, TextIO
 
 from MultiModalSegLib.cli.arguments import run_command
-from MultiModalSegLib.cli.text import BAD_INPUT, CommandResult
+from MultiModalSegLib.cli.text import BAD_INPUT, CommandResult, as_flag
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.process import claim_process, collector_paused, use_huge_pages
 from MultiModalSegLib.progress import Reporter
@@ -83,7 +83,7 @@ def _serve(request: dict[str, Any], events: _Events) -> None:
     except SystemExit:  # after --help or --version
         outcome = CommandResult(printed.getvalue().rstrip())
     except InputError as error:
-        return events.emit("error", exit_code=BAD_INPUT, message=str(error))
+        return events.emit("error", exit_code=BAD_INPUT, message=error.text(as_flag))
     except ImportError as error:
         message = (
             f"The Python at {sys.executable} lacks a package ({error}). Install it, or choose another Python."

@@ -26,10 +26,12 @@ class Exam:
     def on_one_grid(self) -> bool:
         return all(scan.grid.matches(self.first.grid) for scan in self.scans.values())
 
-    def refuse(self, message: str) -> None:
-        """For judgements of content, which can be wrong."""
+    def refuse(self, cause: str, remedy: str = "", *, code: str = "content", name: str = "") -> None:
+        """Refuse scan `name`, or the first, for its content. Such a judgement can be wrong."""
         if not self.trusted:
-            raise InputError(f"{message} If you are sure, skip the checks (--force).")
+            subject = self.sources.get(name or next(iter(self.scans)), "")
+            remedy = f"{remedy} If you are sure, skip the checks.".strip()
+            raise InputError(cause, remedy, code=code, subject=subject, option="force")
 
 
 def background_value(voxels_zyx: np.ndarray) -> float:

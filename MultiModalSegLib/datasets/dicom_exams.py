@@ -49,8 +49,8 @@ def series_given_as(name: str, source: Path, task: Task, hints: Hints) -> tuple[
     exams = _exams(index.series)
     require(
         len(exams) == 1,
-        f"{source} holds {len(exams)} patients or studies. Give one series' folder, or give this folder "
-        "without an option to treat each as a case.",
+        f"{source} holds {len(exams)} patients or studies.",
+        "Give one series' folder, or give this folder without an option to treat each as a case.",
     )
     volumes = volumes_among(exams[0]) or exams[0]
     recognised = [one for one in volumes if input_of(one, task) == name]
@@ -74,7 +74,9 @@ def _index(source: Path) -> Index:
 def _require_series(source: Path, index: Index) -> None:
     if index.damaged and not index.series:
         raise damaged(index.damaged[0])
-    require(index.series, f"{source} holds no DICOM CT or MR slices. Give a series' folder or an image file.")
+    require(
+        index.series, f"{source} holds no DICOM CT or MR slices.", "Give a series' folder or an image file."
+    )
 
 
 def _require_intact(series: Series, index: Index) -> None:

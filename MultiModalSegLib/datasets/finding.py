@@ -68,14 +68,14 @@ def find_cases(
         cases = [_case_in_file(source, task, hints)]
     if not cases:
         raise InputError(
-            f"{source} holds no scans for the {task.name} task. Name each file after its case and input, "
-            f"as in case1_{task.input_names[-1]}.nii.gz."
+            f"{source} holds no scans for the {task.name} task.",
+            f"Name each file after its case and input, as in case1_{task.input_names[-1]}.nii.gz.",
         )
     return cases
 
 
 def _source(path: Path) -> Path:
-    require(path.exists(), f"{path} is not a folder or a file. Check the path.")
+    require(path.exists(), f"{path} is not a folder or a file.", "Check the path.")
     return path.parent if path.name.lower() in _INDEX_FILES and path.is_file() else path
 
 
@@ -107,7 +107,8 @@ def _case_in_file(path: Path, task: Task, hints: Hints) -> Case:
         return case_of_scans({name: path}, task, hints)
     if volumes > 1:
         raise InputError(
-            f"{path} holds {volumes} volumes. If they are phases, save one in a file of its own; if they "
-            "are brain sequences, name them with --order, as in --order flair,t1ce."
+            f"{path} holds {volumes} volumes.",
+            "If they are phases, save one in a file of its own; if they are brain sequences, name them "
+            "with --order, as in --order flair,t1ce.",
         )
-    raise InputError(f"{path} is a file. Say what it is, as in --flair or --ct.")
+    raise InputError(f"{path} is a file.", "Say what it is, as in --flair or --ct.")

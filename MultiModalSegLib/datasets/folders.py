@@ -18,7 +18,7 @@ def dicom_files(folder: Path, deep: bool = True) -> list[Path]:
 def _visible_files(folder: Path, deep: bool = True) -> list[Path]:
     """Passes over hidden files and what archivers leave."""
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Check the path.")
+        raise InputError(f"{folder} is not a folder.", "Check the path.")
     found = []
     for parent, folders, files in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if deep and not name.startswith((".", "__MACOSX"))]

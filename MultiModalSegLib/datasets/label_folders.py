@@ -36,7 +36,9 @@ class LabelFiles:
 
     def only(self) -> Path:
         if len(self.paths) > 1:
-            raise InputError(f"{' and '.join(map(str, self.paths))} are all named for {self.case}. Keep one.")
+            raise InputError(
+                f"{' and '.join(map(str, self.paths))} are all named for {self.case}.", "Keep one."
+            )
         return self.paths[0]
 
 

@@ -28,15 +28,15 @@ def read_exam(case: Case, task: Task) -> Exam:
     names = [name for name in task.input_names if name in case.scans]
     if not task.paired and len(names) > 1:
         files = " and ".join(str(case.source_of(name)) for name in names)
-        raise InputError(f"The {task.name} task takes one scan at a time, but got {files}. Give one.")
+        raise InputError(f"The {task.name} task takes one scan at a time, but got {files}.", "Give one.")
     stored = read_scans(case, task, names)
     scans = {name: scan.volume.upright() for name, scan in stored.items()}
     sources = {name: scan.source for name, scan in stored.items()}
     for one, other in combinations(names, 2):
         if _same_voxels(scans[one].voxels_zyx, scans[other].voxels_zyx):
             raise InputError(
-                f"{sources[one]} and {sources[other]} hold the same scan, given as both {one} and "
-                f"{other}. Leave out the sequence that you do not have."
+                f"{sources[one]} and {sources[other]} hold the same scan, given as both {one} and {other}.",
+                "Leave out the sequence that you do not have.",
             )
     mask = read_labels(case.brain_mask)[0] if case.brain_mask else None
     notes = tuple(dict.fromkeys((*case.notes, *(note for scan in stored.values() for note in scan.notes))))
@@ -44,7 +44,9 @@ def read_exam(case: Case, task: Task) -> Exam:
     _check_tags(exam, {name: case.series[name] for name in names if name in case.series})
     for name in names:
         if _has_few_values(stored[name].volume.voxels_zyx):
-            exam.refuse(f"{sources[name]} holds only a few values, like a label map. Give the scan itself.")
+            exam.refuse(
+                f"{sources[name]} holds only a few values, like a label map.", "Give the scan itself."
+            )
     return exam
 
 
@@ -52,7 +54,8 @@ def require_same_grid(one: Volume, one_path: Path | str, other: Volume, other_pa
     if not one.grid.matches(other.grid):
         raise InputError(
             f"{one_path} ({one.grid.describe()}) and {other_path} ({other.grid.describe()}) lie on "
-            "different grids. Register and resample them to one grid first."
+            "different grids.",
+            "Register and resample them to one grid first.",
         )
 
 
@@ -65,14 +68,16 @@ def _check_tags(exam: Exam, series: Mapping[str, Series]) -> None:
     for one, other in pairwise(series.values()):
         if one.acquisition.patient != other.acquisition.patient:
             raise InputError(
-                f"The {one} and the {other} are of different patients. Give one patient's scans."
+                f"The {one} and the {other} are of different patients.", "Give one patient's scans."
             )
         if one.acquisition.study != other.acquisition.study:
-            exam.refuse(f"The {one} and the {other} are from different studies. Give the scans of one exam.")
+            exam.refuse(
+                f"The {one} and the {other} are from different studies.", "Give the scans of one exam."
+            )
     for name, one in series.items():
         if modality_of(name) not in (None, one.acquisition.modality):
             exam.refuse(
-                f"The {one} is given as {name}, but its tags say {one.acquisition.modality}. Check it."
+                f"The {one} is given as {name}, but its tags say {one.acquisition.modality}.", "Check it."
             )
 
 
@@ -140,10 +145,10 @@ def _from_file(path: Path, names: Sequence[str], order: Order, task: Task) -> di
 def _usable(volume: Volume, source: str) -> Volume:
     voxels = volume.voxels_zyx
     if min(voxels.shape) < FEWEST_SLICES:
-        raise InputError(f"{source} is only {min(voxels.shape)} slice(s) thick. Give the whole 3D scan.")
-    require(voxels.dtype.kind != "c", f"{source} holds complex numbers. Give the magnitude image.")
+        raise InputError(f"{source} is only {min(voxels.shape)} slice(s) thick.", "Give the whole 3D scan.")
+    require(voxels.dtype.kind != "c", f"{source} holds complex numbers.", "Give the magnitude image.")
     for plane in voxels if voxels.dtype.kind == "f" else ():  # the whole at once needs three masks its size
         plane[~np.isfinite(plane)] = 0
     if voxels.min() == voxels.max():
-        raise InputError(f"{source} is blank: all its voxels are equal. Export the scan again.")
+        raise InputError(f"{source} is blank: all its voxels are equal.", "Export the scan again.")
     return volume

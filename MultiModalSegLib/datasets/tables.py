@@ -25,7 +25,7 @@ def table_rows(path: Path, task: Task) -> list[dict[str, str]]:
     rows = read_table(path, lambda heading: _role(heading, task) in (*task.input_names, "Image"))
     roles = {heading: role for heading in (rows[0] if rows else ()) if (role := _role(heading, task))}
     for role, count in Counter(roles.values()).items():
-        require(count == 1 or role == "Case", f"{path} has {count} columns for {role.lower()}. Keep one.")
+        require(count == 1 or role == "Case", f"{path} has {count} columns for {role.lower()}.", "Keep one.")
     columns = {role: heading for heading, role in reversed(roles.items())}
     naming = [heading for heading, role in roles.items() if role == "Case"]
     if patient := next(filter(_PATIENT.match, naming), None):
@@ -42,7 +42,8 @@ def cases_in_table(path: Path, task: Task, hints: Hints) -> list[Case]:
     rows = [row for row in table_rows(path, task) if row]
     require(
         rows,
-        f"{path} lists no scans. Name its columns as in: case, {', '.join(task.input_names)}, labels.",
+        f"{path} lists no scans.",
+        f"Name its columns as in: case, {', '.join(task.input_names)}, labels.",
     )
     visits: Counter[str] = Counter()
     for row in rows:
@@ -51,7 +52,9 @@ def cases_in_table(path: Path, task: Task, hints: Hints) -> list[Case]:
             row["Case"] = f"{patient}_{visits[patient]}"
     cases = [_case(row, number, path, task, hints) for number, row in enumerate(rows, 1)]
     for name, count in Counter(case.name.casefold() for case in cases).items():
-        require(count == 1, f"{path} lists the case {name} {count} times. Give each row a name of its own.")
+        require(
+            count == 1, f"{path} lists the case {name} {count} times.", "Give each row a name of its own."
+        )
     return cases
 
 
@@ -80,7 +83,7 @@ def _case(row: Mapping[str, str], number: int, table: Path, task: Task, hints: H
     try:
         if "Image" in row and not scans:
             scans = _unnamed_scans(file("Image"), row.get("Modality"), task, hints)
-        require(scans, f"Row {number} of {table} lists no scan. Fill it in, or remove the row.")
+        require(scans, f"Row {number} of {table} lists no scan.", "Fill it in, or remove the row.")
         case = case_of_scans(scans, task, hints)
     except InputError as error:
         return Case(name or f"row{number}", {}, problem=str(error))
@@ -95,7 +98,7 @@ def _unnamed_scans(path: Path, modality: str | None, task: Task, hints: Hints) -
     name = recognise_input(modality or path.name, task) or hints.modality or next(iter(order), None)
     if not name:
         raise InputError(
-            f"Nothing says whether {path} is {' or '.join(task.input_names)}. Add a modality column, "
-            "or give --modality."
+            f"Nothing says whether {path} is {' or '.join(task.input_names)}.",
+            "Add a modality column, or give --modality.",
         )
     return {name: path}

@@ -91,7 +91,8 @@ def common_grid(everyone: Sequence[Segments]) -> Grid:
     require(
         math.prod(grid.shape_zyx) <= _MOST_VOXELS,
         f"The labels in {' and '.join(str(one.path) for one in filled)} lie too far apart for voxels as "
-        "small as the first one's. Check that they belong to one scan.",
+        "small as the first one's.",
+        "Check that they belong to one scan.",
     )
     return grid
 
@@ -102,7 +103,8 @@ def _require_one_space(one: Segments, other: Segments) -> None:
     both = f"{other.path} ({other.grid.describe()}) and {one.path} ({one.grid.describe()})"
     require(
         sorted(one.grid.shape_zyx) != sorted(other.grid.shape_zyx),
-        f"{both} have the same size but lie differently in space, as when a program drops the header or "
-        "the files are of different scans. Save both with the geometry of their scan.",
+        f"{both} have the same size but lie differently in space, as when a program drops the header or the "
+        "files are of different scans.",
+        "Save both with the geometry of their scan.",
     )
-    require(overlap(one.grid, other.grid), f"{both} do not overlap. Check that they belong to one scan.")
+    require(overlap(one.grid, other.grid), f"{both} do not overlap.", "Check that they belong to one scan.")

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 import psutil
 import torch
 
-from MultiModalSegLib.messages import OUT_OF_MEMORY, InputError, main_memory_ran_out
+from MultiModalSegLib.messages import InputError, main_memory_ran_out, out_of_memory
 from MultiModalSegLib.progress import Reporter
 
 CPU = torch.device("cpu")
@@ -17,12 +17,12 @@ _GPU_IS_FULL = re.compile("out of memory|ALLOC_FAILED|Invalid buffer size")  # t
 def choose_device(name: str, reporter: Reporter) -> torch.device:
     name = name.lower()
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
-        raise InputError(f"There is no device {name!r}. Use auto, cpu, cuda, cuda:N or mps.")
+        raise InputError(f"There is no device {name!r}.", "Use auto, cpu, cuda, cuda:N or mps.")
     if name == "cpu":
         return CPU
     if name != "auto":
         if fault := _fault_of(torch.device(name)):
-            raise InputError(f"The device {name} cannot be used ({fault}). Choose auto or cpu.")
+            raise InputError(f"The device {name} cannot be used ({fault}).", "Choose auto or cpu.")
         return torch.device(name)
     if not torch.cuda.is_available() and not torch.backends.mps.is_available():
         return CPU
@@ -76,7 +76,7 @@ def with_room(device: torch.device, floats: int) -> torch.device:
 def cpu_in_place_of(full: torch.device, reporter: Reporter) -> torch.device:
     """Where to go on once a device has run out of memory."""
     if full == CPU:
-        raise InputError(OUT_OF_MEMORY)
+        raise out_of_memory()
     reporter.notice("The GPU ran out of memory, so the CPU is used.")
     return CPU
 

@@ -45,7 +45,7 @@ def region_box(exam: Exam, frame: Frame, margin: int = 0) -> Box:
     assert exam.region_lps_mm is not None
     box = _box_in(frame, exam.first.grid.box_around(exam.region_lps_mm), margin)
     require(
-        all(part.start < part.stop for part in box), "The region of interest misses the anatomy. Move it."
+        all(part.start < part.stop for part in box), "The region of interest misses the anatomy.", "Move it."
     )
     return box
 

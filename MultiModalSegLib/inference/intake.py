@@ -23,7 +23,7 @@ def ready_exam(exam: Exam, brain_only: bool, device: torch.device, reporter: Rep
 
 
 def _on_one_grid(exam: Exam) -> Exam:
-    require(exam.brain_mask is None, "This model takes no brain mask. Leave the mask out.")
+    require(exam.brain_mask is None, "This model takes no brain mask.", "Leave the mask out.")
     if exam.on_one_grid:
         return exam
     grid = exam.first.grid
@@ -33,7 +33,8 @@ def _on_one_grid(exam: Exam) -> Exam:
     for name, scan in scans.items():
         require(
             scan.voxels_zyx.any(),
-            f"{exam.sources[name]} does not overlap the other scans. Register them first.",
+            f"{exam.sources[name]} does not overlap the other scans.",
+            "Register them first.",
         )
     note = "The scans were put on one grid as their headers place them, without registration."
     return replace(exam, scans=scans, notes=(*exam.notes, note))

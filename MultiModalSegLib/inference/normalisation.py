@@ -36,7 +36,9 @@ def _zscore_all(sample: np.ndarray, background: float, settings: Normalisation) 
 
 def _nyul(sample: np.ndarray, background: float, settings: Normalisation) -> Scaler:
     """As a z-score, after bending the foreground's histogram onto the model's landmarks."""
-    require(settings.landmarks, "The model lacks its histogram landmarks. Copy it again, or train it again.")
+    require(
+        settings.landmarks, "The model lacks its histogram landmarks.", "Copy it again, or train it again."
+    )
     tissue = _tissue(sample, background)
     own = landmarks_of(tissue)
     mean, deviation = _moments(standardised(torch.from_numpy(tissue), own, settings.landmarks).numpy())

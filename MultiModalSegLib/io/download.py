@@ -13,7 +13,7 @@ _CHUNK_BYTES = 2**20
 
 
 def download(base_url: str, files: Sequence[str], folder: Path, reporter: Reporter) -> None:
-    require(base_url.startswith(("https://", "http://")), f"{base_url} is not a web address. Check --url.")
+    require(base_url.startswith(("https://", "http://")), f"{base_url} is not a web address.", "Check --url.")
     reporter.notice(f"Downloading from {base_url}")
     for index, name in enumerate(files):
         url = f"{base_url.rstrip('/')}/{name}"
@@ -21,8 +21,8 @@ def download(base_url: str, files: Sequence[str], folder: Path, reporter: Report
             _fetch(url, folder / name, reporter.part(index / len(files), (index + 1) / len(files)))
         except (OSError, HTTPException, ValueError) as error:
             raise InputError(
-                f"Cannot download {url} ({getattr(error, 'reason', error)}). Check the connection, or fetch "
-                "the model another way and give its folder."
+                f"Cannot download {url} ({getattr(error, 'reason', error)}).",
+                "Check the connection, or fetch the model another way and give its folder.",
             ) from error
 
 

@@ -36,7 +36,7 @@ def read_header(path: Path) -> Header:
 
 def require_within_limit(voxels: int, source: object) -> None:
     if voxels > MAX_VOXELS:
-        raise InputError(f"{source} has {voxels:,} voxels; the limit is {MAX_VOXELS:,}. Crop it first.")
+        raise InputError(f"{source} has {voxels:,} voxels; the limit is {MAX_VOXELS:,}.", "Crop it first.")
 
 
 def read_image(path: Path) -> sitk.Image:
@@ -68,8 +68,8 @@ def read_volume(path: Path) -> Volume:
 
 def several_volumes(path: Path, count: int) -> InputError:
     return InputError(
-        f"{path} holds {count} volumes (phases, echoes or channels). Save the 3D volume that you want "
-        "in a file of its own."
+        f"{path} holds {count} volumes (phases, echoes or channels).",
+        "Save the 3D volume that you want in a file of its own.",
     )
 
 
@@ -80,10 +80,12 @@ def read_labels(path: Path) -> tuple[Volume, dict[str, str]]:
     if voxels.dtype.kind == "f":
         voxels = np.rint(np.nan_to_num(voxels, copy=False))
         if not np.allclose(voxels, volume.voxels_zyx, atol=1e-3):
-            raise InputError(f"{path} holds fractions, so it is not a label map. Give the segmentation.")
+            raise InputError(f"{path} holds fractions, so it is not a label map.", "Give the segmentation.")
     low, high = voxels.min(), voxels.max()
     if low < 0 or high > 65535:
-        raise InputError(f"{path} holds values outside 0 to 65535, so it is not a label map. Check the file.")
+        raise InputError(
+            f"{path} holds values outside 0 to 65535, so it is not a label map.", "Check the file."
+        )
     labels = voxels.astype(np.min_scalar_type(int(high)), copy=False)
     return Volume(labels, volume.grid), read_header(path).fields
 
@@ -119,9 +121,9 @@ def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
     """With the header read. Whatever ITK fails at inside becomes one message."""
     ending = ending_of(path.name)
     if not path.is_file():
-        raise InputError(f"{path} is not a file. Check the path.")
+        raise InputError(f"{path} is not a file.", "Check the path.")
     if ending is None:
-        raise InputError(f"{path} is not in a format that can be read. Use one of: {', '.join(ENDINGS)}.")
+        raise InputError(f"{path} is not in a format that can be read.", f"Use one of: {', '.join(ENDINGS)}.")
     try:
         with quiet_libraries():
             reader = sitk.ImageFileReader()
@@ -131,14 +133,14 @@ def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
             yield reader
     except RuntimeError as error:
         raise InputError(
-            f"{path} is cut short, damaged or not a {ending} image. Copy or export it again."
+            f"{path} is cut short, damaged or not a {ending} image.", "Copy or export it again."
         ) from error
 
 
 def _check_header(reader: sitk.ImageFileReader, path: Path) -> None:
     require_within_limit(math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), path)
     if reader.GetDimension() < 3:
-        raise InputError(f"{path} is a single slice. Give the whole 3D scan.")
+        raise InputError(f"{path} is a single slice.", "Give the whole 3D scan.")
     is_nifti = ending_of(path.name) in nifti.NIFTI_ENDINGS
     if is_nifti and header_of(reader).get("ITK_sform_corrected") == "YES":
         nifti.require_little_shear(path)

@@ -40,7 +40,7 @@ def read_voxels(path: Path, shape_zyx: Shape, count: int) -> np.ndarray:
     """
     header, order = _header(path)
     if header["datatype"] not in _NUMBER_TYPES:
-        raise InputError(f"{path} holds colours or complex numbers. Export the scan with its own values.")
+        raise InputError(f"{path} holds colours or complex numbers.", "Export the scan with its own values.")
     kind = np.dtype(order + _NUMBER_TYPES[header["datatype"]])
     slope, intercept = np.nan_to_num(header["scale"]).astype(float)
     scaled = slope != 0 and (slope, intercept) != (1, 0)
@@ -56,7 +56,7 @@ def read_voxels(path: Path, shape_zyx: Shape, count: int) -> np.ndarray:
                     target[~np.isfinite(target)] = 0
             file.seek(0, os.SEEK_END)  # gzip tests its checksum on reaching the end
     except (EOFError, OSError, ValueError, zlib.error) as error:
-        raise InputError(f"{path} is cut short or damaged. Copy or export it again.") from error
+        raise InputError(f"{path} is cut short or damaged.", "Copy or export it again.") from error
     return voxels
 
 
@@ -67,8 +67,8 @@ def require_little_shear(path: Path) -> None:
     degrees = np.degrees(np.arcsin(min(np.abs(axes.T @ axes - np.eye(3)).max(), 1)))
     if degrees > _MOST_SHEAR_DEGREES:
         raise InputError(
-            f"The axes of {path} are sheared by {degrees:.0f} degrees, as by gantry tilt. "
-            "Give the DICOM series, or resample the scan to a square grid."
+            f"The axes of {path} are sheared by {degrees:.0f} degrees, as by gantry tilt.",
+            "Give the DICOM series, or resample the scan to a square grid.",
         )
 
 

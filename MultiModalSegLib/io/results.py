@@ -30,8 +30,9 @@ def is_seg(path: Path) -> bool:
 def seg_source(path: Path, scan: Series | Path | None) -> Series:
     if not isinstance(scan, Series):
         raise InputError(
-            f"Cannot write {path}: a DICOM SEG refers to its source series, "
-            f"and {scan or 'the input'} is not DICOM. Give the DICOM series, or write .seg.nrrd."
+            f"Cannot write {path}: a DICOM SEG refers to its source series, and {scan or 'the input'} is "
+            "not DICOM.",
+            "Give the DICOM series, or write .seg.nrrd.",
         )
     return scan
 
@@ -119,9 +120,11 @@ def refuse_to_replace_foreign(path: Path, by_map: bool = False) -> None:
         is_foreign = is_foreign_dicom(path)
     if is_foreign:
         raise InputError(
-            f"The output {path} would replace a scan or segmentation that MultiModalSeg did not write. "
-            "Choose another name, or delete that file."
+            f"The output {path} would replace a scan or segmentation that MultiModalSeg did not write.",
+            "Choose another name, or delete that file.",
         )
     if mark and (mark == UNCERTAINTY) != by_map:
         kind = "a segmentation" if by_map else "an uncertainty map"
-        raise InputError(f"The output {path} would replace {kind}. Choose another name, or delete that file.")
+        raise InputError(
+            f"The output {path} would replace {kind}.", "Choose another name, or delete that file."
+        )

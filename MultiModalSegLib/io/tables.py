@@ -52,7 +52,7 @@ def read_table(path: Path, is_heading: Callable[[str], object]) -> list[dict[str
             for mark in ",;\t"
         ]
     except csv.Error as error:
-        raise InputError(f"{path} is not a table ({error}). Save it as CSV in UTF-8.") from error
+        raise InputError(f"{path} is not a table ({error}).", "Save it as CSV in UTF-8.") from error
     return max(tables, key=lambda rows: len(rows[0]) if rows else 0)
 
 
@@ -72,5 +72,5 @@ def json_items(path: Path) -> list[Any]:
     values = content.values() if isinstance(content, dict) else [content]
     lists = [value for value in values if isinstance(value, list)]
     if len(lists) != 1:
-        raise InputError(f"{path} holds {len(lists)} lists. Give a file with one list of cases.")
+        raise InputError(f"{path} holds {len(lists)} lists.", "Give a file with one list of cases.")
     return lists[0]

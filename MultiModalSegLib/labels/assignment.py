@@ -36,7 +36,7 @@ def by_choice(segments: Segments, source: str, task: Task, choices: LabelChoices
 def require_structure(text: str, task: Task) -> str:
     if name := structure_named(text, task):
         return name
-    raise InputError(f"There is no structure {text!r}. Use one of: {', '.join(task.scored_names)}.")
+    raise InputError(f"There is no structure {text!r}.", f"Use one of: {', '.join(task.scored_names)}.")
 
 
 def by_meaning(segments: Segments, task: Task) -> Assignment:

@@ -52,6 +52,6 @@ class LabelChoices:
         unused = [key for key in self.matches if key not in used]
         require(
             not unused,
-            f"--match names {', '.join(map(repr, unused))}, but there is no such segment. "
+            f"--match names {', '.join(map(repr, unused))}, but there is no such segment.",
             "Run without it to see the segments' names.",
         )

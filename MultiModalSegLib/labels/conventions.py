@@ -69,7 +69,9 @@ def own_convention(task: Task) -> Convention:
 
 def named_convention(name: str) -> Convention:
     if name.lower() not in conventions():
-        raise InputError(f"There is no label convention {name!r}. Use one of: {', '.join(conventions())}.")
+        raise InputError(
+            f"There is no label convention {name!r}.", f"Use one of: {', '.join(conventions())}."
+        )
     return conventions()[name.lower()]
 
 
@@ -109,7 +111,8 @@ def only_convention(
         return None
     raise UnsettledConvention(
         f"The values in {path} ({', '.join(map(str, present)) or 'only 0'}) fit more than one label "
-        f"convention: {', '.join(c.name for c in fitting)}. Name the right one with --convention."
+        f"convention: {', '.join(c.name for c in fitting)}.",
+        "Name the right one with --convention.",
     )
 
 
@@ -127,7 +130,8 @@ def declared_convention(path: Path, values: Collection[int], header: Mapping[str
         if convention.sure_names:
             raise InputError(
                 f"{path} is named like {convention.title} labels, but holds other values "
-                f"({', '.join(map(str, sorted(values)))}). Say what they mean with --convention or --match."
+                f"({', '.join(map(str, sorted(values)))}).",
+                "Say what they mean with --convention or --match.",
             )
     return None
 

@@ -178,7 +178,8 @@ def _named_convention(name: str, segments: Segments, task: Task, chosen: Assignm
     require(
         convention.covers(values) and len(segments.layers) == 1,
         f"The labels in {segments.path} ({', '.join(map(str, sorted(values)))}) do not fit the convention "
-        f"{name}. Check --convention, or name each segment's structure with --match.",
+        f"{name}.",
+        "Check --convention, or name each segment's structure with --match.",
     )
     return convention
 
@@ -239,7 +240,7 @@ def _prediction_convention(
 def _require_task(segments: Segments, task: Task, found: str | None) -> None:
     require(
         found in (None, task.name) or task.name == PLAIN,
-        f"{segments.path} holds {found} labels, but is compared with {task.name} labels. "
+        f"{segments.path} holds {found} labels, but is compared with {task.name} labels.",
         "Check the files and --convention.",
     )
 

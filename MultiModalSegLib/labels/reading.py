@@ -27,12 +27,12 @@ def read_segments(path: Path, is_reference: bool = True) -> Segments:
         return _read_segmentation(path)
     labels, header = read_labels(path)
     if marked_task(header) == UNCERTAINTY:
-        raise InputError(f"{path} is an uncertainty map. Give the segmentation.")
+        raise InputError(f"{path} is an uncertainty map.", "Give the segmentation.")
     look_above = is_reference or path.absolute().parent.name.lower().startswith("labels")
     described = {} if marked_task(header) else described_labels(path, look_above)
     found = segments_of(path, [labels], [Segment(values, name) for name, values in described.items()], header)
     if len(found.segments) > _MOST_LABELS:
-        raise InputError(f"{path} holds {len(found.segments)} values, like a scan. Give its segmentation.")
+        raise InputError(f"{path} holds {len(found.segments)} values, like a scan.", "Give its segmentation.")
     return found
 
 
@@ -50,14 +50,14 @@ def _read_segmentation(path: Path) -> Segments:
     header, grid = header_of(image), grid_of(image)
     voxels = sitk.GetArrayViewFromImage(image).reshape(*grid.shape_zyx, -1)
     if voxels.dtype.kind == "f" or voxels.min() < 0:
-        raise InputError(f"{path} is a fractional segmentation. Save it as a binary labelmap.")
+        raise InputError(f"{path} is a fractional segmentation.", "Save it as a binary labelmap.")
     prefixes = takewhile(
         lambda prefix: any(key.startswith(prefix) for key in header), map("Segment{}_".format, count())
     )
     try:
         segments = [_segment(header, prefix, index, voxels.shape[3]) for index, prefix in enumerate(prefixes)]
     except ValueError as error:
-        raise InputError(f"The list of segments in {path} is damaged ({error}). Save it again.") from error
+        raise InputError(f"The list of segments in {path} is damaged ({error}).", "Save it again.") from error
     layers = [Volume(layer, grid) for layer in np.moveaxis(voxels, 3, 0)]
     return segments_of(path, layers, segments, header, from_slicer=True)
 

@@ -41,7 +41,7 @@ def find_model(name_or_folder: str | os.PathLike[str]) -> Model:
     path = Path(name_or_folder).expanduser()
     if not path.exists():
         raise InputError(
-            f"There is no model {name_or_folder}. Give a folder or one of: {', '.join(by_name)}."
+            f"There is no model {name_or_folder}.", f"Give a folder or one of: {', '.join(by_name)}."
         )
     return open_model(path.parent if path.name == SPEC_FILE else path)
 
@@ -49,5 +49,5 @@ def find_model(name_or_folder: str | os.PathLike[str]) -> Model:
 def default_model(task_name: str) -> Model:
     """The bundled model that bears the task's name."""
     if not (BUNDLED / task_name / SPEC_FILE).is_file():
-        raise InputError(f"No model is bundled for the {task_name} task. Name one with --model.")
+        raise InputError(f"No model is bundled for the {task_name} task.", "Name one with --model.")
     return open_model(BUNDLED / task_name)

@@ -31,15 +31,17 @@ class Model:
 def open_model(folder: Path) -> Model:
     path = folder / SPEC_FILE
     if not path.is_file():
-        raise InputError(f"{folder} is not a model folder: it has no {SPEC_FILE}. Check the path.")
+        raise InputError(f"{folder} is not a model folder: it has no {SPEC_FILE}.", "Check the path.")
     content = read_json(path)
     version = content.get("format_version") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(f"{folder} was made by a newer MultiModalSeg (format {version}). Upgrade to use it.")
+        raise InputError(
+            f"{folder} was made by a newer MultiModalSeg (format {version}).", "Upgrade to use it."
+        )
     model = Model(folder.resolve().name, folder, parse(ModelSpec, content, path))
     for weights in model.weights_files:
         if not weights.is_file():
-            raise InputError(f"The model {folder} lacks {weights.name}. Copy the whole folder again.")
+            raise InputError(f"The model {folder} lacks {weights.name}.", "Copy the whole folder again.")
     return model
 
 

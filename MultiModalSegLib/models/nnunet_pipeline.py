@@ -54,5 +54,6 @@ class NnunetPipeline:
 def require_nnunet() -> None:
     require(
         find_spec("nnunetv2"),
-        "nnU-Net models need the nnunetv2 package. Install it with: pip install 'nnunetv2>=2.8,<3'",
+        "nnU-Net models need the nnunetv2 package.",
+        "Install it with: pip install 'nnunetv2>=2.8,<3'",
     )

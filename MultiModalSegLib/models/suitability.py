@@ -14,7 +14,7 @@ def common_task(models: Sequence[Model]) -> Task:
     for model in models[1:]:
         if essence(model.spec.task) != essence(models[0].spec.task):
             raise InputError(
-                f"The models {models[0].name} and {model.name} are for different tasks. Use one."
+                f"The models {models[0].name} and {model.name} are for different tasks.", "Use one."
             )
     return models[0].spec.task
 
@@ -29,7 +29,9 @@ def require_suitable(model: Model, inputs: Collection[str]) -> None:
     trained = [name for name in stream if name in (spec.trained_inputs or stream)]
     if untrained := [name for name in inputs if name not in trained]:
         raise InputError(
-            f"The model {model.name} was not trained on {', '.join(untrained)}. Choose another model."
+            f"The model {model.name} was not trained on {', '.join(untrained)}.", "Choose another model."
         )
     if not spec.inputs_optional and (missing := [name for name in trained if name not in inputs]):
-        raise InputError(f"The model {model.name} also needs {', '.join(missing)}. Add it, or use another.")
+        raise InputError(
+            f"The model {model.name} also needs {', '.join(missing)}.", "Add it, or use another."
+        )

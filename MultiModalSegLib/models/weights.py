@@ -36,7 +36,7 @@ def member_names(count: int) -> tuple[str, ...]:
 
 def build_network(network: NetworkSpec, task: Task, outputs: Outputs) -> Network:
     if network.name not in NETWORKS:
-        raise InputError(f"There is no network {network.name!r}. Use one of: {', '.join(NETWORKS)}.")
+        raise InputError(f"There is no network {network.name!r}.", f"Use one of: {', '.join(NETWORKS)}.")
     if network.name == NNUNET:
         require_nnunet()
     ports = Ports(len(task.streams[0]), len(outputs.names(task)), len(task.streams))
@@ -52,7 +52,7 @@ def load_member(spec: ModelSpec, path: Path) -> Network:
         network.load_state_dict(load_file(path))
     except (SafetensorError, RuntimeError, OSError) as error:
         raise InputError(
-            f"{path} is damaged, or does not belong to the model.json beside it. Copy the model again."
+            f"{path} is damaged, or does not belong to the model.json beside it.", "Copy the model again."
         ) from error
     return network.eval()
 
@@ -63,8 +63,8 @@ def fitted_state(network: Network, foreign: dict[str, Tensor], source: Path) -> 
         network.get_submodule("inner").load_state_dict(foreign)
     except RuntimeError as error:
         raise InputError(
-            f"The weights in {source} do not fit the network that the model's configuration describes. "
-            "Check that they belong together."
+            f"The weights in {source} do not fit the network that the model's configuration describes.",
+            "Check that they belong together.",
         ) from error
     return {name: value.clone() for name, value in network.state_dict().items()}
 

@@ -1,9 +1,4 @@
-"""Layers that several networks share.
-
-Convolutions that also learn correctly from an input smaller than their kernel.
-In bfloat16 on a CPU, torch 2.13 gives such a convolution wrong kernel gradients, and can corrupt memory. It
-happens at the bottom of a U-Net, where float32 costs little.
-"""
+"""Layers that several networks share."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,6 +8,10 @@ from torch.nn import functional
 
 
 def guarded(convolve: Callable[[Tensor], Tensor], features: Tensor, kernel: Sequence[int]) -> Tensor:
+    """Convolve in float32 where the input is smaller than the kernel, as at the bottom of a U-Net.
+
+    In bfloat16 on a CPU, torch 2.13 gives such a convolution wrong kernel gradients, and can corrupt memory.
+    """
     small = any(side < reach for side, reach in zip(features.shape[2:], kernel, strict=True))
     if not (small and features.is_cpu and torch.is_grad_enabled() and torch.is_autocast_enabled("cpu")):
         return convolve(features)

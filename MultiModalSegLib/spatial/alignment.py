@@ -51,8 +51,9 @@ def find_transforms(exam: Exam, brains: Mapping[str, MaskedScan]) -> dict[str, s
     for name, moved in doubtful.items():  # a later sequence may be the one that it resembles
         if _best_agreement(placed, moved) < _LEAST_AGREEMENT:
             exam.refuse(
-                f"{exam.sources[name]} cannot be registered to {exam.sources[first_name]}: they seem to show "
-                "two different patients, or one is badly distorted. Check both, or leave one out."
+                f"{exam.sources[name]} cannot be registered to {exam.sources[first_name]}: they seem to "
+                "show two different patients, or one is badly distorted.",
+                "Check both, or leave one out.",
             )
     return transforms
 

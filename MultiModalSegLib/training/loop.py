@@ -57,7 +57,8 @@ def network_for(recipe: Recipe) -> Network:
         or network.context
         or max(recipe.sampling.patch) > multiple
         or not any(isinstance(module, nn.BatchNorm3d) for module in network.modules()),
-        f"One patch of {multiple} voxels a side is too little for batch norm. Raise patch or batch.",
+        f"One patch of {multiple} voxels a side is too little for batch norm.",
+        "Raise patch or batch.",
     )
     require(
         not recipe.self_training_at or recipe.outputs.activation == "softmax",
@@ -177,8 +178,8 @@ class Trainer:
             if not (full := devices.full_device(error, self.device)):
                 raise
             raise InputError(
-                f"A step does not fit in the memory of {full}. Close other programs, or make it "
-                "smaller with --set batch=N or --set patch=N."
+                f"A step does not fit in the memory of {full}.",
+                "Close other programs, or make it smaller with --set batch=N or --set patch=N.",
             ) from error
 
     def _require_sound(self, sound: bool) -> None:

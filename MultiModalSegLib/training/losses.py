@@ -57,7 +57,7 @@ class Targets:
 
 def weighted_terms(recipe: Recipe) -> dict[str, float]:
     for term in recipe.loss:
-        require(term in TERMS, f"There is no loss {term!r}. Use any of: {', '.join(TERMS)}.")
+        require(term in TERMS, f"There is no loss {term!r}.", f"Use any of: {', '.join(TERMS)}.")
     require(any(recipe.loss.values()), "The recipe's loss has no term with a weight.")
     return {term: weight for term, weight in recipe.loss.items() if weight}
 

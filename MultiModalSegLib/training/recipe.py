@@ -183,7 +183,7 @@ def recipe_table(name_or_file: PathLike, beside: Path = Path(), depth: int = 0) 
     path = RECIPES / f"{name}.toml" if name in recipe_names() else beside / name_or_file
     if not path.is_file():
         raise InputError(
-            f"There is no recipe {name_or_file}. Give a file or one of: {', '.join(recipe_names())}."
+            f"There is no recipe {name_or_file}.", f"Give a file or one of: {', '.join(recipe_names())}."
         )
     require(depth < 10, f"The bases of recipe {path} form a circle.")
     table = read_toml(path)

@@ -39,14 +39,16 @@ def add_case(
     ending = ending_of(label_file.name)
     require(
         label_file.is_file() and ending in _SINGLE_FILES,
-        f"{label_file} is not a label file. Give one that ends in {', '.join(_SINGLE_FILES)}.",
+        f"{label_file} is not a label file.",
+        f"Give one that ends in {', '.join(_SINGLE_FILES)}.",
     )
     task = discover_task([home], reading, reporter) if home.is_dir() and image_files(home) else None
     taken = {case_key(case.name) for case in cases_of(home, task, None)} if task else set()
     folder = home / name
     require(
         case_key(name) not in taken and not folder.exists(),
-        f"{home} has a case {name} already. Give this one another name.",
+        f"{home} has a case {name} already.",
+        "Give this one another name.",
     )
     earlier = labelled_cases(home, task, reading, SILENT)[1] if task else []
     with whole_or_nothing(folder) as draft:
@@ -70,7 +72,7 @@ def _as_inputs_of(task: Task | None, scans: Mapping[str, PathLike], home: Path) 
         return {task.input_names[0]: next(iter(scans.values()))}
     require(
         set(scans) <= set(task.input_names),
-        f"The cases in {home} have {', '.join(task.input_names)}, not {', '.join(scans)}. "
+        f"The cases in {home} have {', '.join(task.input_names)}, not {', '.join(scans)}.",
         "Choose the task, or the data set, that fits.",
     )
     return scans
@@ -81,5 +83,7 @@ def _require_usable(folder: Path, task: Task, reading: DatasetOptions, earlier_p
     raise_all([problem for problem in problems if problem not in earlier_problems])
     added = [item for item in cases if item.case.labels and item.case.labels.parent == folder]
     if len(added) != 1:
-        raise InputError(f"Files named after {folder.name} would not be read as one case. Use another name.")
+        raise InputError(
+            f"Files named after {folder.name} would not be read as one case.", "Use another name."
+        )
     read_labelled_exam(added[0], task)

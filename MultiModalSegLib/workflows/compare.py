@@ -70,12 +70,12 @@ def compare(
     `order`, `series` and `force` are as in `segment`, and so is sharing out the cases under torchrun.
     """
     folder = Path(output).absolute()
-    require(not folder.is_file(), f"The output {output} is a file, not a folder. Choose another name.")
+    require(not folder.is_file(), f"The output {output} is a file, not a folder.", "Choose another name.")
     own = [folder / name for name in FOLDERS]
     ready = {name: LabelSource.open(Path(path), own) for name, path in (segmentations or {}).items()}
     members = not isinstance(inputs, Mapping) if members is None else members
     contenders = contenders_of(find_models(models), ready, members, ensemble)
-    require(contenders, "There is nothing to compare. Give --model or --segmentation.")
+    require(contenders, "There is nothing to compare.", "Give --model or --segmentation.")
     choices = LabelChoices.parse(convention, match, absent, [contender.name for contender in contenders])
     plan = _plan(contenders, choices, folder, launched_processes().device_name(device), reporter)
     references = _references(inputs, reference, [*own, *(source.path for source in ready.values())])
@@ -89,7 +89,8 @@ def compare(
     for source in sources:
         require(
             source.path.is_dir() or len(chosen) == 1,
-            f"{source.path} is one file for several cases. Give a folder.",
+            f"{source.path} is one file for several cases.",
+            "Give a folder.",
         )
     given = [path for one in sources for path in one.files] + [p for c in found.values() for p in c.files]
     refuse_to_replace(_outputs(plan, chosen), [*given, *list_file(cases)])
@@ -111,7 +112,9 @@ def compare(
         share.progress("Reading", 0)
         wanted = reference_of(chosen[name])
         require(
-            wanted or len(contenders) > 1, f"{name} has no reference. Give --reference, or a second --model."
+            wanted or len(contenders) > 1,
+            f"{name} has no reference.",
+            "Give --reference, or a second --model.",
         )
         answers = answers_to(chosen[name], wanted, plan, settled, share.part(0, 0.9))
         share.progress("Scoring", 0.9)
@@ -136,7 +139,7 @@ def _claim(folder: Path) -> None:
     """The tables have common names, and are replaced or removed at each run."""
     if not (folder / _MARK).exists():
         theirs = ", ".join(name for name in _FILES if (folder / name).exists())
-        require(not theirs, f"{folder} holds {theirs}, which no comparison wrote. Choose another folder.")
+        require(not theirs, f"{folder} holds {theirs}, which no comparison wrote.", "Choose another folder.")
         write_json(folder / _MARK, list(_FILES))
 
 
@@ -164,7 +167,7 @@ def _references(
 
 
 def _cases_of(labels: LabelSource) -> dict[str, Case]:
-    require(labels.by_case, f"{labels.path} holds no label files. Check the path.")
+    require(labels.by_case, f"{labels.path} holds no label files.", "Check the path.")
     return {files.case: Case(files.case, {}) for files in labels.by_case.values()}
 
 

@@ -75,8 +75,8 @@ def evaluate(
 
     def work(name: str, settled: Collection[Convention]) -> _Scored:
         predicted, wanted = pairs[name]
-        require(predicted, f"{prediction} holds no prediction for this case. Add it, or give --cases.")
-        require(wanted, f"{reference} holds no reference for this case. Add it, or give --cases.")
+        require(predicted, f"{prediction} holds no prediction for this case.", "Add it, or give --cases.")
+        require(wanted, f"{reference} holds no reference for this case.", "Add it, or give --cases.")
         assert predicted and wanted
         return _score_case(name, predicted.only(), wanted.only(), choices, settled)
 
@@ -103,22 +103,23 @@ def evaluate(
 
 def _pairs(prediction: Path, reference: Path) -> dict[str, _Pair]:
     for path in (prediction, reference):
-        require(path.exists(), f"There is no {path}. Check the path.")
+        require(path.exists(), f"There is no {path}.", "Check the path.")
     require(
         prediction.is_dir() == reference.is_dir(),
-        f"One of {prediction} and {reference} is a folder and the other a file. Give two of a kind.",
+        f"One of {prediction} and {reference} is a folder and the other a file.",
+        "Give two of a kind.",
     )
     if not reference.is_dir():
         wanted = label_file(reference)
         return {wanted.case: (label_file(prediction), wanted)}
     references = find_label_files(reference, leave_out=[prediction])
     references = {key: files for key, files in references.items() if files.likeness > Likeness.SCAN}
-    require(references, f"{reference} holds no label files. Check the path.")
+    require(references, f"{reference} holds no label files.", "Check the path.")
     taken = [reference, *(path for files in references.values() for path in files.paths)]
     predictions = find_label_files(
         prediction, leave_out=taken if prediction.resolve() != reference.resolve() else ()
     )
-    require(predictions, f"{prediction} holds no label files. Check the path.")
+    require(predictions, f"{prediction} holds no label files.", "Check the path.")
     # A file that is less like labels than the rest of its folder, and has no partner, is a stray.
     names = {
         key: files.case
@@ -130,7 +131,8 @@ def _pairs(prediction: Path, reference: Path) -> dict[str, _Pair]:
     require(
         predictions.keys() & references.keys(),
         f"No file in {prediction} is named for a case in {reference}, such as "
-        f"{next(iter(references.values())).case}. Name each prediction after its case.",
+        f"{next(iter(references.values())).case}.",
+        "Name each prediction after its case.",
     )
     return {names[key]: (predictions.get(key), references.get(key)) for key in sorted(names)}
 

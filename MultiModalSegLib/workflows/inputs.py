@@ -34,7 +34,7 @@ def task_and_cases(
     if isinstance(inputs, Mapping):
         task = task or _task_taking(inputs)
         scans = {name: Path(path) for name, path in _by_own_names(inputs, task).items()}
-        require(scans, "No scan was given. Give a folder, or files with options such as --flair or --ct.")
+        require(scans, "No scan was given.", "Give a folder, or files with options such as --flair or --ct.")
         return task, [case_of_scans(scans, task, Hints(modality, order, _by_own_names(wishes, task)))]
     if not task and (named := [*wishes, *filter(None, [modality])]):
         task = _task_taking(named)
@@ -46,7 +46,7 @@ def _task_taking(inputs: Collection[str]) -> Task:
     for task in builtin_tasks().values():
         if {name.lower() for name in inputs} <= set(task.input_names):
             return task
-    raise InputError(f"No bundled model takes {' with '.join(inputs)}. Check the inputs, or give --model.")
+    raise InputError(f"No bundled model takes {' with '.join(inputs)}.", "Check the inputs, or give --model.")
 
 
 def _by_own_names(values: Mapping[str, T], task: Task) -> dict[str, T]:

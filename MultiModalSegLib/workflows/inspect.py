@@ -58,7 +58,8 @@ def inspect_model(
         )
         require(
             cases or other or len(spec.task.streams) > 1,
-            "There is nothing to plot. Give a scan or --against.",
+            "There is nothing to plot.",
+            "Give a scan or --against.",
         )
     model_files = [p for one in (subject, other) if one for p in (one.folder / SPEC_FILE, *one.weights_files)]
     scan_files = [path for case in cases for path in case.files]

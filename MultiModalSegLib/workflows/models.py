@@ -33,12 +33,14 @@ def add_model(
     """
     folder = Path(source).expanduser()
     remote = source == BUNDLE_NAME and (bool(url) or not folder.exists())
-    require(remote or not url, f"--url goes with the name {BUNDLE_NAME}. Leave it out for a folder.")
-    require(remote or folder.is_dir(), f"{source} is not a folder. Give a model's folder, or {BUNDLE_NAME}.")
+    require(remote or not url, f"--url goes with the name {BUNDLE_NAME}.", "Leave it out for a folder.")
+    require(
+        remote or folder.is_dir(), f"{source} is not a folder.", f"Give a model's folder, or {BUNDLE_NAME}."
+    )
     name = name or folder.resolve().name
     require_plain_name(name, "a model; give another with --name")
     taken = {other.casefold() for other in model_folders()}
-    require(name.casefold() not in taken, f"There is a model {name} already. Remove it, or give --name.")
+    require(name.casefold() not in taken, f"There is a model {name} already.", "Remove it, or give --name.")
     target = user_models_folder() / name
     with whole_or_nothing(target) as draft, tempfile.TemporaryDirectory() as scratch:
         if remote:
@@ -66,12 +68,13 @@ def _convert(folder: Path, draft: Path, reporter: Reporter) -> None:
         import_bundle(folder).save(draft)
     elif trained := nnunet_folders(folder):
         names = ", ".join(path.name for path in trained)
-        require(len(trained) == 1, f"{folder} holds several nnU-Net models. Give one of them: {names}.")
+        require(len(trained) == 1, f"{folder} holds several nnU-Net models.", f"Give one of them: {names}.")
         import_nnunet(trained[0], reporter).save(draft)
     else:
         raise InputError(
             f"{folder} is not a model folder: it has no {SPEC_FILE}, no plans.json (nnU-Net) and no "
-            f"{BUNDLE_FILES[0]} (MONAI). Check the path."
+            f"{BUNDLE_FILES[0]} (MONAI).",
+            "Check the path.",
         )
 
 

@@ -35,6 +35,6 @@ class SegmentResult:
         """A single case's label map, indexed z, y, x as SimpleITK indexes its input."""
         if len(self.cases) != 1 or self.cases[0].labels is None:
             raise InputError(
-                "A cohort's label maps are not kept in memory. Read them from the output folder."
+                "A cohort's label maps are not kept in memory.", "Read them from the output folder."
             )
         return self.cases[0].labels.voxels_zyx

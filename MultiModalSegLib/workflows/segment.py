@@ -101,7 +101,7 @@ def _output_files(
         require(len(cases) == 1, f"There are {len(cases)} cases, so the output {path} must be a folder.")
         files = [path]
     else:
-        require(not path.is_file(), f"The output {path} is a file, not a folder. Choose another name.")
+        require(not path.is_file(), f"The output {path} is a file, not a folder.", "Choose another name.")
         ending = f"{'_uncertainty' * maps}.{file_format.lstrip('.')}"
         files = [path / f"{case.name}{ending}" for case in cases]
     _check_outputs(files, cases, maps)
@@ -138,12 +138,14 @@ def _uncertainty_files(
         return {}
     require(
         is_ensemble(models),
-        f"Uncertainty is an ensemble's disagreement, but {models[0].name} is one network. Add a model.",
+        f"Uncertainty is an ensemble's disagreement, but {models[0].name} is one network.",
+        "Add a model.",
     )
     files = [path for path in _output_files(cases, name, "nii.gz", maps=True) if path]
     require(
         not is_seg(files[0]) and ending_of(files[0].name) != ".seg.nrrd",
-        f"The uncertainty map is no segmentation, so it cannot be {name}. Use .nii.gz or .nrrd.",
+        f"The uncertainty map is no segmentation, so it cannot be {name}.",
+        "Use .nii.gz or .nrrd.",
     )
     require(
         not {path.resolve() for path in files} & {path.resolve() for path in taken if path},

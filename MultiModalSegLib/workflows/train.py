@@ -104,7 +104,7 @@ def training_request(
     require(sources, "Give at least one data set.")
     require(minutes is None or 0 < minutes < float("inf"), "--minutes must be above 0.")
     names = read_case_list(validation) if isinstance(validation, str | Path) else validation or ()
-    require(names or not validation, f"{validation} lists no cases. Name them, or leave out --validation.")
+    require(names or not validation, f"{validation} lists no cases.", "Name them, or leave out --validation.")
     return TrainingRequest(
         sources,
         os.fspath(recipe) if recipe else None,
@@ -144,7 +144,8 @@ def _label_text(structure: Structure) -> str:
 def _claim(target: Path, held: ExitStack) -> None:
     require(
         not target.exists() or (target.is_dir() and not any(target.iterdir())),
-        f"{target} exists already. Choose another folder, or delete it and its .run folder to train afresh.",
+        f"{target} exists already.",
+        "Choose another folder, or delete it and its .run folder to train afresh.",
     )
     held.enter_context(locked_run_folder(target))
 
@@ -164,7 +165,7 @@ def _finish(trained: UnsavedModel, run: Run, target: Path, reporter: Reporter) -
             rename(draft, target)
         except OSError as error:
             raise InputError(
-                f"Cannot write {target}: {error.strerror}. Mend that, and repeat the command to finish."
+                f"Cannot write {target}: {error.strerror}.", "Mend that, and repeat the command to finish."
             ) from error
 
     run.processes.on_leader(save)

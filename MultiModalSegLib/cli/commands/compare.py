@@ -42,6 +42,7 @@ from MultiModalSegLib.cli.text import (
     case_table,
     failures_text,
     readings_text,
+    summary_table,
 )
 from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
 from MultiModalSegLib.progress import Reporter

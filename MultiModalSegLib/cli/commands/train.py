@@ -90,7 +90,8 @@ def _check(datasets: list[str], output: str | None, given: dict[str, Any]) -> Co
 def _add_case(arguments: Namespace, reporter: Reporter) -> CommandResult:
     require(
         arguments.labels and len(arguments.datasets) == 1 and not arguments.output,
-        "--add-case takes one DATASET, --input and --labels. Train with a command of its own.",
+        "--add-case takes one DATASET, --input and --labels.",
+        "Train with a command of its own.",
     )
     from MultiModalSegLib.workflows.add_case import add_case
 

@@ -63,7 +63,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def damaged(path: Path) -> InputError:
-    return InputError(f"{path} is cut short, damaged or not a DICOM image. Copy or export it again.")
+    return InputError(f"{path} is cut short, damaged or not a DICOM image.", "Copy or export it again.")
 
 
 def index_of(files: Iterable[Path]) -> Index:

@@ -58,17 +58,21 @@ def read_series(series: Series) -> tuple[Volume, tuple[str, ...]]:
 
 def _stack(series: Series) -> _Stack:
     first, count = series.slices[0], len(series.slices)
-    require(count >= FEWEST_SLICES, f"The {series} is only {count} slice(s) thick. Give the whole 3D scan.")
+    require(
+        count >= FEWEST_SLICES, f"The {series} is only {count} slice(s) thick.", "Give the whole 3D scan."
+    )
     require(
         min(first.spacing_yx_mm) > 0
         and np.allclose([one.spacing_yx_mm for one in series.slices], first.spacing_yx_mm, rtol=1e-3),
-        f"The slices of the {series} differ in pixel size, or have none. Export one reconstruction.",
+        f"The slices of the {series} differ in pixel size, or have none.",
+        "Export one reconstruction.",
     )
     along, down = np.reshape(first.cosines, (2, 3))
     axes = np.array([np.cross(along, down), down, along])
     require(
         np.allclose(axes @ axes.T, np.eye(3), atol=0.01),
-        f"The {series} has no valid orientation. Export it again.",
+        f"The {series} has no valid orientation.",
+        "Export it again.",
     )
     axes /= np.linalg.norm(axes, axis=1, keepdims=True)
     offsets_mm = (np.array([one.position_lps_mm for one in series.slices]) - first.position_lps_mm) @ axes.T
@@ -83,7 +87,8 @@ def _stack(series: Series) -> _Stack:
         degrees = math.degrees(math.atan2(sideways_mm, offsets_mm[-1, 0]))
         require(
             degrees < _STEEPEST_TILT_DEGREES,
-            f"The slices of the {series} do not lie above one another. Export one stack of slices.",
+            f"The slices of the {series} do not lie above one another.",
+            "Export one stack of slices.",
         )
         notes.append(f"Series {series.key} has a gantry tilt of {degrees:.1f} degrees, which was undone.")
         start_yx, stop_yx = np.floor(shifts.min(axis=0) + 0.01), np.ceil(shifts.max(axis=0) - 0.01)
@@ -99,7 +104,7 @@ def _planes(series: Series, heights_mm: np.ndarray) -> tuple[list[int], float]:
     gaps_mm = np.diff(heights_mm)
     require(
         gaps_mm.min() > 0.01,
-        f"The {series} has several slices at one place: it holds several phases, or two copies. "
+        f"The {series} has several slices at one place: it holds several phases, or two copies.",
         "Export a single phase.",
     )
     usual_mm = np.quantile(gaps_mm, 0.5, method="lower")
@@ -107,13 +112,14 @@ def _planes(series: Series, heights_mm: np.ndarray) -> tuple[list[int], float]:
     step_mm = float(heights_mm[-1] / planes[-1])
     require(
         np.abs(heights_mm / step_mm - planes).max() < _OFF_STEP,
-        f"The slices of the {series} are unevenly spaced, from {gaps_mm.min():.3g} to {gaps_mm.max():.3g} mm "
-        "apart. Export all the slices of one reconstruction.",
+        f"The slices of the {series} are unevenly spaced, from {gaps_mm.min():.3g} to {gaps_mm.max():.3g} "
+        "mm apart.",
+        "Export all the slices of one reconstruction.",
     )
     missing = planes[-1] + 1 - len(planes)
     require(
         not missing or (missing <= max(_MOST_MISSING * len(planes), 1) and gaps_mm.max() <= _WIDEST_GAP_MM),
-        f"The {series} is missing {missing} slice(s), with a gap of {gaps_mm.max():.3g} mm. "
+        f"The {series} is missing {missing} slice(s), with a gap of {gaps_mm.max():.3g} mm.",
         "Copy or export the whole series.",
     )
     return planes.tolist(), step_mm

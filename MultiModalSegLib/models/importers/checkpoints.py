@@ -28,20 +28,20 @@ _NUMPY_NAMES = (
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    require(path.is_file(), f"{path} is missing, and it holds the weights. Fetch the whole model again.")
+    require(path.is_file(), f"{path} is missing, and it holds the weights.", "Fetch the whole model again.")
     try:
         with torch.serialization.safe_globals([(_Skipped, name) for name in _NUMPY_NAMES]):
             content = torch.load(path, map_location="cpu", weights_only=True)
     except (UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError) as error:
         raise InputError(
-            f"{path} is damaged, or holds code as well as weights, so it was not loaded. Fetch it again, or "
-            "ask its author for a checkpoint of plain tensors."
+            f"{path} is damaged, or holds code as well as weights, so it was not loaded.",
+            "Fetch it again, or ask its author for a checkpoint of plain tensors.",
         ) from error
-    require(isinstance(content, dict), f"{path} holds no named weights. Give a saved state dict.")
+    require(isinstance(content, dict), f"{path} holds no named weights.", "Give a saved state dict.")
     return content
 
 
 def named_tensors(content: object, path: Path) -> dict[str, Tensor]:
     if not isinstance(content, dict) or not all(isinstance(value, Tensor) for value in content.values()):
-        raise InputError(f"{path} holds no network weights where they are expected. Check the model.")
+        raise InputError(f"{path} holds no network weights where they are expected.", "Check the model.")
     return dict(content)

@@ -55,8 +55,8 @@ def import_bundle(folder: Path) -> UnsavedModel:
         )
     except (LookupError, TypeError, AttributeError) as error:
         raise InputError(
-            f"The configs in {folder} are not laid out like those of {BUNDLE_NAME} ({error!r}). "
-            "Only that bundle, retrained or not, can be added."
+            f"The configs in {folder} are not laid out like those of {BUNDLE_NAME} ({error!r}).",
+            "Only that bundle, retrained or not, can be added.",
         ) from error
     checkpoint = read_checkpoint(weights_file)
     stored = named_tensors(checkpoint.get("model", checkpoint), weights_file)
@@ -83,7 +83,7 @@ def _channels(metadata: Any, task: Task, path: Path) -> tuple[list[str | None], 
     require(
         sorted(map(str, inputs)) == sorted(task.input_names)
         and sorted(map(str, regions)) == sorted(_REGIONS),
-        f"{path} describes a model from {', '.join(given.values())} to {', '.join(found.values())}. "
+        f"{path} describes a model from {', '.join(given.values())} to {', '.join(found.values())}.",
         f"Only {BUNDLE_NAME}, retrained or not, can be added.",
     )
     return inputs, regions
@@ -105,7 +105,8 @@ def _check_preprocessing(config: Any, path: Path) -> None:
     require(
         steps == [("NormalizeIntensityd", True, True, None, None)],
         f"{path} prepares scans otherwise than by a z-score of each sequence's non-zero voxels "
-        f"({', '.join(map(_class_name, transforms))}), which cannot be followed here. Run it with MONAI.",
+        f"({', '.join(map(_class_name, transforms))}), which cannot be followed here.",
+        "Run it with MONAI.",
     )
 
 
@@ -115,7 +116,8 @@ def _network(config: Any, path: Path) -> NetworkSpec:
     require(
         _class_name(given) == "SegResNet" and not unknown,
         f"{path} has a network that cannot be built here "
-        f"({', '.join([_class_name(given), *sorted(unknown)])}). Run it with MONAI.",
+        f"({', '.join([_class_name(given), *sorted(unknown)])}).",
+        "Run it with MONAI.",
     )
     arguments = {ours: given[theirs] for theirs, ours in _ARGUMENTS.items() if theirs in given}
     return NetworkSpec("segresnet", {"width": 8, **arguments})  # MONAI's default width

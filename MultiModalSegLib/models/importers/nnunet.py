@@ -43,7 +43,8 @@ def import_nnunet(folder: Path, reporter: Reporter, meaning: Meaning | None = No
     except (LookupError, TypeError, AttributeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"The plans.json, dataset.json and checkpoints in {folder} are not as nnU-Net v2 writes them "
-            f"({error!r}). Copy the trained folder again."
+            f"({error!r}).",
+            "Copy the trained folder again.",
         ) from error
     if spec.task.name == OWN_TASK:
         reporter.notice(
@@ -65,7 +66,7 @@ def _checkpoint_files(folder: Path, reporter: Reporter) -> list[Path]:
             if name == _BEST_CHECKPOINT:
                 reporter.notice(f"No fold in {folder} has finished, so the best checkpoints so far are used.")
             return files
-    raise InputError(f"{folder} has no fold_*/{FINAL_CHECKPOINT}. Train a fold, or copy the whole folder.")
+    raise InputError(f"{folder} has no fold_*/{FINAL_CHECKPOINT}.", "Train a fold, or copy the whole folder.")
 
 
 def _spec(plans: Any, header: dict[str, Any], meaning: Meaning, members: int, path: Path) -> ModelSpec:
@@ -77,13 +78,14 @@ def _spec(plans: Any, header: dict[str, Any], meaning: Meaning, members: int, pa
         configuration = manager.get_configuration(name).configuration
     require(
         not configuration.get("previous_stage"),
-        f"{name} in {path} is the second stage of a cascade. Add a 2d, 3d_fullres or 3d_lowres one.",
+        f"{name} in {path} is the second stage of a cascade.",
+        "Add a 2d, 3d_fullres or 3d_lowres one.",
     )
     require(
         configuration["preprocessor_name"] == "DefaultPreprocessor"
         and plans.get("label_manager", "LabelManager") == "LabelManager"
         and plans["image_reader_writer"] in _ORIENTATION_OF_READER,
-        f"{path} names a preprocessor, label manager or image reader that cannot be followed here. "
+        f"{path} names a preprocessor, label manager or image reader that cannot be followed here.",
         "Run the model with nnU-Net itself.",
     )
     intensities = manager.foreground_intensity_properties_per_channel

@@ -36,11 +36,12 @@ def meaning_of(dataset: Any, path: Path) -> Meaning:
     if painted is None:
         labels = dict(sorted(labels.items(), key=lambda item: item[1]))
         consecutive = list(labels.values()) == [(value + 1,) for value in range(len(labels))]
-        require(consecutive, f"The labels in {path} do not count up from 1, as nnU-Net's must. Mend them.")
+        require(consecutive, f"The labels in {path} do not count up from 1, as nnU-Net's must.", "Mend them.")
     else:
         require(
             len(set(painted)) == len(painted) == len(labels),
-            f"regions_class_order in {path} must give each region a value of its own. Mend it.",
+            f"regions_class_order in {path} must give each region a value of its own.",
+            "Mend it.",
         )
     known = (_as_bundled(task, channels, labels, painted) for task in builtin_tasks().values())
     return next(filter(None, known), None) or _as_own(channels, labels, painted)

@@ -99,7 +99,9 @@ def _brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> Mas
         mask = Volume(exam.brain_mask.voxels_zyx > 0, exam.brain_mask.grid)
         brain = MaskedScan(head, resampled(mask, head.grid).voxels_zyx).trimmed()
         require(
-            brain.inner.any(), f"The brain mask does not lie on {exam.sources[name]}. Give that scan's mask."
+            brain.inner.any(),
+            f"The brain mask does not lie on {exam.sources[name]}.",
+            "Give that scan's mask.",
         )
     else:
         brain = _found_by_model(coarsened(scan, COARSE_MM), device).trimmed()
@@ -107,8 +109,8 @@ def _brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> Mas
             _volume_ml(brain) < _SMALLEST_BRAIN_ML
             or np.mean(brain.share[brain.mask] > 0.9) < _LEAST_SURE_SHARE
         ):
-            exam.refuse(f"No brain was found in {exam.sources[name]}. Give an MR scan of the head.")
-    require(brain.inner.any(), f"{exam.sources[name]} shows too little of a brain. Give the whole scan.")
+            exam.refuse(f"No brain was found in {exam.sources[name]}.", "Give an MR scan of the head.")
+    require(brain.inner.any(), f"{exam.sources[name]} shows too little of a brain.", "Give the whole scan.")
     return brain
 
 
@@ -157,11 +159,11 @@ def _slab_notes(exam: Exam, brains: Mapping[str, MaskedScan]) -> Iterator[str]:
 
 def _check_mask(exam: Exam, mask: np.ndarray, grid: Grid) -> None:
     source = next(iter(exam.sources.values()))
-    require(mask.any(), f"The brain mask does not lie on {source}. Give that scan's mask.")
+    require(mask.any(), f"The brain mask does not lie on {source}.", "Give that scan's mask.")
     if (volume_ml := np.count_nonzero(mask) * grid.voxel_ml) < _SMALLEST_BRAIN_ML:
         exam.refuse(
-            f"The brain mask covers only {volume_ml:.0f} ml of {source}, like a mask of a tumour. "
-            "Give a mask of the whole brain; to limit the work, give a region of interest."
+            f"The brain mask covers only {volume_ml:.0f} ml of {source}, like a mask of a tumour.",
+            "Give a mask of the whole brain; to limit the work, give a region of interest.",
         )
 
 

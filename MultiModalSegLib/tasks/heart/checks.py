@@ -23,11 +23,15 @@ def check_heart_scan(exam: Exam, model_slice_mm: float) -> None:
     sample = np.ascontiguousarray(scan.voxels_zyx[tuple(slice(None, None, stride) for stride in strides)])
     is_ct = _looks_like_ct(sample)
     if name == "mr" and is_ct:
-        exam.refuse(f"{source} is given as MR but looks like a CT, or is masked. Give it as CT, or unmasked.")
+        exam.refuse(
+            f"{source} is given as MR but looks like a CT, or is masked.", "Give it as CT, or unmasked."
+        )
     if name == "ct" and not is_ct and (sample.min() >= 0 or sample.max() < 100):
-        exam.refuse(f"{source} is given as CT but is not in Hounsfield units. If it is an MR, give it as MR.")
+        exam.refuse(
+            f"{source} is given as CT but is not in Hounsfield units.", "If it is an MR, give it as MR."
+        )
     if name == "mr" and slice_mm > max(_THICKEST_MR_SLICE_MM, 2 * model_slice_mm):
-        exam.refuse(f"{source} has {slice_mm:.1f} mm slices, like a cine stack. Give a 3D whole-heart MR.")
+        exam.refuse(f"{source} has {slice_mm:.1f} mm slices, like a cine stack.", "Give a 3D whole-heart MR.")
 
 
 def _looks_like_ct(sample: np.ndarray) -> bool:
@@ -52,11 +56,11 @@ def check_heart_result(
     whole = "LA" in present and present & {*_VENTRICLES} and present & {*_ARTERIES}
     blood = sum(ml.values())
     if not whole or blood < _BLOOD_ML[0]:
-        exam.refuse(f"No whole heart was found in {source} ({found}). Give a scan that shows all of it.")
+        exam.refuse(f"No whole heart was found in {source} ({found}).", "Give a scan that shows all of it.")
     too_large = max(ml.values()) > _CHAMBER_ML[1] or blood > _BLOOD_ML[1]
     least_pair = min(ml[one] + ml[other] for one, other in (_ATRIA, _VENTRICLES, _ARTERIES))
     if too_large or least_pair < _LEAST_SHARE * blood or confidence < _LEAST_CONFIDENCE:
         exam.refuse(
-            f"The result for {source} cannot be a heart ({found}; the model is {confidence:.0%} sure). "
-            "Give a contrast-enhanced CT or a bright-blood 3D MR, with the right spacing in its header."
+            f"The result for {source} cannot be a heart ({found}; the model is {confidence:.0%} sure).",
+            "Give a contrast-enhanced CT or a bright-blood 3D MR, with the right spacing in its header.",
         )

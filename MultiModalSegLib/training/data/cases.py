@@ -151,14 +151,16 @@ def _facts_of(case: Case, task: Task, memo: Memo) -> LabelFacts:
     missing = [name for name in task.input_names if name not in case.scans]
     require(
         not missing or not task.paired or task.name in builtin_tasks(),
-        f"{case.name} lacks {', '.join(missing)}. Add the scan, or take the case out.",
+        f"{case.name} lacks {', '.join(missing)}.",
+        "Add the scan, or take the case out.",
     )
     facts = label_facts(case.labels, memo)
     if facts.from_slicer and facts.structures_in(task) is None:
         require(
             not any(segment.is_named or segment.layer for segment in facts.segments),
-            f"The segments in {case.labels} ({', '.join(s.label for s in facts.segments)}) are not all among "
-            f"{', '.join(s.title for s in task.structures)}. Rename or remove the others.",
+            f"The segments in {case.labels} ({', '.join(s.label for s in facts.segments)}) are not all "
+            f"among {', '.join(s.title for s in task.structures)}.",
+            "Rename or remove the others.",
         )
     return facts
 
@@ -172,7 +174,7 @@ def _convention(dataset: Path, labels: dict[Path, LabelFacts], task: Task, named
     if convention is None or convention.task != task.name or not convention.covers(values):
         raise InputError(
             f"The label values in {dataset} ({', '.join(map(str, sorted(values)))}) fit "
-            f"{'not that' if named else 'no'} convention of the task {task.title}. "
-            "Check the data set, the recipe and --convention."
+            f"{'not that' if named else 'no'} convention of the task {task.title}.",
+            "Check the data set, the recipe and --convention.",
         )
     return replace(convention, values=convention.values | {str(value): IGNORED for value in ignored})

@@ -18,7 +18,7 @@ def key_of(files: Iterable[Path], *settings: object) -> str:
     try:
         identities = [(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     except OSError as error:
-        raise InputError(f"Cannot read {error.filename}: {error.strerror}. Check the path.") from error
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.", "Check the path.") from error
     return hashlib.sha256(ascii((identities, settings)).encode()).hexdigest()[:20]
 
 

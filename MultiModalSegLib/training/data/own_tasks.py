@@ -16,7 +16,7 @@ _LONGEST_TITLE = 50
 def own_task(inputs: Sequence[str], labels: Sequence[LabelFacts], title: str = "") -> Task:
     """Named by its content, so that models from the same kind of data share a task."""
     names = _names_by_value(labels)
-    require(names, "The label files mark nothing: all their voxels are 0. Check the data set.")
+    require(names, "The label files mark nothing: all their voxels are 0.", "Check the data set.")
     structures = tuple(
         Structure(value, name or str(value), name or f"Label {value}", _colour(index, len(names)))
         for index, (value, name) in enumerate(sorted(names.items()))
@@ -64,7 +64,7 @@ def _names_by_value(labels: Sequence[LabelFacts]) -> dict[int, str]:
             for value in (stated_value(segment),) if facts.from_slicer else segment.values:
                 require(
                     not name or names.get(value, "") in ("", name),
-                    f"Label {value} is {names.get(value)} in one data set and {name} in another. "
+                    f"Label {value} is {names.get(value)} in one data set and {name} in another.",
                     "Give them the same values, or train on one.",
                 )
                 names[value] = name or names.get(value, "")

@@ -39,13 +39,14 @@ def read_labelled_exam(item: LabelledCase, task: Task) -> tuple[Exam, Volume]:
     if not found.from_slicer:  # Slicer crops a segmentation to its segments, and may give it finer voxels
         require(
             grid.matches(found.grid),
-            f"{path} ({found.grid.describe()}) and {source} ({first.describe()}) lie on different grids. "
+            f"{path} ({found.grid.describe()}) and {source} ({first.describe()}) lie on different grids.",
             "Save the labels with the geometry of their scan.",
         )
         return exam, Volume(labels_on(found.layers[0], grid), grid)
     require(
         not found.filled or overlap(found.grid, grid),
-        f"{path} does not overlap {source}. Check that they belong together.",
+        f"{path} does not overlap {source}.",
+        "Check that they belong together.",
     )
     values = item.segment_values or {segment: segment.values[0] for segment in found.filled}
     layers = [labels_on(layer, grid) for layer in found.layers]

@@ -43,7 +43,8 @@ def split_patients(cases: Sequence[LabelledCase], settings: Split, seed: int) ->
     everyone = [patient for group in groups for patient in group]
     require(
         len(everyone) >= settings.folds,
-        f"{len(everyone)} patient(s) are left to train on, too few for {settings.folds} fold(s). Add cases.",
+        f"{len(everyone)} patient(s) are left to train on, too few for {settings.folds} fold(s).",
+        "Add cases.",
     )
     folds = []
     for fold in range(settings.folds):

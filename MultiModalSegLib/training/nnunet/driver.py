@@ -34,7 +34,7 @@ def train_nnunet(run: Run, reporter: Reporter) -> UnsavedModel:
     require_nnunet()
     setup, recipe, home = run.setup, run.setup.recipe, run.folder / "nnunet"
     require(
-        run.processes.size == 1, "nnU-Net trains in one process here. Start the command without torchrun."
+        run.processes.size == 1, "nnU-Net trains in one process here.", "Start the command without torchrun."
     )
     inputs = check_suitable(setup)
     job = NnunetJob(
@@ -91,7 +91,7 @@ def _follow(run: Run, home: Path, reporter: Reporter) -> dict[str, Any]:
     if "trained" not in event:
         lines = log_file.read_text(encoding="utf-8", errors="replace").strip().splitlines()
         cause = lines[-1].rstrip(".") if lines else f"exit code {process.returncode}"
-        raise InputError(f"nnU-Net stopped ({cause}). See {log_file}; the same command resumes the run.")
+        raise InputError(f"nnU-Net stopped ({cause}).", f"See {log_file}; the same command resumes the run.")
     return event
 
 

@@ -23,16 +23,18 @@ def check_suitable(setup: Setup) -> tuple[str, ...]:
     """nnU-Net needs like cases with whole labels. Returns the inputs that they all have."""
     task, first = setup.recipe.task, setup.cases[0].case
     for item in setup.cases:
-        require(item.case.labels, "nnU-Net takes no --negatives. Leave them out, or use another recipe.")
+        require(item.case.labels, "nnU-Net takes no --negatives.", "Leave them out, or use another recipe.")
         require(
             item.convention.scorable(task) == task.scored_names,
             f"{item.dataset} is labelled as {item.convention.title}, which does not mark every structure as "
-            "the task does, and nnU-Net would learn the gaps. Leave it out, or use another recipe.",
+            "the task does, and nnU-Net would learn the gaps.",
+            "Leave it out, or use another recipe.",
         )
         require(
             item.case.scans.keys() == first.scans.keys(),
             f"nnU-Net needs the same scans in every case, but {first.name} has {', '.join(first.scans)} and "
-            f"{item.case.name} has {', '.join(item.case.scans)}. Train a model for each kind.",
+            f"{item.case.name} has {', '.join(item.case.scans)}.",
+            "Train a model for each kind.",
         )
     return tuple(name for name in task.input_names if name in first.scans)
 
@@ -73,7 +75,8 @@ def _write_case(item: LabelledCase, task: Task, folder: Path, name: str) -> Seen
         structure = item.convention.structure_of(int(value))
         require(
             structure in classes,
-            f"{item.case.labels} holds {value}, which is no single structure. Leave the case out.",
+            f"{item.case.labels} holds {value}, which is no single structure.",
+            "Leave the case out.",
         )
         renumbered[value] = classes.index(structure)
     grid = exam.first.grid

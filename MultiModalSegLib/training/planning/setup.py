@@ -98,7 +98,8 @@ def _first_table(
     parent = request.parent.spec if request.parent else None
     require(
         not (parent and parent.nnunet),
-        "An nnU-Net model cannot be fine-tuned here. Give another to --from, or fine-tune it in nnU-Net.",
+        "An nnU-Net model cannot be fine-tuned here.",
+        "Give another to --from, or fine-tune it in nnU-Net.",
     )
     table = recipes.recipe_table(source) if source else {}
     task = recipes.task_named(request.settings.get("task", table.get("task")), source)

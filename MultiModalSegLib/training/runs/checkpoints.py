@@ -66,7 +66,7 @@ def read_state(path: Path) -> TrainingState:
         with safe_open(path, "pt") as file:
             return TrainingState(**json.loads(file.metadata()["standing"]))
     except SafetensorError as error:
-        raise InputError(f"{path} is damaged. Delete it to train that fold afresh.") from error
+        raise InputError(f"{path} is damaged.", "Delete it to train that fold afresh.") from error
 
 
 def load_checkpoint(

@@ -28,10 +28,10 @@ def locked_run_folder(model_folder: Path) -> Iterator[None]:
         lock.acquire(timeout=0)
     except Timeout as error:
         raise InputError(
-            f"Another run is training {model_folder}. Wait, or choose another folder."
+            f"Another run is training {model_folder}.", "Wait, or choose another folder."
         ) from error
     except OSError as error:
-        raise InputError(f"Cannot write {folder}: {error.strerror}. Choose another place.") from error
+        raise InputError(f"Cannot write {folder}: {error.strerror}.", "Choose another place.") from error
     try:
         remove_drafts(folder)
         yield
@@ -54,19 +54,21 @@ def record_run(
     splits = [_as_stored(fold) for fold in folds]
     if path.exists() and has_checkpoints(folder):
         stored = read_json(path)
-        require(stored["format_version"] <= RUN_FORMAT_VERSION, f"{folder} is from a newer version. Upgrade.")
+        require(
+            stored["format_version"] <= RUN_FORMAT_VERSION, f"{folder} is from a newer version.", "Upgrade."
+        )
         earlier = parse(Recipe, stored["recipe"], path)
         optimiser = replace(earlier.optimiser, learning_rate=recipe.optimiser.learning_rate)
         require(
             _as_stored(replace(earlier, card=recipe.card, optimiser=optimiser)) == _as_stored(recipe)
             and (stored["folds"], stored.get("parent")) == (splits, parent),
-            f"{folder} holds a run with other settings or cases. Repeat its command to resume it, "
-            "or choose another output folder.",
+            f"{folder} holds a run with other settings or cases.",
+            "Repeat its command to resume it, or choose another output folder.",
         )
         require(
             stored["fingerprints"] == fingerprints,
-            f"Scans or labels have changed since the run in {folder} began. To train on them, choose another "
-            "output folder, or delete that one.",
+            f"Scans or labels have changed since the run in {folder} began.",
+            "To train on them, choose another output folder, or delete that one.",
         )
     content = {"format_version": RUN_FORMAT_VERSION, "recipe": asdict(recipe), "folds": splits}
     write_json(path, content | {"parent": parent, "fingerprints": fingerprints})

@@ -201,7 +201,9 @@ AUGMENTATIONS: dict[str, type[Augmentation]] = {
 
 def build_augmentations(listed: Mapping[str, Mapping[str, Any]]) -> list[Augmentation]:
     for name in listed:
-        require(name in AUGMENTATIONS, f"There is no augmentation {name!r}. Use: {', '.join(AUGMENTATIONS)}.")
+        require(
+            name in AUGMENTATIONS, f"There is no augmentation {name!r}.", f"Use: {', '.join(AUGMENTATIONS)}."
+        )
     return [parse(AUGMENTATIONS[name], settings, f"Augmentation {name}") for name, settings in listed.items()]
 
 

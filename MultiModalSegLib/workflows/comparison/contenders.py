@@ -25,7 +25,7 @@ class LabelSource:
 
     @staticmethod
     def open(path: Path, leave_out: Sequence[Path] = ()) -> "LabelSource":
-        require(path.exists(), f"There is no {path}. Check the path.")
+        require(path.exists(), f"There is no {path}.", "Check the path.")
         if path.is_dir():
             return LabelSource(path, find_label_files(path, leave_out))
         file = label_file(path)
@@ -39,7 +39,7 @@ class LabelSource:
         if not self.path.is_dir():
             return self.path
         if case_key(case) not in self.by_case:
-            raise InputError(f"{self.path} holds no labels for {case}. Name each file after its case.")
+            raise InputError(f"{self.path} holds no labels for {case}.", "Name each file after its case.")
         return self.by_case[case_key(case)].only()
 
 
@@ -57,9 +57,11 @@ class Contender:
 def contenders_of(
     models: Sequence[Model], segmentations: Mapping[str, LabelSource], members: bool, ensemble: bool
 ) -> list[Contender]:
-    require(not ensemble or len(models) > 1, "--ensemble needs two or more models. Add a --model.")
+    require(not ensemble or len(models) > 1, "--ensemble needs two or more models.", "Add a --model.")
     contenders, taken = [], {REFERENCE, *segmentations}
-    require(REFERENCE not in segmentations, f"A segmentation cannot be called {REFERENCE}. Use --reference.")
+    require(
+        REFERENCE not in segmentations, f"A segmentation cannot be called {REFERENCE}.", "Use --reference."
+    )
 
     def unique(name: str) -> str:
         numbered = (f"{name} ({number})" if number > 1 else name for number in range(1, len(taken) + 2))

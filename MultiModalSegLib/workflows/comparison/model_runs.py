@@ -122,7 +122,7 @@ def _file_key(path: Path) -> str:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
 
 
 def _digest(*parts: object) -> str:
