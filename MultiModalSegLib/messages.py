@@ -31,12 +31,7 @@ class Note:
     place_lps_mm: tuple[float, ...] | None = None
     level: Literal["note", "warning", "error"] = "note"  # a warning marks a right but incomplete result
 
-    def text(self, wording: # torch on Linux and macOS; torch on Windows; ITK's images; C++ in general, as each compiler words it.
-_MAIN_MEMORY_IS_FULL = re.compile(
-    "can't allocate memory|not enough memory|Failed to allocate memory|bad_alloc|bad allocation"
-)
-
-Wording = as_keyword) -> str:
+    def text(self, wording: Wording = as_keyword) -> str:
         how = wording(self.option, self.example) if self.option else ""
         sentences = f"{self.cause} {self.remedy}".strip()
         return f"{sentences.removesuffix('.')} ({how})." if how else sentences
@@ -59,12 +54,7 @@ class InputError(ValueError):
         error.notes = tuple(dict.fromkeys(notes))
         return error
 
-    def text(self, wording: # torch on Linux and macOS; torch on Windows; ITK's images; C++ in general, as each compiler words it.
-_MAIN_MEMORY_IS_FULL = re.compile(
-    "can't allocate memory|not enough memory|Failed to allocate memory|bad_alloc|bad allocation"
-)
-
-Wording = as_keyword) -> str:
+    def text(self, wording: Wording = as_keyword) -> str:
         return "\n".join(note.text(wording) for note in self.notes)
 
     def __str__(self) -> str:
@@ -76,7 +66,9 @@ class FileInUseError(InputError):
 
 
 def out_of_memory() -> InputError:
-    return InputError("The computer ran out of memory.", "Close other programs, or crop the scan.", code="memory")
+    return InputError(
+        "The computer ran out of memory.", "Close other programs, or crop the scan.", code="memory"
+    )
 
 
 def main_memory_ran_out(error: BaseException) -> bool:

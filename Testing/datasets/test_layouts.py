@@ -158,7 +158,7 @@ def test_a_case_list_may_be_longer_than_a_file_name():
 def test_finding_and_writing_files_loads_no_dicom_library_or_torch(tmp_path):
     make(tmp_path, "a_t1.nii", "notes.txt")
     code = (
-        "import sys, pathlib, MultiModalSegLib.cli.arguments, MultiModalSegLib.imaging.label_files\n"
+        "import sys, pathlib, MultiModalSegLib.cli.arguments, MultiModalSegLib.io.results\n"
         "from MultiModalSegLib.datasets.finding import find_cases, guess_task\n"
         "find_cases(folder := pathlib.Path(sys.argv[1]), guess_task(folder))\n"
         "assert not {'pydicom', 'highdicom', 'torch'} & set(sys.modules)"

@@ -10,7 +10,7 @@ from MultiModalSegLib import compare, train
 SCRIPT = """
 import os, sys
 from MultiModalSegLib import compare, segment
-from MultiModalSegLib.reporting import Reporter
+from MultiModalSegLib.progress import Reporter
 
 class Witness(Reporter):
     def progress(self, stage, fraction):
