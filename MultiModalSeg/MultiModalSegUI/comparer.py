@@ -1,4 +1,4 @@
-"""The jobs that compare contenders: on the case in the scene, or on a cohort folder."""
+"""The jobs that compare models and segmentations: on the case in the scene, or on a cohort folder."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

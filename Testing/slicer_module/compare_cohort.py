@@ -9,7 +9,7 @@ from pathlib import Path
 from MultiModalSegLib.cli.text import table
 from slicer_module.driver import opened_module
 
-SHOWN = ("Structure", "Contender", "Dice", "HD95 (mm)", "Cases")
+SHOWN = ("Structure", "Model", "Dice", "HD95 (mm)", "Cases")
 
 
 def main() -> None:

@@ -116,7 +116,7 @@ class Panel:
     def views(self) -> list[Any]:
         """The view nodes in the layout, as Slicer's layout logic reads it."""
         self.session.process_events()
-        return list(self.session.core.layout_logic.GetViewNodes())
+        return list(self.session.core.layout_manager.layoutLogic().GetViewNodes())
 
     def compare(self) -> Any:
         """Click Compare, and return the comparison that it adds."""
@@ -139,10 +139,10 @@ class Panel:
             for row in range(model.rowCount())
         ]
 
-    def click_row(self, structure: str, contender: str) -> None:
-        rows = [(row["Structure"], row["Contender"]) for row in self.scores()]
+    def click_row(self, structure: str, model: str) -> None:
+        rows = [(row["Structure"], row["Model"]) for row in self.scores()]
         view = self["scoresTable"]
-        cell = view.model().index(rows.index((structure, contender)), 0)
+        cell = view.model().index(rows.index((structure, model)), 0)
         view.scrollTo(cell)
         QtTest.QTest.mouseClick(view.viewport(), QtCore.Qt.LeftButton, pos=view.visualRect(cell).center())
 

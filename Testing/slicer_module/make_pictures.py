@@ -71,7 +71,7 @@ def save_result(segmentation, file: Path, credit: str, in_3d: bool = True) -> No
 
 def save_side_by_side(panel: Panel, comparison, file: Path, credit: str) -> None:
     """The views with the labels, and below them the same views with the error maps."""
-    views, first = panel.views(), comparison.contenders[0]
+    views, first = panel.views(), comparison.models[0]
     figure = Figure(figsize=(4.6 * len(views), 10.4), facecolor="black")
     keys = (
         comparison.node("Labels", first),

@@ -1,12 +1,14 @@
-"""Clicking Compare, with a real worker. Contenders are boxes, so that the right figures are known."""
+"""Clicking Compare, with a real worker. The labels are boxes, so that the right figures are known."""
 
 import csv
 import json
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import slicer
-from MultiModalSegUI.scene import geometry
+import vtk
+from MultiModalSegUI.scene import geometry, layouts, plots
 from PyQt5 import QtCore
 from small_cases import write_brain
 
@@ -68,12 +70,27 @@ def ready(nodes, panel):
     return panel
 
 
+@pytest.fixture
+def cohort(open_panel, tmp_path):
+    """The panel, after two models were compared on two cases."""
+    from untrained import write_model
+
+    for seed, (case, model) in enumerate((("a", "one"), ("b", "two"))):
+        write_brain(tmp_path / "cohort", case, seed)
+        write_model(tmp_path / "home" / "models" / model, seed)
+    panel = open_panel()
+    panel.compare_models(["one", "two"])
+    panel.choose_cohort(tmp_path / "cohort", tmp_path / "results")
+    panel.compare()
+    return panel
+
+
 def layout():
     return slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
 
 
-def cell(panel, structure, contender, column="Dice"):
-    (row,) = (row for row in panel.scores() if (row["Structure"], row["Contender"]) == (structure, contender))
+def cell(panel, structure, model, column="Dice"):
+    (row,) = (row for row in panel.scores() if (row["Structure"], row["Model"]) == (structure, model))
     return row[column]
 
 
@@ -86,11 +103,36 @@ def display_state():
     displays = slicer.util.getNodesByClass("vtkMRMLSegmentationDisplayNode")[:3]
     red = slicer.mrmlScene.GetNodeByID("vtkMRMLSliceNodeRed")
     own = [(d.GetVisibility(), d.GetNumberOfViewNodeIDs(), d.GetVisibility2DFill()) for d in displays]
-    return layout().GetViewArrangement(), own, red.GetSliceOffset(), red.GetFieldOfView()[0]
+    return layout().GetViewArrangement(), own, red.GetSliceOffset(), red.GetFieldOfView()[1]
 
 
 def centre_of(view):
     return slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 3]
+
+
+def drawn_chart(view):
+    return slicer.app.layoutManager().viewWidget(view).plotView().chart()
+
+
+def ticks(view):
+    axis = drawn_chart(view).GetAxis(vtk.vtkAxis.BOTTOM)
+    places, labels = axis.GetTickPositions(), axis.GetTickLabels()
+    return {places.GetValue(index): labels.GetValue(index) for index in range(labels.GetNumberOfValues())}
+
+
+def views_in_a_plain_slicer():
+    """The views of the scene's layout, as a Slicer reads it that knows only its own layouts."""
+    scene = slicer.mrmlScene
+    scene.SetSaveToXMLString(True)
+    assert scene.Commit()  # Like every way of saving, it sends no event.
+    scene.SetSaveToXMLString(False)
+    saved = ElementTree.fromstring(scene.GetSceneXMLString())
+    assert not [view for view in saved.iter("TableView") if "MultiModalSeg" in view.get("id")]
+    plain, logic = slicer.vtkMRMLScene(), slicer.vtkMRMLLayoutLogic()
+    slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(plain)
+    logic.SetMRMLScene(plain)
+    logic.GetLayoutNode().SetViewArrangement(int(saved.find("Layout").get("currentViewArrangement")))
+    return {view.GetLayoutName() for view in logic.GetViewNodes()}
 
 
 def read_csv(path):
@@ -98,7 +140,7 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
-def test_each_contender_has_its_scores_its_view_and_its_errors(ready, scan):
+def test_each_model_has_its_scores_its_view_and_its_errors(ready, scan):
     comparison = ready.compare()
     assert cell(ready, "ED", "good") == "1.000 \u2605" and cell(ready, "ED", "poor") == "0.667"
     assert cell(ready, "TC", "poor", "HD (mm)") == "0.0 \u2605"
@@ -113,9 +155,9 @@ def test_each_contender_has_its_scores_its_view_and_its_errors(ready, scan):
     assert {logic.GetSliceCompositeNode().GetBackgroundVolumeID() for logic in logics} == {scan.GetID()}
 
     red = slicer.mrmlScene.GetNodeByID("vtkMRMLSliceNodeRed")
-    middle = (geometry.ijk_to_local(scan) @ (9.5, 14.5, 9.5, 1))[:3]
+    middle = (geometry.ijk_to_local(scan) @ (9.5, 14.5, 10, 1))[:3]
     assert np.allclose([centre_of(good), centre_of(poor)], middle)
-    assert good.GetFieldOfView()[0] == poor.GetFieldOfView()[0] < red.GetFieldOfView()[0]
+    assert good.GetFieldOfView() == poor.GetFieldOfView() and min(good.GetFieldOfView()[:2]) == 80
     users_offset = red.GetSliceOffset()
     logics[0].StartSliceNodeInteraction(good.SliceToRASFlag | good.FieldOfViewFlag)
     logics[0].SetSliceOffset(71)
@@ -169,10 +211,9 @@ def test_labels_are_scored_where_their_transform_puts_them(kind, bent, scan, pan
     assert own.GetParentTransformNode() is not None
 
 
-@pytest.mark.parametrize("how", ["button", "tab", "module", "save", "reopen"])
+@pytest.mark.parametrize("how", ["button", "tab", "module", "reopen"])
 def test_leaving_restores_the_layout_and_the_displays(how, ready, nodes, tmp_path, session):
     session.application.startupCompleted.emit()
-    scene = slicer.mrmlScene
     layout().SetViewArrangement(layout().SlicerLayoutOneUpRedSliceView)
     nodes["poor"].SetDisplayVisibility(False)
     before = display_state()
@@ -183,7 +224,6 @@ def test_leaving_restores_the_layout_and_the_displays(how, ready, nodes, tmp_pat
         "button": lambda: ready.click("viewsButton"),
         "tab": lambda: ready.open_tab("Segment"),
         "module": ready.module_widget.exit,
-        "save": lambda: (scene.StartState(scene.SaveState), scene.EndState(scene.SaveState)),
         "reopen": lambda: save_and_reopen(tmp_path),
     }[how]()
     assert display_state() == before
@@ -194,6 +234,8 @@ def test_a_layout_chosen_meanwhile_stays_and_a_saved_comparison_reopens(ready, t
     ready.compare()
     scores = ready.scores()
     layout().SetViewArrangement(layout().SlicerLayoutOneUpGreenSliceView)
+    assert not ready["viewsButton"].isChecked()
+    assert drawn_in(ready.views()[0]) == {"truth", "good", "poor"}
     ready.open_tab("Segment")
     assert layout().GetViewArrangement() == layout().SlicerLayoutOneUpGreenSliceView
     save_and_reopen(tmp_path)
@@ -203,7 +245,72 @@ def test_a_layout_chosen_meanwhile_stays_and_a_saved_comparison_reopens(ready, t
     assert drawn_in(ready.views()[1]) == {"p1 poor, as scored", "p1 reference, as scored"}
 
 
-def test_without_a_reference_the_contenders_agreement_is_shown(ready, scan):
+def test_new_views_stay_on_the_labels_once_their_sliders_have_spoken(ready, scan):
+    """No other test has six views, so some are new. The middle of the labels' box is empty."""
+    add_segmentation("apart", scan, {"ED": OEDEMA | STRAY})
+    for number in range(4):
+        add_segmentation(f"more {number}", scan, {"ED": OEDEMA})
+        ready.tick(f"more {number}", among="segmentationList")
+    ready.select("referenceBox", "apart")
+    ready.compare()
+    height = (geometry.ijk_to_local(scan) @ (0, 0, 10, 1))[2]
+    assert [view.GetSliceOffset() for view in ready.views()] == [height] * 6
+
+
+def test_a_scene_saved_side_by_side_has_views_without_the_extension(ready):
+    ready.compare()
+    assert views_in_a_plain_slicer() == {"Red", "Green", "Yellow", "1"}
+
+
+def test_a_scene_that_0_3_0_saved_side_by_side_opens_in_the_users_layout(session, tmp_path):
+    session.application.startupCompleted.emit()
+    view = slicer.vtkMRMLTableViewNode()
+    view.SetLayoutName("MultiModalSegTableView2")
+    view.SetAttribute("MultiModalSeg.Before", json.dumps([layout().SlicerLayoutOneUpRedSliceView, []]))
+    slicer.mrmlScene.AddNode(view)
+    layout().SetViewArrangement(80417)
+    save_and_reopen(tmp_path)
+    assert layout().GetViewArrangement() == layout().SlicerLayoutOneUpRedSliceView
+    assert view.GetScene() is None
+
+
+def test_a_cohorts_plots_name_their_places_and_its_views_go_with_it(cohort):
+    plot, _ = cohort.views()
+    assert ticks(plot) == dict(enumerate(["NCR", "ED", "ET", "WT", "TC"]))
+    assert plot.GetPlotChartNode().GetXAxisRange() == (-0.5, 4.5)
+    cohort.click_row("WT", "two")
+    assert ticks(plot) == {1: "a", 2: "b"} and not drawn_chart(plot).GetLegend().GetInline()
+    assert views_in_a_plain_slicer() == {"Red", "Green", "Yellow", "1"}
+
+    layout().SetViewArrangement(layout().SlicerLayoutFourUpPlotTableView)
+    on_show = cohort.views()
+    for kind in ("vtkMRMLTableViewNode", "vtkMRMLPlotViewNode"):
+        assert slicer.mrmlScene.GetFirstNodeByClass(kind) in on_show  # the one that the Data module uses
+
+
+def test_many_long_names_are_shortened_and_thinned_out():
+    rows = [{"case": f"BraTS2021_{number:05}", "model": "one", "dice": 1.0} for number in range(100)]
+    (plot,) = layouts.borrow([["vtkMRMLPlotViewNode"]])
+    for count, expected in (
+        (2, {1: "BraTS2021_00000", 2: "BraTS2021_00001"}),
+        (100, {1: "00000", 4: "00003"}),
+    ):
+        plots.show_chart(plot, plots.add_chart("WT", rows[:count], "case", "dice", bars=False)[0])
+        assert dict(list(ticks(plot).items())[:2]) == expected
+    layouts.give_back()
+
+
+def test_an_export_gets_its_ending_and_asks_before_it_replaces(ready, tmp_path, session):
+    ready.compare()
+    ready.export_csv(tmp_path / "case 1.2")
+    assert len(read_csv(tmp_path / "case 1.2.csv")) == len(ready.scores())
+    (tmp_path / "mine.csv").write_text("kept")
+    session.accepts_questions = False
+    ready.export_csv(tmp_path / "mine")
+    assert (tmp_path / "mine.csv").read_text() == "kept" and "mine.csv" in session.questions[0]
+
+
+def test_without_a_reference_the_models_agreement_is_shown(ready, scan):
     ready.select("referenceBox", "None: show agreement")
     comparison = ready.compare()
     assert (cell(ready, "ED", "good"), cell(ready, "ED", "good", "Against")) == ("0.667", "poor")

@@ -22,7 +22,7 @@ from .scene import Core, make_core
 class Application(QtWidgets.QApplication):
     """`qSlicerApplication`, as it is without a main window."""
 
-    INVOKABLE = ("applicationLogic", "startupEnvironment", "testingEnabled")
+    INVOKABLE = ("applicationLogic", "layoutManager", "startupEnvironment", "testingEnabled")
     startupCompleted = QtCore.pyqtSignal()
     temporaryPath = QtCore.pyqtProperty(str, lambda self: self._core.application_logic.GetTemporaryPath())
     startupWorkingPath = QtCore.pyqtProperty(str, lambda self: self._startup_folder)
@@ -34,6 +34,9 @@ class Application(QtWidgets.QApplication):
 
     def applicationLogic(self) -> Any:
         return self._core.application_logic
+
+    def layoutManager(self) -> Any:
+        return self._core.layout_manager
 
     def startupEnvironment(self) -> QtCore.QProcessEnvironment:
         return QtCore.QProcessEnvironment.systemEnvironment()

@@ -7,6 +7,8 @@ from typing import Any
 import slicer
 import vtk
 
+from .layout_manager import LayoutManager, make_slice_logic
+
 LOGIC_CLASSES = {
     "Colors": "vtkSlicerColorLogic",
     "SubjectHierarchy": "vtkSlicerSubjectHierarchyModuleLogic",
@@ -24,7 +26,7 @@ class Core:
     scene: Any
     application_logic: Any
     logics: dict[str, Any]
-    layout_logic: Any
+    layout_manager: LayoutManager | None
 
 
 def make_core(temporary_folder: Path, main_window: bool = True) -> Core:
@@ -55,34 +57,13 @@ def make_core(temporary_folder: Path, main_window: bool = True) -> Core:
     if not main_window:  # It owns the layout manager, which makes the layout and all views.
         return Core(scene, application_logic, logics, None)
     application_logic.SetSliceLogics(_slice_logics(scene, application_logic))
-    layout_logic = slicer.vtkMRMLLayoutLogic()
-    layout_logic.SetMRMLScene(scene)
-    layout_logic.GetLayoutNode().AddObserver(
-        "ModifiedEvent", lambda *_: _follow_layout(scene, application_logic), -1.0
-    )
-    return Core(scene, application_logic, logics, layout_logic)
-
-
-def _follow_layout(scene: Any, application_logic: Any) -> None:
-    """The layout manager's part: each slice node that a layout adds gets a logic."""
-    for node in slicer.util.getNodesByClass("vtkMRMLSliceNode", scene):
-        if application_logic.GetSliceLogic(node) is None:
-            logic = _slice_logic(scene, application_logic)
-            logic.SetSliceNode(node)
-            application_logic.GetSliceLogics().AddItem(logic)
-
-
-def _slice_logic(scene: Any, application_logic: Any) -> Any:
-    logic = slicer.vtkMRMLSliceLogic()
-    logic.SetMRMLApplicationLogic(application_logic)
-    logic.SetMRMLScene(scene)
-    return logic
+    return Core(scene, application_logic, logics, LayoutManager(scene, application_logic))
 
 
 def _slice_logics(scene: Any, application_logic: Any) -> Any:
     collection = vtk.vtkCollection()
     for name, orientation in SLICE_ORIENTATIONS.items():
-        logic = _slice_logic(scene, application_logic)
+        logic = make_slice_logic(scene, application_logic)
         node = logic.AddSliceNode(name)
         node.SetDefaultOrientation(orientation)
         node.SetOrientation(orientation)

@@ -26,6 +26,7 @@ class ComparisonResult:
         ui.viewsButton.connect("clicked(bool)", self.show_views)
         ui.errorsBox.connect("clicked(bool)", lambda ticked: self.show_views(True))
         ui.exportButton.connect("clicked()", self._on_export)
+        slicer.app.connect("paletteChanged(QPalette)", self._views.follow_theme)
 
     def show(self, comparison: Comparison | None) -> None:
         ui = self._ui
@@ -67,9 +68,15 @@ class ComparisonResult:
 
     def _on_export(self) -> None:
         name = qt.QFileDialog.getSaveFileName(self._ui.exportButton, "Export", "scores.csv", "CSV (*.csv)")
-        if name and self._comparison is not None:
-            try:
-                self._comparison.export_csv(Path(name))
-                self._status.show_idle(f"Wrote {name}")
-            except InputError as error:
-                self._status.show_error(str(error))
+        if not name or self._comparison is None:
+            return
+        target = Path(name if name.lower().endswith(".csv") else f"{name}.csv")
+        # The dialog has asked only about the name as it was typed.
+        unasked = target != Path(name) and target.exists()
+        if unasked and not slicer.util.confirmOkCancelDisplay(f"{target.name} exists. Replace it?"):
+            return
+        try:
+            self._comparison.export_csv(target)
+            self._status.show_idle(f"Wrote {target}")
+        except InputError as error:
+            self._status.show_error(str(error))

@@ -23,8 +23,8 @@ _FOR_DISPLAY = "MultiModalSeg.ForDisplay"
 class Comparison:
     """The table refers to its nodes by these keys.
 
-    One case: ("Scan"), ("Labels", source), ("Source", source), ("Errors", contender), ("Disagreement").
-    A cohort: ("Cases"), ("Chart"), ("Chart", structure). A source is a contender or the reference.
+    One case: ("Scan"), ("Labels", source), ("Source", source), ("Errors", model), ("Disagreement").
+    A cohort: ("Cases"), ("Chart"), ("Chart", structure). A source is a model or the reference.
     """
 
     table: Any
@@ -45,8 +45,8 @@ class Comparison:
         return "contenders" not in self._fields
 
     @property
-    def contenders(self) -> list[str]:
-        """Those that have a view."""
+    def models(self) -> list[str]:
+        """The models and segmentations that have a view."""
         return list(self._fields["contenders"])
 
     @property
@@ -64,7 +64,7 @@ class Comparison:
     def worst_ras(self, table_row: int) -> Sequence[float] | None:
         """In the world as it is now: the labels follow their scan's transform."""
         point = self._fields["worst_local_ras"][table_row]
-        labels = next(filter(None, (self.node("Labels", name) for name in self.contenders)), None)
+        labels = next(filter(None, (self.node("Labels", name) for name in self.models)), None)
         if point is None or labels is None:
             return None
         world = [0.0] * 3

@@ -83,7 +83,7 @@ def add_case(
     if compared["disagreement_map"]:
         _draw_solid(add(compared["disagreement_map"], "disagreement", "Disagreement"))
     if REFERENCE in sources:
-        for name in comparison.contenders:  # so that every line in a view is the reference's
+        for name in comparison.models:  # so that every line in a view is the reference's
             comparison.node("Labels", name).GetDisplayNode().SetVisibility2DOutline(False)
             comparison.node("Labels", name).GetDisplayNode().SetOpacity2DFill(0.45)
     comparison.set_node("Scan", to=scan.node_in_scene if scan else None)
@@ -121,7 +121,7 @@ def notes_on(value: Value) -> Iterator[str]:
     """All that a reader must know before trusting the figures."""
     cases = value["cases"]
     if not value["rows"]:
-        yield "There is no reference: the figures say how far the contenders agree, not which is right."
+        yield "There is no reference: the figures say how far the models agree, not which is right."
     elif unscored := sum(not case["reference"] for case in cases):
         yield f"{unscored} case(s) have no reference, and are only in the agreement table."
     for failure in value["failures"]:

@@ -1,4 +1,4 @@
-"""Shows a comparison: a linked slice view for each contender, or a cohort's plot and table."""
+"""Shows a comparison: a linked slice view for each model, or a cohort's plot and table."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 import qt
 import slicer
+import vtk
+from vtk.util.numpy_support import vtk_to_numpy
 
 from MultiModalSegLib.labels.choices import REFERENCE
 
-from . import geometry, layouts
+from . import geometry, layouts, plots
 from .comparison import Comparison
 
 _VIEW_GROUP = 80417  # Linking acts within a group, so the user's own views do not move.
 _NARROWEST_MM = 80
+_ENOUGH_VOXELS = 10_000
 _NO_MARKUP = str.maketrans({"<": "\u2039", ">": "\u203a", "&": "\uff06"})  # A view's label renders HTML.
 
 
@@ -25,10 +28,11 @@ class ComparisonViews:
         self._on_leave = on_leave
         self._views: list[Any] = []
         self._comparison: Comparison | None = None
-        self._observers: list[int] = []
-        self._resized = qt.QTimer()
-        self._resized.setSingleShot(True)
-        self._resized.connect("timeout()", self._match_zoom)
+        self._observers: list[tuple[Any, int]] = []
+        self._point_ras: Sequence[float] | None = None
+        # New views get their size from the event loop, and their sliders send them to 0 mm through it.
+        self._settled = _timer(self._frame)
+        self._layout_changed = _timer(self._on_layout_changed)
 
     @property
     def shown(self) -> Comparison | None:
@@ -37,16 +41,25 @@ class ComparisonViews:
     def show(self, comparison: Comparison, errors: bool) -> None:
         """The slice and zoom stay if this comparison is already on show."""
         if self.shown != comparison:
-            self._comparison = comparison
+            self._comparison, self._point_ras = comparison, None
             if comparison.is_cohort:
                 self._arrange_cohort(comparison)
             else:
                 self._arrange_slices(comparison)
         if not self._observers:
-            # So that a scene is saved, and the next one opened, in the user's own layout.
             scene = slicer.mrmlScene
-            events = (scene.StartCloseEvent, scene.StartImportEvent, scene.StartSaveEvent)
-            self._observers = [scene.AddObserver(event, self._on_scene_event) for event in events]
+            watched = (
+                (scene, scene.StartCloseEvent, self._leave_unasked),
+                (scene, scene.StartImportEvent, self._leave_unasked),
+                (
+                    layouts.layout_node(),
+                    vtk.vtkCommand.ModifiedEvent,
+                    lambda *_: self._layout_changed.start(),
+                ),
+            )
+            self._observers = [
+                (subject, subject.AddObserver(event, call)) for subject, event, call in watched
+            ]
         layouts.deal_out({} if comparison.is_cohort else self._places(comparison, errors))
 
     def go_to(self, table_row: int) -> bool:
@@ -56,31 +69,42 @@ class ComparisonViews:
             return False
         if comparison.is_cohort:
             chart = comparison.node("Chart", comparison.structure_at(table_row))
-            self._views[0].SetPlotChartNodeID(_id(chart))
+            plots.show_chart(self._views[0], chart)
             return chart is not None
-        point = comparison.worst_ras(table_row)
-        if point is not None:
-            self._jump(point)
-        return point is not None
+        self._point_ras = comparison.worst_ras(table_row)
+        if self._point_ras is not None:
+            self._jump(self._point_ras)
+        return self._point_ras is not None
+
+    def follow_theme(self) -> None:
+        if self.shown and self.shown.is_cohort:
+            plots.show_chart(self._views[0], self._views[0].GetPlotChartNode())
 
     def leave(self) -> None:
-        for tag in self._observers:
-            slicer.mrmlScene.RemoveObserver(tag)
-        self._resized.stop()
-        layouts.give_back()
+        for subject, tag in self._observers:
+            subject.RemoveObserver(tag)
+        self._settled.stop()
+        self._layout_changed.stop()
         self._comparison, self._views, self._observers = None, [], []
+        layouts.give_back()
 
-    def _on_scene_event(self, *_: Any) -> None:
+    def _leave_unasked(self, *_: Any) -> None:
         self.leave()
         self._on_leave()
 
+    def _on_layout_changed(self) -> None:
+        if not layouts.is_borrowed():
+            self._leave_unasked()
+
     def _arrange_cohort(self, comparison: Comparison) -> None:
         self._views = plot, table = layouts.borrow([["vtkMRMLPlotViewNode"], ["vtkMRMLTableViewNode"]])
-        plot.SetPlotChartNodeID(_id(comparison.node("Chart")))
+        plot.SetLayoutLabel("Dice")
+        table.SetLayoutLabel("Cases")
+        plots.show_chart(plot, comparison.node("Chart"))
         table.SetTableNodeID(_id(comparison.node("Cases")))
 
     def _arrange_slices(self, comparison: Comparison) -> None:
-        names, scan = comparison.contenders, comparison.node("Scan")
+        names, scan = comparison.models, comparison.node("Scan")
         width = len(names) if len(names) <= 3 else math.ceil(math.sqrt(len(names)))
         rows = [["vtkMRMLSliceNode"] * len(names[at : at + width]) for at in range(0, len(names), width)]
         self._views = layouts.borrow(rows)
@@ -88,29 +112,35 @@ class ComparisonViews:
             view.SetLayoutLabel(name.translate(_NO_MARKUP))
             view.SetViewGroup(_VIEW_GROUP)
             view.SetOrientation("Axial")
-            logic = slicer.app.applicationLogic().GetSliceLogic(view)
-            layers = logic.GetSliceCompositeNode()
+            layers = slicer.app.applicationLogic().GetSliceLogic(view).GetSliceCompositeNode()
             layers.SetBackgroundVolumeID(_id(scan))  # One node in all, hence one contrast.
             layers.SetForegroundVolumeID(None)
             layers.SetLabelVolumeID(None)
             layers.SetDoPropagateVolumeSelection(False)
             layers.SetLinkedControl(True)
             layers.SetHotLinkedControl(True)
-            logic.FitSliceToAll()
-        labels = filter(None, (comparison.node("Labels", name) for name in (REFERENCE, *names)))
-        box = next((box for node in labels if (box := geometry.labelled_box_ras(node)) is not None), None)
-        if box is not None:
-            self._jump(box.mean(axis=0).tolist())
-            columns, rows, _ = self._views[0].GetDimensions()
-            side_mm = max(1.5 * np.ptp(box, axis=0).max(), _NARROWEST_MM)
-            _zoom(self._views[0], side_mm * max(columns / max(rows, 1), 1))
-        self._match_zoom()
-        self._resized.start()  # New views get their size from the event loop.
+        self._settled.start()
 
-    def _match_zoom(self) -> None:
-        slices = [view for view in self._views if view.IsA("vtkMRMLSliceNode")]
-        for view in slices[1:]:
-            _zoom(view, slices[0].GetFieldOfView()[0])
+    def _frame(self) -> None:
+        """Centres all views on the labels, at one scale."""
+        comparison = self.shown
+        if comparison is None or comparison.is_cohort:
+            return
+        for view in self._views:
+            slicer.app.applicationLogic().GetSliceLogic(view).FitSliceToAll()
+        columns, rows, _ = self._views[0].GetDimensions()
+        mm_per_pixel = self._views[0].GetFieldOfView()[0] / max(columns, 1)
+        for labels in filter(
+            None, (comparison.node("Labels", name) for name in (REFERENCE, *comparison.models))
+        ):
+            if (box := geometry.labelled_box_ras(labels)) is not None:
+                self._jump(self._point_ras or [*box.mean(axis=0)[:2], _middle_height(labels)])
+                side_mm = max(1.5 * np.ptp(box[:, :2], axis=0).max(), _NARROWEST_MM)
+                mm_per_pixel = side_mm / max(min(columns, rows), 1)
+                break
+        for view in self._views:
+            columns, rows, _ = view.GetDimensions()
+            view.SetFieldOfView(mm_per_pixel * columns, mm_per_pixel * rows, view.GetFieldOfView()[2])
 
     def _jump(self, point_ras: Sequence[float]) -> None:
         for view in self._views:
@@ -119,7 +149,7 @@ class ComparisonViews:
     def _places(self, comparison: Comparison, errors: bool) -> dict[Any, list[Any]]:
         """The views of each segmentation."""
         places: dict[Any, list[Any]] = {}
-        for view, name in zip(self._views, comparison.contenders, strict=True):
+        for view, name in zip(self._views, comparison.models, strict=True):
             error_map = comparison.node("Errors", name) or comparison.node("Disagreement")
             labels = [comparison.node("Labels", source) for source in (name, REFERENCE)]
             # Most errors are a voxel thick, and the reference's outline would cover them.
@@ -128,9 +158,32 @@ class ComparisonViews:
         return places
 
 
-def _zoom(view: Any, width_mm: float) -> None:
-    columns, rows, _ = view.GetDimensions()
-    view.SetFieldOfView(width_mm, width_mm * rows / max(columns, 1), view.GetFieldOfView()[2])
+def _middle_height(segmentation: Any) -> float:
+    """That of the median labelled voxel. The middle of the labels' box may lie between two lesions."""
+    segments, points = segmentation.GetSegmentation(), []
+    for image in map(segments.GetLayerDataObject, range(segments.GetNumberOfLayers())):
+        if not image.IsEmpty():
+            labelled = np.flatnonzero(vtk_to_numpy(image.GetPointData().GetScalars()))
+            k, j, i = np.unravel_index(
+                labelled[:: len(labelled) // _ENOUGH_VOXELS + 1], image.GetDimensions()[::-1]
+            )
+            to_local = vtk.vtkMatrix4x4()
+            image.GetImageToWorldMatrix(to_local)
+            matrix = slicer.util.arrayFromVTKMatrix(to_local)
+            points += list(
+                (np.column_stack([i, j, k]) + image.GetExtent()[::2]) @ matrix[:3, :3].T + matrix[:3, 3]
+            )
+    world = [0.0] * 3
+    segmentation.TransformPointToWorld(sorted(points, key=lambda point: point[2])[len(points) // 2], world)
+    return world[2]
+
+
+def _timer(callback: Callable[[], None]) -> Any:
+    """Once started, it calls back when the events that are now waiting have been handled."""
+    timer = qt.QTimer()
+    timer.setSingleShot(True)
+    timer.connect("timeout()", callback)
+    return timer
 
 
 def _id(node: Any) -> str | None:

@@ -9,19 +9,27 @@ from typing import Any
 
 import slicer
 
-_ARRANGEMENT = 80417  # Far from Slicer's own numbers and from the round ones that scripts pick.
+# A scene file and Slicer's settings keep only a layout's number, and no event announces a save. A number of
+# our own would later open with no views. So we redefine one that Slicer knows, but has in no menu.
+_ARRANGEMENT = slicer.vtkMRMLLayoutNode.SlicerLayoutDefaultView
 _PREFIX = "MultiModalSeg"
 _BEFORE = "MultiModalSeg.Before"
+# Slicer shows a table or a plot in the first such view that it finds, even one outside the layout.
+_TEMPORARY_VIEWS = ("vtkMRMLTableViewNode", "vtkMRMLPlotViewNode")
+
+
+def layout_node() -> Any:
+    return slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
 
 
 def is_borrowed() -> bool:
-    node = _layout_node()
-    return node is not None and node.GetViewArrangement() == _ARRANGEMENT
+    node = layout_node()
+    return node is not None and _PREFIX in node.GetLayoutDescription(node.GetViewArrangement())
 
 
 def borrow(rows: Sequence[Sequence[str]]) -> list[Any]:
     """`rows` holds a class of view node for each cell. Returns the view nodes, row by row."""
-    node, before = _layout_node(), _take_note()
+    node, before = layout_node(), _take_note()
     if not is_borrowed():
         maximised = map(node.GetMaximizedViewNode, range(node.GetNumberOfMaximizedViewNodes()))
         before = json.dumps([node.GetViewArrangement(), [view.GetID() for view in maximised]])
@@ -33,13 +41,12 @@ def borrow(rows: Sequence[Sequence[str]]) -> list[Any]:
         items = "".join(f'<item><view class="{kind}" singletontag="{tag}"/></item>' for tag, kind in own)
         description += f'<item><layout type="horizontal">{items}</layout></item>'
         cells += own
-    description = f'<layout type="vertical">{description}</layout>'
-    if not node.AddLayoutDescription(_ARRANGEMENT, description):
-        node.SetLayoutDescription(_ARRANGEMENT, description)
+    node.SetLayoutDescription(_ARRANGEMENT, f'<layout type="vertical">{description}</layout>')
     node.SetViewArrangement(_ARRANGEMENT)  # Slicer's layout logic now adds the missing view nodes.
-    views = [slicer.mrmlScene.GetSingletonNode(tag, kind) for tag, kind in cells]
-    views[0].SetAttribute(_BEFORE, before)  # The layout node loses its attributes when a scene is opened.
-    return views
+    for view in _temporary_views():
+        view.SetSaveWithScene(False)
+    _users_views()[0].SetAttribute(_BEFORE, before)  # The layout node loses its own when a scene is opened.
+    return [slicer.mrmlScene.GetSingletonNode(tag, kind) for tag, kind in cells]
 
 
 def deal_out(places: Mapping[Any, Sequence[Any]]) -> None:
@@ -47,11 +54,11 @@ def deal_out(places: Mapping[Any, Sequence[Any]]) -> None:
 
     A display that is already right is not touched: in Slicer each change sets off a refresh of the panel.
     """
-    users_views = [view.GetID() for view in _views() if not str(view.GetSingletonTag()).startswith(_PREFIX)]
+    users_views = [view.GetID() for view in _users_views()]
     dealt = {node.GetDisplayNode(): [view.GetID() for view in views] for node, views in places.items()}
     for display in _displays():
         own = json.loads(display.GetAttribute(_BEFORE) or "null") or [_view_ids(display), None]
-        # With no views of its own, a segmentation is drawn in all, and would be taken for a contender.
+        # With no views of its own, a segmentation is drawn in all, and would be taken for a model's.
         wanted = dealt.get(display) or own[0] or users_views
         if wanted != _view_ids(display):
             _restore(display)
@@ -64,12 +71,21 @@ def give_back() -> None:
     """A layout that the user has chosen meanwhile stays."""
     for display in _displays():
         _restore(display)
-    if (before := _take_note()) and is_borrowed():
-        node, (arrangement, maximised) = _layout_node(), json.loads(before)
+    node = layout_node()
+    if node is None:
+        return
+    current = node.GetViewArrangement()
+    # Scenes from 0.3.0 hold a number of its own.
+    if (before := _take_note()) and (current == _ARRANGEMENT or not node.IsLayoutDescription(current)):
+        arrangement, maximised = json.loads(before)
         node.RemoveAllMaximizedViewNodes()
-        node.SetViewArrangement(arrangement)
+        node.SetViewArrangement(arrangement if node.IsLayoutDescription(arrangement) else _ARRANGEMENT)
         for view_id in maximised:
             node.AddMaximizedViewNode(slicer.mrmlScene.GetNodeByID(view_id))
+    if _PREFIX in node.GetLayoutDescription(_ARRANGEMENT):
+        node.SetLayoutDescription(_ARRANGEMENT, node.GetLayoutDescription(node.SlicerLayoutConventionalView))
+    for view in _temporary_views():
+        slicer.mrmlScene.RemoveNode(view)
 
 
 def give_back_after_imports() -> None:
@@ -109,12 +125,20 @@ def _tag(kind: str, number: int) -> str:
     return f"{_PREFIX}{kind.removeprefix('vtkMRML').removesuffix('Node')}{number}"
 
 
-def _layout_node() -> Any:
-    return slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
-
-
 def _views() -> list[Any]:
     return list(slicer.util.getNodesByClass("vtkMRMLAbstractViewNode"))
+
+
+def _users_views() -> list[Any]:
+    return [view for view in _views() if not _is_ours(view)]
+
+
+def _temporary_views() -> list[Any]:
+    return [view for view in _views() if _is_ours(view) and view.GetClassName() in _TEMPORARY_VIEWS]
+
+
+def _is_ours(view: Any) -> bool:
+    return str(view.GetSingletonTag()).startswith(_PREFIX)
 
 
 def _displays() -> list[Any]:

@@ -6,7 +6,7 @@ from MultiModalSegLib.evaluation.metrics import METRICS, Metric, Row
 from MultiModalSegLib.evaluation.statistics import mean_and_sd
 
 BEST = "\u2605"
-_NAMES = {"case": "Case", "structure": "Structure", "model": "Contender", "other": "Against"}
+_NAMES = {"case": "Case", "structure": "Structure", "model": "Model", "other": "Against"}
 
 Columns = dict[str, list[str]]
 
