@@ -97,10 +97,11 @@ class CohortRequest:
         arguments += [f"--{option}={value}" for option, value in options.items() if value]
 
         def load(outcome: Outcome) -> Comparison:
-            report = f"The report is {outcome.value['files']['report.html']}"
-            notes = [*dict.fromkeys([*outcome.notices, *comparison_results.notes_on(outcome.value), report])]
+            notes = [*dict.fromkeys([*outcome.notices, *comparison_results.notes_on(outcome.value)])]
             _require_figures(outcome, notes)
-            return comparison_results.add_cohort(outcome.value, self.folder.name, notes)
+            return comparison_results.add_cohort(
+                outcome.value, self.folder.name, self.models[0].spec.task, notes
+            )
 
         return Plan([*arguments, *model_arguments(self.models, self.device)], load)
 

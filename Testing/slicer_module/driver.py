@@ -120,6 +120,7 @@ class Panel:
 
     def compare(self) -> Any:
         """Click Compare, and return the comparison that it adds."""
+        self.shown.ui.choicesFold.collapsed = False
         self.click("compareButton")
         self.wait()
         assert not self.text("errorLabel"), self.text("errorLabel")
@@ -131,13 +132,9 @@ class Panel:
             self[field].edit.setText(str(text))
 
     def scores(self) -> list[dict[str, str]]:
-        """The Compare panel's table, as it reads."""
-        model = self["scoresTable"].model()
-        titles = [model.headerData(column, QtCore.Qt.Horizontal) for column in range(model.columnCount())]
-        return [
-            {title: model.item(row, column).text() for column, title in enumerate(titles)}
-            for row in range(model.rowCount())
-        ]
+        """The rows of the comparison's table node."""
+        columns = self.shown.comparison.columns()
+        return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
     def click_row(self, structure: str, model: str) -> None:
         rows = [(row["Structure"], row["Model"]) for row in self.scores()]

@@ -9,6 +9,7 @@ import pytest
 import slicer
 import vtk
 from MultiModalSegUI.scene import geometry, layouts, plots
+from MultiModalSegUI.scene.comparison import Comparison
 from PyQt5 import QtCore
 from small_cases import write_brain
 
@@ -142,8 +143,8 @@ def read_csv(path):
 
 def test_each_model_has_its_scores_its_view_and_its_errors(ready, scan):
     comparison = ready.compare()
-    assert cell(ready, "ED", "good") == "1.000 \u2605" and cell(ready, "ED", "poor") == "0.667"
-    assert cell(ready, "TC", "poor", "HD (mm)") == "0.0 \u2605"
+    assert cell(ready, "ED", "good") == "\u2605 1.000" and cell(ready, "ED", "poor") == "0.667"
+    assert cell(ready, "TC", "poor", "HD (mm)") == "\u2605 0.0"
     assert cell(ready, "ET", "poor", "HD (mm)") == "-"
 
     good, poor = ready.views()
@@ -170,6 +171,32 @@ def test_each_model_has_its_scores_its_view_and_its_errors(ready, scan):
     errors = comparison.node("Errors", "poor")
     for name, expected in (("missed", OEDEMA - HALF_OEDEMA), ("wrong", RIM)):
         assert np.array_equal(slicer.util.arrayFromSegmentBinaryLabelmap(errors, name, scan), expected)
+
+
+def test_the_panel_opens_on_dice_and_one_more_figure(ready):
+    comparison = ready.compare()
+    table = ready["scoresTable"]
+
+    def texts(row):
+        return [table.item(row, column).text() for column in range(table.columnCount())]
+
+    assert ready["choicesFold"].collapsed and not table.item(3, 0).icon().isNull()
+    assert texts(3) == [BRAIN.structures[1].title, "poor", "0.667", cell(ready, "ED", "poor", "HD95 (mm)")]
+    ready.select("metricBox", "Dice and Difference (ml)")
+    assert texts(3)[3] == "-1.00"
+
+    ready.click_row("ET", "good")
+    ready.compare()
+    assert not table.selectedItems()
+
+    record = json.loads(comparison.table.GetAttribute("MultiModalSeg.Comparison"))
+    del record["looks"], record["details"]
+    comparison.table.RenameColumn(1, "Contender")  # all as 0.3.0 stored it
+    ready.shown.scans.choices.set_reference(
+        "Comparison", to=Comparison.record(comparison.table, **record).table
+    )
+    ready.shown.refresh()
+    assert texts(3)[:3] == ["ED", "poor", "0.667"] and table.horizontalHeaderItem(1).text() == "Model"
 
 
 def test_a_segmentation_loaded_meanwhile_is_kept_out_and_no_other_display_is_touched(ready, scan):
@@ -333,7 +360,7 @@ def test_segments_that_match_nothing_can_be_named_and_names_stay_text(ready, sca
     ready.match("<b>odd</b>: <script>, \u00e9", "ED")
     ready.match("<b>odd</b>: Blob", "TC")
     ready.compare()
-    assert cell(ready, "ED", "=1+1") == "1.000 \u2605"
+    assert cell(ready, "ED", "=1+1") == "\u2605 1.000"
     assert ready.match_boxes()["=1+1: ED"].currentText() == "Automatic: ED, by name"
     assert not QtCore.Qt.mightBeRichText(ready.views()[1].GetLayoutLabel())
     assert ready["resultLabel"].textFormat() == QtCore.Qt.PlainText
@@ -351,7 +378,7 @@ def test_changing_one_value_of_a_label_map_keeps_the_others(ready, scan):
     ready.tick("ET", among="absentList")
     ready.compare()
     assert (
-        cell(ready, "NCR", "poor") == cell(ready, "ET", "poor") == cell(ready, "ED", "good") == "1.000 \u2605"
+        cell(ready, "NCR", "poor") == cell(ready, "ET", "poor") == cell(ready, "ED", "good") == "\u2605 1.000"
     )
 
 
@@ -428,7 +455,7 @@ def test_panel_script_and_command_line_give_equal_figures(open_panel, tmp_path):
     assert "bad_t1.nii.gz" in panel.text("resultLabel")
 
     whole = [row["dice"] for row in expected if (row["model"], row["structure"]) == ("two", "WT")]
-    assert cell(panel, "WT", "two").startswith(f"{np.mean(whole):.3f} ")
+    assert cell(panel, "WT", "two").lstrip("\u2605 ").startswith(f"{np.mean(whole):.3f} ")
     panel.click_row("WT", "two")
     plot, table = panel.views()
     series = plot.GetPlotChartNode().GetNthPlotSeriesNode(1)

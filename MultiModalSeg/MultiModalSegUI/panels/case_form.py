@@ -43,7 +43,9 @@ class CaseForm:
         reference, ticked = self._chosen_nodes()
         titles = {node: node.GetName() for node in label_nodes()}
         self._reference.show({None: "None: show agreement", **titles}, reference)
-        self._segmentations.show({node: titles[node] for node in titles if node is not reference}, ticked)
+        others = {node: titles[node] for node in titles if node is not reference}
+        self._segmentations.show(others, ticked)
+        ui.segmentationsLabel.visible = ui.segmentationList.visible = bool(others)
         meaning = meaning_of(reference, task) if reference else Meaning()
         self._convention.show(convention_titles(task), meaning.convention)
         self._absent.show({name: name for name in task.structure_names}, meaning.absent)

@@ -9,7 +9,7 @@ from MultiModalSegLib.models.folder import Model
 
 from ..comparer import CohortRequest
 from .case_form import convention_titles
-from .fields import KeyedBox, chosen_device
+from .fields import KeyedBox, chosen_device, watch_path
 from .scan_chooser import ScanChooser
 
 
@@ -21,9 +21,9 @@ class CohortForm:
         self._picked: dict[tuple[str, str], str] = {}
         self._convention = KeyedBox(ui.cohortConventionBox, partial(self._on_pick, "convention"))
         self._modality = KeyedBox(ui.modalityBox, partial(self._on_pick, "modality"))
-        ui.cohortPath.connect("currentPathChanged(QString)", lambda path: self._picked.clear())
+        watch_path(ui.cohortPath, lambda path: self._picked.clear())
         for field in (ui.cohortPath, ui.outputPath, ui.caseListPath):
-            field.connect("currentPathChanged(QString)", lambda path: on_change())
+            watch_path(field, lambda path: on_change())
 
     def refresh(self) -> None:
         task = self._scans.task

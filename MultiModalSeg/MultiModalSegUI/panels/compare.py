@@ -72,10 +72,13 @@ class ComparePanel:
         self._cohort.refresh()
         ui.inputsArea.visible = ui.caseArea.visible = not cohort
         ui.cohortArea.visible = cohort
+        if cohort:
+            ui.meaningArea.visible = False
         obstacle = self._form().obstacle(models)
         set_message(ui.hintLabel, obstacle or (input_hint(scans.chosen) if models and not cohort else ""))
-        ui.choicesArea.enabled = not self._launcher.busy
+        ui.choicesArea.enabled = ui.meaningArea.enabled = not self._launcher.busy
         ui.compareButton.enabled = not (self._launcher.busy or obstacle)
+        ui.compareButton.visible = not self._launcher.busy
         self._result.show(comparison)
 
     def _form(self) -> CaseForm | CohortForm:
@@ -108,5 +111,5 @@ class ComparePanel:
 def _explain(message: str) -> str:
     message = message.replace("(--force)", "in the Segment tab, under Advanced, and compare its result")
     if re.search(r"--(match|convention|absent)\b", message):
-        message += "\nHere, the controls above the Compare button stand for --match, --convention, --absent."
+        message += "\nHere, 'What the labels mean' and 'Label values' stand for these options."
     return message

@@ -12,8 +12,11 @@ from MultiModalSegLib.messages import InputError
 from ..scene.comparison import Comparison
 from ..scene.comparison_views import ComparisonViews
 from ..scene.score_tables import BEST
-from .fields import show_table
 from .run_status import RunStatus, set_message
+from .score_table import ScoreTable
+from .styling import HINT_STYLE, set_elided
+
+_HEADING_WIDTH = 180
 
 
 class ComparisonResult:
@@ -21,8 +24,8 @@ class ComparisonResult:
         self._ui, self._status, self._explain = ui, status, explain
         self._comparison: Comparison | None = None
         self._views = ComparisonViews(self._show_controls)
-        ui.scoresTable.setMRMLScene(slicer.mrmlScene)
-        ui.scoresTable.connect("clicked(QModelIndex)", self._on_row)
+        self._scores = ScoreTable(ui, self._on_row)
+        ui.resultLabel.styleSheet = HINT_STYLE
         ui.viewsButton.connect("clicked(bool)", self.show_views)
         ui.errorsBox.connect("clicked(bool)", lambda ticked: self.show_views(True))
         ui.exportButton.connect("clicked()", self._on_export)
@@ -32,15 +35,17 @@ class ComparisonResult:
         ui = self._ui
         if comparison != self._comparison:
             self._comparison = comparison
-            show_table(ui.scoresTable, comparison.table if comparison else None, most_rows=15)
+            ui.choicesFold.collapsed = comparison is not None  # The dock has room for only one of the two.
         ui.resultArea.visible = comparison is not None
+        ui.detailsArea.visible = bool(comparison and comparison.details)
         if comparison is not None:
-            ui.resultLabel.text = self._explain("\n".join(comparison.notes))
-            target = "plot its cases" if comparison.is_cohort else "go to its worst error"
-            ui.tableLabel.text = f"{BEST} marks the best value. Click a row to {target}."
+            set_elided(ui.headingLabel, comparison.table.GetName(), _HEADING_WIDTH)
+            self._scores.show(comparison)
+            set_message(ui.resultLabel, self._explain("\n".join(comparison.notes)))
+            ui.detailsLabel.text = "\n".join(comparison.details)
             ui.viewsButton.text = "Show plot and cases" if comparison.is_cohort else "Show side by side"
             ui.errorsBox.visible = not comparison.is_cohort
-            ui.errorsBox.text = "Where they disagree" if comparison.node("Disagreement") else "Error maps"
+            ui.errorsBox.text = "Differences" if comparison.node("Disagreement") else "Error maps"
         # Done on every refresh, which keeps newly loaded segmentations out of the views.
         self.show_views(self._views.shown is not None)
 
@@ -54,16 +59,19 @@ class ComparisonResult:
     def _show_controls(self) -> None:
         ui, shown = self._ui, self._views.shown
         ui.viewsButton.checked = shown is not None
-        legend = ""
+        target = (
+            "plot its cases" if self._comparison and self._comparison.is_cohort else "see its worst error"
+        )
+        legend = f"{BEST} marks the best. Click a row to {target}."
         if shown is not None and not shown.is_cohort and ui.errorsBox.checked:
             legend = "Blue: missed. Orange: extra. Magenta: wrong label."
             if shown.node("Disagreement"):
                 legend = "Orange: labelled by only some. Magenta: labelled differently."
         set_message(ui.legendLabel, legend)
 
-    def _on_row(self, index: Any) -> None:
+    def _on_row(self, row: int) -> None:
         self.show_views(True)
-        if not self._views.go_to(index.row()):
+        if not self._views.go_to(row):
             set_message(self._ui.legendLabel, "That row has no error to go to.")
 
     def _on_export(self) -> None:
@@ -79,4 +87,4 @@ class ComparisonResult:
             self._comparison.export_csv(target)
             self._status.show_idle(f"Wrote {target}")
         except InputError as error:
-            self._status.show_error(str(error))
+            slicer.util.errorDisplay(str(error))

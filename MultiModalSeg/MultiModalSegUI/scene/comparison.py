@@ -51,12 +51,32 @@ class Comparison:
 
     @property
     def notes(self) -> list[str]:
+        """What a reader must know before trusting the figures."""
         return list(self._fields["notes"])
+
+    @property
+    def details(self) -> list[str]:
+        """How the figures came about. Scenes from 0.3.0 have these among the notes."""
+        return list(self._fields.get("details", ()))
 
     @property
     def rows(self) -> list[Row]:
         """Unrounded, as the command line writes them."""
         return list(self._fields["rows"])
+
+    def columns(self) -> dict[str, list[str]]:
+        """The table's cells, by title. Scenes from 0.3.0 have "Contender" for "Model"."""
+        table, rows = self.table, range(self.table.GetNumberOfRows())
+        titles = [table.GetColumnName(column) for column in range(table.GetNumberOfColumns())]
+        return {
+            "Model" if title == "Contender" else title: [table.GetCellText(row, column) for row in rows]
+            for column, title in enumerate(titles)
+        }
+
+    def look_of(self, structure: str) -> tuple[str, list[list[float]] | None]:
+        """Its title, and its colour or, for a region, those of its parts."""
+        title, colours = self._fields.get("looks", {}).get(structure, (structure, None))
+        return title, colours
 
     def structure_at(self, table_row: int) -> str:
         return str(self._fields["structures"][table_row])

@@ -43,6 +43,8 @@ def add_case(
         table,
         rows=rows,
         notes=list(notes),
+        details=_details(value),
+        looks=_looks(task),
         contenders=[entry["model"] for entry in compared["entries"]],
         worst_local_ras=[point and (lps_to_local @ (*point, 1))[:3].tolist() for point in points],
         matches={name: _by_key(readings[name], sources[name].node) for name in sources if name in readings},
@@ -91,13 +93,20 @@ def add_case(
     return comparison
 
 
-def add_cohort(value: Value, name: str, notes: Sequence[str]) -> Comparison:
+def add_cohort(value: Value, name: str, task: Task, notes: Sequence[str]) -> Comparison:
     """Cases without a reference have their agreement in a table of its own, unless all are such."""
     rows = value["rows"] or value["agreement"]
     summary = score_tables.by_structure(value["summary"] or value["agreement_summary"])
     table = add_table(f"{name} summary", score_tables.summary_columns(summary))
     structures = [row["structure"] for row in summary]
-    comparison = Comparison.record(table, rows=rows, notes=list(notes), structures=structures)
+    comparison = Comparison.record(
+        table,
+        rows=rows,
+        notes=list(notes),
+        details=[*_details(value), f"The report is {value['files']['report.html']}"],
+        looks=_looks(task),
+        structures=structures,
+    )
     added = [table]
     for title, found in (("scores", value["rows"]), ("agreement", value["agreement"])):
         if found:
@@ -129,21 +138,35 @@ def notes_on(value: Value) -> Iterator[str]:
         yield f"No result for {', '.join(about) or failure['case']}: {failure['message']}"
     entries = [entry for case in cases for entry in case["entries"]]
     for (name,), own in grouped(entries, "model").items():
-        if seconds := [entry["seconds"] for entry in own if entry["seconds"] is not None]:
-            mean = sum(seconds) / len(seconds)
-            yield f"{name}: {mean:.1f} s{' a case' if len(own) > 1 else ''} on {own[0]['device']}."
         if seen := sum(bool(entry["trained_on"]) for entry in own):
             which = f"{seen} of these cases" if len(cases) > 1 else "this case"
             yield f"{name} was trained on {which}, which flatters it."
         if len(cases) == 1:
             yield from (f"{name}: {note}" for note in own[0]["notes"])
     for reading in (reading for case in cases for reading in case["readings"]):
+        yield from (f"{reading['source']}: {note}" for note in reading["notes"])
+
+
+def _details(value: Value) -> list[str]:
+    cases, lines = value["cases"], []
+    for (name,), own in grouped([entry for case in cases for entry in case["entries"]], "model").items():
+        if seconds := [entry["seconds"] for entry in own if entry["seconds"] is not None]:
+            mean = sum(seconds) / len(seconds)
+            lines.append(f"{name}: {mean:.1f} s{' a case' if len(own) > 1 else ''} on {own[0]['device']}.")
+    for reading in (reading for case in cases for reading in case["readings"]):
         if reading["source"] == REFERENCE:
             matches = [f"{one['segment']} = {one['structure'] or 'left out'}" for one in reading["matches"]]
             detail = f" ({', '.join(matches)})" if len(cases) == 1 else ""
-            yield f"Reference read as: {reading['convention']}{detail}."
-        yield from (f"{reading['source']}: {note}" for note in reading["notes"])
-    yield HD95_DEFINITION
+            lines.append(f"Reference read as: {reading['convention']}{detail}.")
+    return [*dict.fromkeys(lines), HD95_DEFINITION]
+
+
+def _looks(task: Task) -> dict[str, tuple[str, list[list[float]]]]:
+    colours = {one.name: [part / 255 for part in one.colour] for one in task.written_structures}
+    titles = {one.name: one.title for one in task.written_structures} | {
+        one.name: one.title for one in task.regions
+    }
+    return {name: (title, [colours[part] for part in task.parts(name)]) for name, title in titles.items()}
 
 
 def _by_key(matches: Sequence[Value], node: Any) -> dict[str, tuple[str | None, str | None]]:

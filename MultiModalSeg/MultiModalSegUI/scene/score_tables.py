@@ -6,7 +6,7 @@ from MultiModalSegLib.evaluation.metrics import METRICS, Metric, Row
 from MultiModalSegLib.evaluation.statistics import mean_and_sd
 
 BEST = "\u2605"
-_NAMES = {"case": "Case", "structure": "Structure", "model": "Model", "other": "Against"}
+NAME_TITLES = {"case": "Case", "structure": "Structure", "model": "Model", "other": "Against"}
 
 Columns = dict[str, list[str]]
 
@@ -21,7 +21,7 @@ def by_structure(rows: Sequence[Row]) -> list[Row]:
 def score_columns(rows: Sequence[Row], *, with_case: bool) -> Columns:
     columns = _names(rows) | _metrics(rows, "", lambda row, metric: metric.text(row[metric.key]))
     if not with_case:
-        del columns[_NAMES["case"]]
+        del columns[NAME_TITLES["case"]]
     if any(row.get("seconds") is not None for row in rows):
         columns["Run time (s)"] = ["-" if row["seconds"] is None else f"{row['seconds']:.1f}" for row in rows]
     if any(row.get("trained_on") for row in rows):
@@ -51,14 +51,14 @@ def significance_columns(tests: Sequence[Row]) -> Columns:
 
 
 def _names(rows: Sequence[Row]) -> Columns:
-    return {title: [row[key] for row in rows] for key, title in _NAMES.items() if key in rows[0]}
+    return {title: [row[key] for row in rows] for key, title in NAME_TITLES.items() if key in rows[0]}
 
 
 def _metrics(rows: Sequence[Row], suffix: str, text: Callable[[Row, Metric], str]) -> Columns:
     def cell(row: Row, metric: Metric) -> str:
         if metric.key + suffix not in row:
             return "-"
-        return f"{text(row, metric)} {BEST}" if metric.key in row.get("best", ()) else text(row, metric)
+        return f"{BEST} {text(row, metric)}" if metric.key in row.get("best", ()) else text(row, metric)
 
     shown = [metric for key, metric in METRICS.items() if any(key + suffix in row for row in rows)]
     return {metric.title: [cell(row, metric) for row in rows] for metric in shown}
