@@ -14,6 +14,14 @@ settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_ignore_collect(collection_path, config):
+    """`-m platform` imports no other test files, since they need packages that Windows and macOS may lack."""
+    if config.option.markexpr != "platform":
+        return None
+    files = collection_path.rglob("test_*.py") if collection_path.is_dir() else [collection_path]
+    return None if any(b"mark.platform" in file.read_bytes() for file in files) else True
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """In parallel runs a file stays in one process, as do the Slicer tests, which share one application."""

@@ -10,6 +10,8 @@ from MultiModalSegLib import compare, train
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.runs.checkpoints import CHECKPOINT_FILE, read_state
 
+pytestmark = pytest.mark.platform
+
 each_release = pytest.mark.parametrize("stored", sorted(Path(__file__).with_name("released").iterdir()))
 
 

@@ -5,6 +5,8 @@ from MultiModalSegLib.data.task import builtin_tasks
 from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.datasets.names import recognise_input
 
+pytestmark = pytest.mark.platform
+
 BRAIN, HEART = builtin_tasks()["brain"], builtin_tasks()["heart"]
 
 

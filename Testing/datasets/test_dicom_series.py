@@ -17,6 +17,8 @@ from MultiModalSegLib.datasets.reading import read_exam
 from MultiModalSegLib.spatial.itk import grid_of
 from MultiModalSegLib.workflows.inputs import task_and_cases
 
+pytestmark = pytest.mark.platform
+
 BRAIN = builtin_tasks()["brain"]
 
 

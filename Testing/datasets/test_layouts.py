@@ -13,6 +13,8 @@ from MultiModalSegLib.datasets.lists import read_case_list
 from MultiModalSegLib.datasets.names import parse_name
 from MultiModalSegLib.io.results import OUTPUT_ENDINGS, write_labels
 
+pytestmark = pytest.mark.platform
+
 BRAIN, HEART = builtin_tasks()["brain"], builtin_tasks()["heart"]
 
 

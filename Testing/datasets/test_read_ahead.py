@@ -1,10 +1,13 @@
 from unittest.mock import patch
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.datasets import read_ahead
+
+pytestmark = pytest.mark.platform
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans()), max_size=8))

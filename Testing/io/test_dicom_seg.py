@@ -18,6 +18,8 @@ from MultiModalSegLib.io.results import write_labels
 from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 from MultiModalSegLib.workflows.inputs import task_and_cases
 
+pytestmark = pytest.mark.platform
+
 
 def assert_dcmqi_reads(path, labels, structures):
     """Every voxel of every segment, at the same place in the patient. Returns dcmqi's descriptions."""

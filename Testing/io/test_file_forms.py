@@ -16,6 +16,8 @@ from MultiModalSegLib.io.results import write_labels
 from MultiModalSegLib.spatial.itk import to_image
 from MultiModalSegLib.workflows.inputs import task_and_cases
 
+pytestmark = pytest.mark.platform
+
 VOXELS_XYZ = noise().voxels_zyx.T
 AFFINE = np.array([[-1.1, 0, 0, 30], [0, -0.8, 0, -12], [0, 0, 2.5, 7], [0, 0, 0, 1]])
 FOUR = ("flair", "t1", "t1ce", "t2")

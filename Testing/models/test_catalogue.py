@@ -12,6 +12,8 @@ from MultiModalSegLib.models.folder import card_text
 from MultiModalSegLib.models.spec import Card, DataCredit
 from MultiModalSegLib.workflows.models import add_model, remove_model
 
+pytestmark = pytest.mark.platform
+
 
 @pytest.fixture
 def copy(tmp_path, monkeypatch):

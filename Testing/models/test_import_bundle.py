@@ -23,6 +23,8 @@ from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.catalogue import model_folders
 from MultiModalSegLib.workflows.models import add_model
 
+pytestmark = pytest.mark.platform
+
 NAME = "brats_mri_segmentation"
 NETWORK = {
     "init_filters": 8,

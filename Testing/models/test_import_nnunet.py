@@ -13,7 +13,7 @@ from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.workflows.models import add_model
 
 building = pytest.importorskip("nnunetv2.utilities.get_network_from_plans")
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+pytestmark = [pytest.mark.platform, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
 
 CHANNELS = {"flair": "FLAIR", "t1": "T1w", "t1ce": "t1gd", "t2": "T2w"}
 CLASSES = {"labels": {"background": 0, "edema": 1, "non-enhancing tumor": 2, "enhancing tumour": 3}}

@@ -14,7 +14,7 @@ from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.progress import Reporter
 
 pytest.importorskip("nnunetv2")
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+pytestmark = [pytest.mark.platform, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
 
 STEPS = 80
 SMALL = {"width": 8, "patch": 16, "spacing": 1, "steps": STEPS, "learning_rate": 0.03}

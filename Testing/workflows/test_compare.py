@@ -19,6 +19,8 @@ from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.spatial.regridding import labels_on
 from MultiModalSegLib.workflows.comparison import model_runs
 
+pytestmark = pytest.mark.platform
+
 CASES = ("a", "b", "c")
 BRATS_2021 = (0, 1, 2, 4)
 

@@ -27,6 +27,8 @@ from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.io.images import write_volume
 from MultiModalSegLib.io.results import write_labels
 
+pytestmark = pytest.mark.platform
+
 BRATS_2021 = (0, 1, 2, 4)
 DECATHLON = {"0": "background", "1": "edema", "2": "non-enhancing tumor", "3": "enhancing tumour"}
 NESTED = {"background": 0, "whole tumor": [1, 2, 3], "tumor core": [2, 3], "enhancing tumor": 3}

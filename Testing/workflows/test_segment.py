@@ -13,6 +13,8 @@ from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.io.images import read_volume, write_volume
 from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 
+pytestmark = pytest.mark.platform
+
 
 @pytest.fixture(scope="module")
 def plain(synthetic_files):

@@ -9,6 +9,8 @@ from MultiModalSegLib.io.images import read_volume
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.runs import checkpoints
 
+pytestmark = pytest.mark.platform
+
 NAMES = ["alice_s1", "alice_s2", "bruno", "chloé", "dana"]
 MM_WHS = (205, 420, 500, 550, 600, 820, 850)
 

@@ -19,6 +19,8 @@ from MultiModalSegLib.training.recipe import load_recipe
 from MultiModalSegLib.workflows.add_case import add_case
 from MultiModalSegLib.workflows.train import check_training
 
+pytestmark = pytest.mark.platform
+
 TINY = QUICK | {"steps": 1, "split.test_share": 0}
 
 

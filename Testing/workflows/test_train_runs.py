@@ -25,6 +25,8 @@ from MultiModalSegLib.training.runs import checkpoints, supervision
 from MultiModalSegLib.training.runs.checkpoints import read_state
 from MultiModalSegLib.training.runs.status import read_curves, read_status, request_stop
 
+pytestmark = pytest.mark.platform
+
 CHECKPOINT = "m.run/fold0/checkpoint.safetensors"
 
 
