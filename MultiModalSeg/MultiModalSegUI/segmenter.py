@@ -52,7 +52,8 @@ class Request:
             notes = [*outcome.notices, *report["notes"], *export.caveats(scans), *self._caveats()]
             report = {**report, "notes": [export.name_nodes(note, [*scans, *masks]) for note in notes]}
             case = studies.case_name(source.node, self.task)
-            segmentation = results.add_result(result_file, f"{case} {self.task.title}".strip(), report)
+            name = f"{case} {self.task.title}".strip()
+            segmentation = results.add_result(result_file, name, self.task, report)
             results.place(segmentation, source)
             if self.show_mask:
                 mask = results.add_mask(mask_file, f"{case} Brain mask".strip(), segmentation)
@@ -66,6 +67,9 @@ class Request:
 
     def _caveats(self) -> list[str]:
         notes = ["The content checks were skipped."] if self.force else []
+        absent = [item.title for item in self.task.inputs if self.inputs.get(item.name) is None]
+        if self.task.paired and absent:
+            notes.append(f"Segmented without {', '.join(absent)}.")
         if self.region:
             notes.append(f"Only the box around '{self.region.GetName()}' was segmented.")
         if self.mask:

@@ -64,5 +64,6 @@ class AddRequest:
         labels = label_export.plan_labels(self.segmentation, folder / "labels")
         arguments = ["train", str(self.dataset), f"--add-case={self.case}", f"--labels={labels.path}"]
         arguments += [f"--input={scan.input_name}={scan.path}" for scan in scans]
-        arguments += [f"--convention={self.convention}"] * bool(self.convention)
+        if self.convention:
+            arguments.append(f"--convention={self.convention}")
         return Plan(arguments, lambda outcome: outcome.text, scans, [labels])

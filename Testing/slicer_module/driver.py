@@ -18,7 +18,7 @@ from slicer_standin import application
 from slicer_standin.application import Session
 from slicer_standin.pythonqt import unwrap
 from slicer_standin.qt_module import QFileDialog
-from slicer_standin.widgets import choose_index
+from slicer_standin.widgets import choose_index, ctkCollapsibleButton
 
 from MultiModalSegLib.models.catalogue import find_model
 
@@ -64,11 +64,17 @@ class Panel:
 
     def click(self, name: str) -> None:
         assert self[name].isVisible() and self[name].isEnabled(), f"{name} cannot be clicked"
+        folds = self.window.findChildren(ctkCollapsibleButton)
+        assert not any(f.collapsed and f.isAncestorOf(self[name]) for f in folds), f"{name} is folded away"
         left_end = QtCore.QPoint(8, self[name].height() // 2)  # A tick box ignores clicks beside its text.
         QtTest.QTest.mouseClick(self[name], QtCore.Qt.LeftButton, pos=left_end)
 
     def select(self, box: str, text: str) -> None:
         choose_index(self[box], self[box].findText(text))
+
+    def load(self, path: Path) -> None:
+        QFileDialog.names.append(str(path))
+        self.click("folderButton" if path.is_dir() else "fileButton")
 
     def select_kind(self, text: str) -> None:
         choose_index(self.kind_box, self.kind_box.findText(text))
@@ -89,9 +95,9 @@ class Panel:
         return {slot: node for slot, node in nodes.items() if node is not None}
 
     def table(self) -> dict[str, float]:
-        model = self["volumesTable"].model()
+        table = self["volumesTable"]
         return {
-            model.item(row, 0).text(): float(model.item(row, 1).text()) for row in range(model.rowCount())
+            table.item(row, 0).text(): float(table.item(row, 1).text()) for row in range(table.rowCount())
         }
 
     def wait(self) -> None:
@@ -174,7 +180,6 @@ def opened_module() -> Iterator[Panel]:
     """For scripts: starts the stand-in, which a process can do once."""
     with tempfile.TemporaryDirectory() as folder:
         session = application.start(Path(folder))
-        session.application.setStyleSheet("* { font-size: 13px }")
         module, _ = application.load_module(MODULE_FILE)
         panel = Panel(session, application.open_widget(module))
         try:

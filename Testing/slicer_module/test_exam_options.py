@@ -43,6 +43,16 @@ def test_a_region_limits_the_result_in_the_world_of_a_moved_scan(panel, head):
     assert "'box'" in panel.text("resultLabel")
 
 
+def test_a_new_region_starts_within_the_scan_and_is_kept(panel, head):
+    region = panel["regionSelector"].create()
+    bounds = [0.0] * 6
+    head["t1ce"].GetRASBounds(bounds)
+    sides = np.reshape(bounds, (3, 2))
+    assert np.allclose(region.GetCenter(), sides.mean(axis=1))
+    assert np.allclose(region.GetSize(), np.ptp(sides, axis=1) / 2)
+    assert panel["regionSelector"].currentNode() is region
+
+
 def test_a_region_that_was_never_placed_is_refused(panel, head):
     panel["regionSelector"].choose(add_region())
     panel.click("segmentButton")

@@ -9,6 +9,7 @@ from PyQt5 import QtCore, QtWidgets
 from MultiModalSegLib.data.task import Input, Structure, Task, builtin_tasks
 from slicer_module.scenes import (
     add_exam,
+    add_label_map,
     add_scan,
     add_user_model,
     dice,
@@ -52,6 +53,11 @@ def test_the_result_is_named_coded_measured_and_shown(panel, head, session):
             np.sum(labels == structure.value) * voxel_ml, abs=0.01
         )
 
+    for row, structure in enumerate(BRAIN.structures):
+        swatch = panel["volumesTable"].item(row, 0).icon().pixmap(12).toImage()
+        assert swatch.pixelColor(6, 6).getRgb()[:3] == structure.colour
+        assert panel["volumesTable"].item(row, 1).textAlignment() & QtCore.Qt.AlignRight
+
     assert segmentation.GetDisplayVisibility() and segmentation.GetModifiedSinceRead()
     for logic in map(session.core.application_logic.GetSliceLogicByLayoutName, ("Red", "Green", "Yellow")):
         assert logic.GetSliceCompositeNode().GetBackgroundVolumeID() == head["t1ce"].GetID()
@@ -67,6 +73,33 @@ def test_the_result_is_named_coded_measured_and_shown(panel, head, session):
     assert not segmentation.GetDisplayNode().GetVisibility3D()
 
 
+def test_show_3d_frames_the_tumour_and_lets_its_core_be_seen(panel, head):
+    camera = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLCameraNode")
+    segmentation = panel.segment()
+    panel.click("show3DButton")
+    voxels_ijk = np.argwhere(labels_on(segmentation, head["t1ce"], BRAIN))[:, ::-1]
+    middle = geometry.ijk_to_local(head["t1ce"]) @ (*(voxels_ijk.min(0) + voxels_ijk.max(0)) / 2, 1)
+    assert camera.GetFocalPoint() == pytest.approx(middle[:3], abs=1)
+    opacity = segmentation.GetDisplayNode().GetSegmentOpacity3D
+    assert opacity("ED") < 0.5 and opacity("ET") == opacity("NCR") == 1
+
+
+def test_a_label_map_on_show_makes_way_for_the_result(panel, head):
+    labels = add_label_map("p1_seg", head["t1"], (slicer.util.arrayFromVolume(head["t1"]) > 0).astype("u1"))
+    view = slicer.util.getNode("vtkMRMLSliceCompositeNodeRed")
+    view.SetLabelVolumeID(labels.GetID())
+    panel.pick("t2", None)
+    panel.segment()
+    assert view.GetLabelVolumeID() is None and slicer.mrmlScene.IsNodePresent(labels)
+    assert "Segmented without T2." in panel.text("resultLabel")
+
+
+def test_the_next_case_is_not_shown_with_the_last_ones_result(panel, head):
+    segmentation = panel.segment()
+    panel.click("sampleButton")
+    assert not segmentation.GetDisplayVisibility() and not panel["resultArea"].isVisible()
+
+
 def test_a_second_run_keeps_the_worker_and_the_users_edits(panel, head):
     first = panel.segment()
     worker = panel.worker_pid
@@ -78,6 +111,11 @@ def test_a_second_run_keeps_the_worker_and_the_users_edits(panel, head):
     assert not np.array_equal(labels_on(second, head["t1ce"], BRAIN), edited)
     assert first.GetName() != second.GetName()
     assert second.GetDisplayVisibility() and not first.GetDisplayVisibility()
+    editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+    assert editor.GetSegmentationNode() is second and editor.GetSourceVolumeNode() is head["t1ce"]
+    editor.SetActiveEffectName("Paint")
+    panel.segment()
+    assert editor.GetSegmentationNode() is second, "a brush in hand must not move to another segmentation"
 
 
 def test_the_result_stays_on_its_scan_through_transforms(panel, head):
@@ -176,7 +214,7 @@ def test_a_users_own_task_runs_as_an_ensemble_and_survives_reopening(open_panel,
     )
     segmentation = panel.segment()
     assert segmentation.GetSegmentation().GetSegment("cyst").GetName() == "Kyste r\u00e9nal"
-    assert "model: first model + third; device: cpu" in panel.text("resultLabel")
+    assert "Model: first model + third; device: cpu" in panel.text("resultLabel")
     shown = panel.text("resultLabel"), panel.table()
 
     save_and_reopen(tmp_path)

@@ -91,6 +91,8 @@ def test_train_stop_reopen_resume_finish_segment_and_add_the_correction(open_pan
     assert dice(slicer.util.arrayFromSegmentBinaryLabelmap(result, "300", scans["adc"]), truth == 300) > 0.8
 
     choose_data(panel, data)
+    assert panel["formArea"].collapsed, "a run that is under way comes first"
+    panel["formArea"].setCollapsed(False)
     panel["addArea"].setCollapsed(False)
     panel["labelsSelector"].choose(result)
     panel["caseEdit"].setText("corrected")

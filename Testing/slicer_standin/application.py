@@ -18,6 +18,9 @@ from . import pip_module, qt_module, scripted_module, widgets
 from .pythonqt import WrappedClass, wrap
 from .scene import Core, make_core
 
+DOCK_WIDTH = 400
+_SCROLL_BAR = 15
+
 
 class Application(QtWidgets.QApplication):
     """`qSlicerApplication`, as it is without a main window."""
@@ -82,6 +85,9 @@ def start(folder: Path, main_window: bool = True) -> Session:
     temporary_folder.mkdir(parents=True)
     core = make_core(temporary_folder, main_window)
     session = Session(core, Application(core), temporary_folder)
+    font = session.application.font()
+    font.setPixelSize(13)  # as on a desktop; with no display, Qt's is a quarter larger
+    session.application.setFont(font)
     session.application.setOrganizationName("StandIn")
     QtCore.QSettings.setDefaultFormat(QtCore.QSettings.IniFormat)
     QtCore.QSettings.setPath(QtCore.QSettings.IniFormat, QtCore.QSettings.UserScope, str(folder))
@@ -126,3 +132,10 @@ def open_widget(python_module: ModuleType) -> Any:
     parent.show()
     widget.enter()
     return widget
+
+
+def fit_to_dock(window: QtWidgets.QWidget) -> int:
+    """Gives a module the width that Slicer would, which is never less than it prefers. Returns the dock's."""
+    width = max(DOCK_WIDTH, window.sizeHint().width() + _SCROLL_BAR)
+    window.resize(width - _SCROLL_BAR, window.height())
+    return width

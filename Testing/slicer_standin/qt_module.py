@@ -28,6 +28,12 @@ class QFileDialog:
     def getSaveFileName(cls, parent: Any, caption: str, start: str, name_filter: str) -> str:
         return cls.names.pop(0)
 
+    @classmethod
+    def getOpenFileName(cls, parent: Any, caption: str, start: str) -> str:
+        return cls.names.pop(0)
+
+    getExistingDirectory = getOpenFileName
+
 
 def __getattr__(name: str) -> WrappedClass:
     if name.startswith("Q"):

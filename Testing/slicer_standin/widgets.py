@@ -28,6 +28,8 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
 
     INVOKABLE = ("setMRMLScene", "currentNode", "setCurrentNode")
     nodeActivated = QtCore.pyqtSignal(object)
+    nodeAddedByUser = QtCore.pyqtSignal(object)
+    baseName = _stored(str, "base_name", "")
     nodeTypes = _stored("QStringList", "node_types", [])
     showChildNodeTypes = _stored(bool, "show_child_node_types", True)
     noneEnabled = _stored(bool, "none_enabled", False)
@@ -78,6 +80,14 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         """What a user does with the mouse."""
         choose_index(self.box, self._nodes.index(node))
 
+    def create(self) -> Any:
+        """What a user does with "Create new", which sends no `nodeActivated`."""
+        assert self.isEnabled() and self.addEnabled
+        node = self._scene.AddNewNodeByClass(self.nodeTypes[0], self._scene.GenerateUniqueName(self.baseName))
+        self.setCurrentNode(node)
+        self.nodeAddedByUser.emit(node)
+        return node
+
 
 def choose_index(box: QtWidgets.QComboBox, index: int) -> None:
     assert box.isEnabled() and 0 <= index < box.count()
@@ -102,6 +112,10 @@ class qMRMLTableView(QtWidgets.QTableView):
 
 
 class ctkCollapsibleButton(QtWidgets.QGroupBox):
+    """The original hides what it holds while collapsed. The tests' driver refuses to click on that."""
+
+    collapsedHeight = _stored(int, "collapsed_height", 14)
+
     def __init__(self, parent: QtWidgets.QWidget | None = None) -> None:
         super().__init__(parent)
         self._text, self._collapsed = "", False
@@ -114,9 +128,12 @@ class ctkCollapsibleButton(QtWidgets.QGroupBox):
         self._collapsed = collapsed
         self._draw()
 
+    def setCollapsedHeight(self, height: int) -> None:
+        self.collapsedHeight = height
+
     def _draw(self) -> None:
         self.setTitle(("\u25b8 " if self._collapsed else "\u25be ") + self._text)
-        self.setFlat(self._collapsed)
+        self.setFlat(True)
         self.setMaximumHeight(self.fontMetrics().height() + 8 if self._collapsed else 100_000)
 
     text = QtCore.pyqtProperty(str, lambda self: self._text, setText)

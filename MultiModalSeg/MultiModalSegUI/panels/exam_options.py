@@ -6,6 +6,7 @@ from typing import Any
 
 from MultiModalSegLib.models.suitability import is_ensemble
 
+from ..scene import views
 from ..scene.label_export import LABEL_CLASSES
 from ..segmenter import Request
 from .fields import set_up_selector
@@ -19,6 +20,9 @@ class ExamOptions:
         self._ui, self._scans, self._on_change = ui, scans, on_change
         self._trusted: dict[str, Any] | None = None  # the inputs that the user vouched for; never saved
         set_up_selector(ui.regionSelector, ["vtkMRMLMarkupsROINode"], lambda node: self._pick("Region", node))
+        ui.regionSelector.addEnabled = True
+        ui.regionSelector.baseName = "Region"
+        ui.regionSelector.connect("nodeAddedByUser(vtkMRMLNode*)", self._on_new_region)
         set_up_selector(ui.maskSelector, LABEL_CLASSES, lambda node: self._pick("Mask", node))
         ui.showMaskBox.connect("clicked(bool)", lambda on: scans.choices.set_flag("ShowMask", to=on))
         ui.uncertaintyBox.connect("clicked(bool)", lambda on: scans.choices.set_flag("Uncertainty", to=on))
@@ -57,6 +61,11 @@ class ExamOptions:
     def _pick(self, key: str, node: Any) -> None:
         self._scans.choices.set_reference(key, to=node)
         self._on_change()
+
+    def _on_new_region(self, region: Any) -> None:
+        if scan := next(iter(self._scans.chosen.inputs().values()), None):
+            views.show_new_region(region, scan)
+        self._pick("Region", region)
 
     def _on_force(self, ticked: bool) -> None:
         self._trusted = self._scans.chosen.inputs() if ticked else None

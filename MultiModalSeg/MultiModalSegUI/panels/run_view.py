@@ -12,10 +12,12 @@ from MultiModalSegLib.training.runs.status import OVERLAY_FILE, Status, read_cur
 
 from ..runtime.training_run import TrainingRun, run_names
 from .fields import KeyedBox
-from .line_plot import draw_plot
+from .line_plot import draw_plot, text_colour
 from .run_status import set_message
+from .styling import ERROR_STYLE
 
 _POLL_MS = 1000
+_TALLEST_OVERLAY = 170
 
 
 class RunView:
@@ -31,9 +33,14 @@ class RunView:
         self._timer = qt.QTimer()
         self._timer.interval = _POLL_MS
         self._timer.connect("timeout()", self.refresh)
+        ui.runErrorLabel.styleSheet = ERROR_STYLE
         ui.stopButton.connect("clicked()", lambda: self._act(TrainingRun.stop))
         ui.resumeButton.connect("clicked()", lambda: self._act(TrainingRun.resume))
         ui.folderButton.connect("clicked()", self._on_folder)
+
+    @property
+    def is_running(self) -> bool:
+        return self._state == "running"
 
     def run(self, name: str) -> TrainingRun:
         return self._runs.setdefault(name, TrainingRun(name))
@@ -65,8 +72,10 @@ class RunView:
         ui.runProgress.value = round(100 * status.fraction)
         ui.runLabel.text = _describe(run, status)
         set_message(ui.runErrorLabel, status.message if status.state == "failed" else "")
-        set_message(ui.noticesLabel, "\n".join(status.notices))
-        if (drawn := (run.name, status.updated, status.state, ui.lossPlot.width)) != self._drawn:
+        ui.noticesLabel.text = "\n".join(status.notices)
+        ui.noticesArea.visible = bool(status.notices)
+        theme = text_colour(ui.lossPlot).name()
+        if (drawn := (run.name, status.updated, status.state, ui.lossPlot.width, theme)) != self._drawn:
             self._drawn = drawn
             self._draw(run)
         before, self._state = self._state, status.state
@@ -83,7 +92,9 @@ class RunView:
         ui.overlayPicture.visible = not overlay.isNull()
         if not overlay.isNull():
             width = ui.dicePlot.x + ui.dicePlot.width - ui.lossPlot.x
-            scaled = overlay.scaledToWidth(max(width, 200), qt.Qt.SmoothTransformation)
+            scaled = overlay.scaled(
+                max(width, 200), _TALLEST_OVERLAY, qt.Qt.KeepAspectRatio, qt.Qt.SmoothTransformation
+            )
             ui.overlayPicture.setPixmap(qt.QPixmap.fromImage(scaled))
             ui.overlayPicture.setFixedHeight(scaled.height())
 

@@ -48,6 +48,8 @@ class TrainPanel:
         self._read_offer()
         self._watcher.start()
         self.run_view.follow(True)
+        if self.run_view.is_running and not self._path:
+            self.ui.formArea.collapsed = True
 
     def exit(self) -> None:
         self._watcher.stop()
@@ -136,6 +138,7 @@ class TrainPanel:
             self._found = found
             try:
                 run.start(request.arguments())
+                self.ui.formArea.collapsed = True  # to bring the run into sight
             except (InputError, OSError) as error:
                 self._launcher.status.show_error(str(error))
             self.run_view.show(run.name)

@@ -10,21 +10,16 @@ import slicer
 from MultiModalSegLib import __version__
 from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.commands.segment import add_arguments
-from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.reading import read_scans
-from MultiModalSegLib.io.formats import stem_of
-from MultiModalSegLib.io.images import read_labels, write_volume
+from MultiModalSegLib.io.images import read_labels
 from MultiModalSegLib.io.results import write_labels
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.storage import whole_or_nothing
 from MultiModalSegLib.workflows.inputs import task_and_cases
 
-from . import results, views
+from . import results, scan_loading, views
 from .choices import Choices, InputChoices
-
-_SINGLE_FILE_WITH_AUTO_CONTRAST = 4 | 8  # vtkSlicerVolumesLogic::LoadingOptions
 
 
 def save_results_as_scene(
@@ -43,9 +38,9 @@ def save_results_as_scene(
     cases = {case.name: case for case in found}
     with whole_or_nothing(target) as draft:
         for report in reports:
-            volumes = _load_scans(cases[report["case"]], task, draft.parent)
+            volumes, _ = scan_loading.add_case(cases[report["case"]], task)
             file = _as_segmentation_file(report, task, draft.parent)
-            segmentation = results.add_result(file, f"{report['case']} {task.title}", report)
+            segmentation = results.add_result(file, f"{report['case']} {task.title}", task, report)
             results.attach(segmentation, volumes[report["grid_input"]])
         views.add_slice_views_if_none(volumes[report["grid_input"]])
         results.show_result(segmentation, volumes[report["grid_input"]], report["centre_lps_mm"])
@@ -54,21 +49,6 @@ def save_results_as_scene(
         InputChoices(choices, task).use(volumes, picked=True)
         if not slicer.mrmlScene.WriteToMRB(str(draft)):
             raise OSError("Slicer could not save the scene")
-
-
-def _load_scans(case: Case, task: Task, scratch: Path) -> dict[str, Any]:
-    """Through the library's reader, so the scene shows the very series and volumes that were segmented."""
-    volumes = {}
-    for name, scan in read_scans(case, task, list(case.scans)).items():
-        path = case.scans[name]
-        alone = name not in case.series and list(case.scans.values()).count(path) == 1
-        write_volume(scan.volume, scratch / f"{name}.nrrd")
-        volumes[name] = slicer.modules.volumes.logic().AddArchetypeVolume(
-            str(scratch / f"{name}.nrrd"),
-            stem_of(path.name) if alone else f"{case.name} {name}",
-            _SINGLE_FILE_WITH_AUTO_CONTRAST,
-        )
-    return volumes
 
 
 def _as_segmentation_file(report: Mapping[str, Any], task: Task, folder: Path) -> Path:

@@ -1,6 +1,7 @@
 """The panels' choices. They live in the module's parameter node, and so are saved with the scene."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -126,6 +127,15 @@ class InputChoices:
         taken = [self.volume(slot) for slot in self.task.input_names if slot not in free]
         for slot in free:
             self._set(slot, None if found.get(slot) in taken else found.get(slot))
+
+    def files_to_load(self) -> dict[str, Path]:
+        """For empty inputs that the user has not left out: their files beside the chosen scans."""
+        empty = [slot for slot in slots_of(self.task) if self._is_free(slot) and not self.volume(slot)]
+        anchors = self._anchors()
+        if not (empty and anchors) or self.mixes_exams():
+            return {}
+        files = studies.files_beside(anchors[0], self.task)
+        return {slot: files[slot] for slot in empty if slot in files}
 
     def moved_to_another_exam(self, asker: str) -> bool:
         """Whether the scans are of another exam than when `asker` last saw any."""

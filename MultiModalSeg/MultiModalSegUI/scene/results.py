@@ -1,6 +1,7 @@
 """Brings a result into the scene, always as new nodes, so that nothing the user edited is overwritten."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,10 @@ from typing import Any
 import numpy as np
 import slicer
 
+from MultiModalSegLib.data.task import Task
+
 from .. import locations
-from . import geometry, views
+from . import geometry, surfaces, views
 from .export import Export
 from .studies import UNCERTAINTY
 from .tables import add_table
@@ -32,7 +35,7 @@ def load_segmentation(path: Path, name: str) -> Any:
         raise OSError(f"Slicer could not read the result {path}")
     # Without a file of its own it counts as unsaved, and is not saved into a folder about to be removed.
     slicer.mrmlScene.RemoveNode(segmentation.GetStorageNode())
-    views.use_fast_surfaces(segmentation)
+    surfaces.use_smooth_surfaces(segmentation)
     return add_segmentation(segmentation, name)
 
 
@@ -47,9 +50,10 @@ def add_segmentation(segmentation: Any, name: str) -> Any:
     return segmentation
 
 
-def add_result(path: Path, name: str, report: Mapping[str, Any]) -> Any:
+def add_result(path: Path, name: str, task: Task, report: Mapping[str, Any]) -> Any:
     """`report` is the worker's account of one case; the segmentation lies in world coordinates."""
     segmentation = load_segmentation(path, name)
+    surfaces.see_through_outer_structures(segmentation, task)
     name = segmentation.GetName()
     heading = f"{name} (model: {' + '.join(report['models'])}; device: {report['device']})"
     lines = dict.fromkeys([heading, *report["notes"]])
@@ -107,12 +111,22 @@ def world_to_local(scan: Export) -> geometry.Matrix:
     return geometry.ijk_to_local(scan.node) @ np.linalg.inv(scan.grid.ijk_to_ras)
 
 
-def show_result(segmentation: Any, volume: Any, centre_lps_mm: Sequence[float] | None) -> None:
-    """Earlier results are hidden, as they would be drawn over this scan even if made from another."""
+def show_only(segmentation: Any) -> None:
+    """Other results are hidden, as they would be drawn over any scan, even if made from another."""
     for other in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
         if other.GetAttribute(_SUMMARY):
             for node in filter(None, (other, other.GetNodeReference(_MASK))):
                 node.SetDisplayVisibility(other is segmentation)
+    views.hide_label_maps()
+
+
+def show_result(segmentation: Any, volume: Any, centre_lps_mm: Sequence[float] | None) -> None:
+    show_only(segmentation)
+    editor = _editor()
+    edited = editor.GetSegmentationNode()
+    # Work on a segmentation of the user's own, or with a tool in hand, is not taken away.
+    if edited is None or (edited.GetAttribute(_SUMMARY) and not editor.GetActiveEffectName()):
+        give_to_editor(segmentation)
     if volume is not None:
         views.show_volume(volume)
     views.show_uncertainty(segmentation.GetNodeReference(UNCERTAINTY))
@@ -121,12 +135,39 @@ def show_result(segmentation: Any, volume: Any, centre_lps_mm: Sequence[float] |
         views.centre_slices((-left, -posterior, superior))
 
 
-def summary(segmentation: Any) -> str:
-    return "\n".join(json.loads(segmentation.GetAttribute(_SUMMARY) or "[]"))
+def give_to_editor(segmentation: Any) -> None:
+    """Left to itself, Segment Editor opens on the scene's first segmentation, which may be hidden."""
+    editor, role = _editor(), segmentation.GetReferenceImageGeometryReferenceRole()
+    editor.SetAndObserveSegmentationNode(segmentation)
+    editor.SetAndObserveSourceVolumeNode(segmentation.GetNodeReference(role))
+
+
+def notes(segmentation: Any) -> list[str]:
+    """What the user should know about the result, and last what made it."""
+    heading, *others = json.loads(segmentation.GetAttribute(_SUMMARY) or '[""]')
+    made = re.search(r"\(model: (.*)\)$", heading)
+    return [*others, f"Model: {made[1]}."] if made else others
+
+
+def volumes_ml(segmentation: Any) -> list[tuple[str, float]]:
+    """Each structure's title and volume; none if the user has deleted the table."""
+    node = volumes_table(segmentation)
+    rows = range(node.GetNumberOfRows() if node and node.GetNumberOfColumns() > 1 else 0)
+    return [(node.GetCellText(row, 0), node.GetTable().GetValue(row, 1).ToDouble()) for row in rows]
 
 
 def volumes_table(segmentation: Any) -> Any:
     return segmentation.GetNodeReference(_VOLUMES_TABLE)
+
+
+def _editor() -> Any:
+    """The node in which the Segment Editor module keeps its choices."""
+    editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+    if editor is None:
+        editor = slicer.vtkMRMLSegmentEditorNode()
+        editor.SetSingletonTag("SegmentEditor")
+        editor = slicer.mrmlScene.AddNode(editor)
+    return editor
 
 
 def _can_follow(scan: Export) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import slicer
 
-from .geometry import FLIP_LPS_RAS
+from .scan_loading import add_volume
 
 TASK = "brain"
 
@@ -16,11 +16,7 @@ def add_synthetic_head() -> dict[str, Any]:
 
     scans, _ = synthetic_head()
     case = slicer.mrmlScene.GenerateUniqueName("SyntheticHead")
-    volumes = {}
-    for name, scan in scans.items():
-        ijk_to_ras = FLIP_LPS_RAS @ scan.grid.zyx_to_lps[:, [2, 1, 0, 3]]
-        volumes[name] = slicer.util.addVolumeFromArray(scan.voxels_zyx, ijk_to_ras, f"{case}_{name}")
-    return volumes
+    return {name: add_volume(scan, f"{case}_{name}") for name, scan in scans.items()}
 
 
 def tumour_dice(segmentation: Any, volume: Any) -> float:

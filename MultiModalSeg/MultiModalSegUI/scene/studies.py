@@ -9,11 +9,12 @@ from typing import Any
 import slicer
 
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.names import parse_name, recognise_input
+from MultiModalSegLib.datasets.names import ending_of, parse_name, recognise_input
 from MultiModalSegLib.io.formats import stem_of
 from MultiModalSegLib.messages import InputError
 
 SCAN_CLASS = "vtkMRMLScalarVolumeNode"
+INPUT = "MultiModalSeg.Input"  # an attribute of the scans that the library found: which input each is
 UNCERTAINTY = "MultiModalSeg.Uncertainty"  # an attribute of our maps, which are volumes but not scans
 
 
@@ -47,7 +48,9 @@ def origin_of(volume: Any, task: Task) -> Origin:
 
 
 def input_of(volume: Any, task: Task) -> str | None:
-    """The input that the volume's DICOM modality or, failing that, its name denotes."""
+    """The input that the volume was loaded as, or that its DICOM modality or else its name denotes."""
+    if volume.GetAttribute(INPUT) in task.input_names:
+        return str(volume.GetAttribute(INPUT))
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(volume)
     attribute = slicer.vtkMRMLSubjectHierarchyConstants.GetDICOMSeriesModalityAttributeName()
@@ -70,10 +73,33 @@ def companions(volume: Any, task: Task) -> dict[str, Any] | None:
     return {name: volumes[0] for name, volumes in found.items() if name and len(volumes) == 1}
 
 
+def files_beside(volume: Any, task: Task) -> dict[str, Path]:
+    """The files of this volume's case for the inputs that the scene lacks, less any with two candidates."""
+    origin, origins = origin_of(volume, task), _recognised(task)
+    if origin.folder is None or origin in _blurred(origins):
+        return {}
+    try:
+        paths = [path for path in origin.folder.iterdir() if ending_of(path.name)]
+    except OSError:  # as for the folder into which a saved scene was unpacked
+        return {}
+    loaded = {input_of(scan, task) for scan in origins if origins[scan] == origin}
+    in_scene = set(map(_file_of, scans()))
+    found: dict[str, list[Path]] = {}
+    for path in paths:
+        name, case = recognise_input(path.name, task), parse_name(path.name, task).case
+        if name and name not in loaded and case.casefold() == origin.case and not path.name.startswith("."):
+            found.setdefault(name, []).append(path)
+    return {name: files[0] for name, files in found.items() if len(files) == 1 and files[0] not in in_scene}
+
+
 def case_name(node: Any, task: Task) -> str:
+    """What to call the results from this scan. It may be empty, and never comes from the patient's tags."""
     name = str(node.GetName() or "")
-    # A DICOM series is named "5: T1 post", which holds no case name to extract.
-    return parse_name(name, task).case if task.paired and ":" not in name else name
+    if node.GetAttribute(INPUT) and (study := _ancestor(node, "Study")):
+        return str(slicer.mrmlScene.GetSubjectHierarchyNode().GetItemName(study))
+    if series := re.match(r"(\d+): ", name):  # a DICOM series, as in "5: T1 post"
+        return f"Series {series[1]}"
+    return parse_name(name, task).case
 
 
 def require_one_patient(volumes: Iterable[Any]) -> None:

@@ -1,4 +1,4 @@
-"""Points the slice and 3D views at a result."""
+"""Points the slice views at a result."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,8 +7,6 @@ import numpy as np
 import slicer
 
 from .studies import UNCERTAINTY
-
-CLOSED_SURFACE = "Closed surface"
 
 
 def show_volume(volume: Any) -> None:
@@ -19,6 +17,12 @@ def show_volume(volume: Any) -> None:
             node.SetBackgroundVolumeID(volume.GetID())
         show_uncertainty(None)
         slicer.app.applicationLogic().FitSliceToAll(True)
+
+
+def hide_label_maps() -> None:
+    """Add Data puts a case's `_seg` on show, opaque, where it would pass for the result or hide the scan."""
+    for node in _ordinary_views():
+        node.SetLabelVolumeID(None)
 
 
 def show_uncertainty(volume: Any) -> None:
@@ -60,28 +64,12 @@ def centre_slices(point_ras: Sequence[float]) -> None:
     slice_node.JumpAllSlices(slicer.mrmlScene, *point_ras, slice_node.CenteredJumpSlice)
 
 
-def use_fast_surfaces(segmentation: Any) -> None:
-    """Surface nets with their own smoothing build a heart in a third of the time of Slicer's default."""
-    for parameter in ("Conversion method", "SurfaceNets smoothing"):
-        segmentation.GetSegmentation().SetConversionParameter(parameter, "1")
-
-
-def is_shown_in_3d(segmentation: Any) -> bool:
-    has_surface = segmentation.GetSegmentation().ContainsRepresentation(CLOSED_SURFACE)
-    return bool(has_surface and segmentation.GetDisplayNode().GetVisibility3D())
-
-
-def show_in_3d(segmentation: Any, shown: bool) -> None:
-    """Surfaces are built on request only, as they take longer than the rest of loading a result."""
-    segmentation.GetDisplayNode().SetVisibility3D(shown)
-    if not shown:
-        return
-    segmentation.CreateClosedSurfaceRepresentation()
+def show_new_region(region: Any, volume: Any) -> None:
+    """It starts as the middle of the scan, with its handles in sight in every slice view."""
     bounds = [0.0] * 6
-    segmentation.GetRASBounds(bounds)
-    if bounds[0] <= bounds[1]:
-        centre = np.reshape(bounds, (3, 2)).mean(axis=1)
-        for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
-            camera.SetPosition(*(centre + camera.GetPosition() - camera.GetFocalPoint()))
-            camera.SetFocalPoint(*centre)
-            camera.ResetClippingRange()
+    volume.GetRASBounds(bounds)
+    sides = np.reshape(bounds, (3, 2))
+    region.SetCenter(*sides.mean(axis=1))
+    region.SetSize(*(np.ptp(sides, axis=1) / 2))
+    show_volume(volume)
+    centre_slices(sides.mean(axis=1).tolist())

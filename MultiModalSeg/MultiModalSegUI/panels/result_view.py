@@ -1,0 +1,59 @@
+"""The Segment panel's result: its volumes, its notes, and the buttons that edit it and show it in 3D."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import slicer
+
+from MultiModalSegLib.data.task import Task
+
+from ..scene import results, surfaces
+from .figure_table import FigureTable, Row
+from .run_status import set_message
+from .styling import Colour
+
+_TITLES = ("Structure", "ml, before edits")
+
+
+class ResultView:
+    def __init__(self, ui: Any) -> None:
+        self._ui = ui
+        self._segmentation: Any = None
+        self._table = FigureTable(ui.volumesTable)
+        ui.show3DButton.connect("clicked(bool)", self._on_show_3d)
+        ui.editButton.connect("clicked()", self._on_edit)
+
+    def show(self, segmentation: Any, tasks: Sequence[Task]) -> None:
+        ui, self._segmentation = self._ui, segmentation
+        ui.resultArea.visible = segmentation is not None
+        if segmentation is None:
+            return
+        volumes_ml = results.volumes_ml(segmentation)
+        rows = [Row((title, f"{ml:.2f}"), _colours(segmentation, title, tasks)) for title, ml in volumes_ml]
+        self._table.show(_TITLES, rows)
+        ui.volumesTable.visible = bool(rows)
+        ui.resultName.text = segmentation.GetName()
+        set_message(ui.resultLabel, " ".join(results.notes(segmentation)))
+        ui.show3DButton.checked = surfaces.is_shown_in_3d(segmentation)
+
+    def _on_show_3d(self, shown: bool) -> None:
+        with slicer.util.WaitCursor():
+            surfaces.show_in_3d(self._segmentation, shown)
+
+    def _on_edit(self) -> None:
+        results.give_to_editor(self._segmentation)
+        slicer.util.selectModule("SegmentEditor")
+
+
+def _colours(segmentation: Any, title: str, tasks: Sequence[Task]) -> list[Colour]:
+    """Those of the segments that a structure or region consists of, as they are now."""
+    segments = segmentation.GetSegmentation()
+    for task in tasks:
+        for item in (*task.written_structures, *task.regions):
+            if item.title == title:
+                values = task.values(item.name)
+                parts = [segments.GetSegment(s.name) for s in task.written_structures if s.value in values]
+                if any(parts):
+                    return [part.GetColor() for part in parts if part]
+    namesake = segments.GetSegment(segments.GetSegmentIdBySegmentName(title))  # its model may be gone
+    return [namesake.GetColor()] if namesake else []
