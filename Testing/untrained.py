@@ -2,7 +2,7 @@
 
 import torch
 
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.models.folder import write_description
 from MultiModalSegLib.models.spec import FORMAT_VERSION, ModelSpec, NetworkSpec
 from MultiModalSegLib.models.weights import build_network, save_weights

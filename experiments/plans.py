@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from MultiModalSegLib.data.case import Case
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.datasets.lists import case_key, read_case_list
 from MultiModalSegLib.messages import require

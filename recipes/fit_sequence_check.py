@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.io.images import read_volume
@@ -93,7 +93,7 @@ def main(*folders: Path) -> None:
             scan = read_volume(path)
             if name in case.masks:
                 scan = Volume(scan.voxels_zyx * (read_volume(case.masks[name]).voxels_zyx > 0), scan.grid)
-            brain = MaskedScan.of_stripped(scan.upright())
+            brain = MaskedScan.of_foreground(scan.upright())
             exams[case.name, False][name] = features(brain)
             exams[case.name, True][name] = features(thickened(brain))
     cross_validate(exams)

@@ -15,7 +15,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import linalg, ndimage
 
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.io.images import read_volume, write_volume

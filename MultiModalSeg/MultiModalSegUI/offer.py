@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.models.catalogue import list_models
 from MultiModalSegLib.models.folder import Model
 

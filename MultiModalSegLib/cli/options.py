@@ -1,16 +1,21 @@
 """Options that several commands share."""
 
 from argparse import ArgumentParser, Namespace
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.labels.conventions import PLAIN, conventions
 from MultiModalSegLib.messages import require
 
 
 def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda, cuda:N or mps")
+
+
+def add_task(parser: ArgumentParser) -> None:
+    parser.add_argument("--task", help=f"{', '.join(builtin_tasks())}; by default the files decide")
 
 
 def add_modality(parser: ArgumentParser) -> None:
@@ -61,16 +66,14 @@ def add_inputs(parser: ArgumentParser) -> None:
         metavar="FOLDER",
         help="one case or a cohort: a folder, a CSV table of files, or a 4D file",
     )
+    titles = defaultdict(list)  # tasks may share an input
     for task in builtin_tasks().values():
         for item in task.inputs:
-            parser.add_argument(
-                f"--{item.name}",
-                dest="input",
-                action="append",
-                type=f"{item.name}={{}}".format,
-                metavar="FILE",
-                help=f"{task.title}: {item.title} (a file or a DICOM folder)",
-            )
+            titles[item.name].append(f"{task.title}: {item.title}")
+    for name, uses in titles.items():
+        text = f"{'; '.join(uses)} (a file or a DICOM folder)"
+        named = f"{name}={{}}".format
+        parser.add_argument(f"--{name}", dest="input", action="append", type=named, metavar="FILE", help=text)
     parser.add_argument("--input", action="append", metavar="NAME=FILE", help="an input of your own task")
 
 

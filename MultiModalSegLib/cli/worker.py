@@ -56,7 +56,6 @@ def main() -> None:
     # While the user is still choosing; a job that needs the imports reports their fault.
     with suppress(ImportError), collector_paused():
         import_module("MultiModalSegLib.workflows.segment")
-        import_module("MultiModalSegLib.inference.open_exam").retain_last_exam()
         if jobs.empty():  # a job loads torch itself, while it reads its scans
             import_module("MultiModalSegLib.workflows.segment_case")
     with suppress(queue.Empty):

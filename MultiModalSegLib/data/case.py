@@ -17,7 +17,7 @@ class Case:
     labels: Path | None = None
     masks: dict[str, Path] = field(default_factory=dict)  # the part of each scan to keep
     problem: str | None = None  # why the files cannot be used as they are; a cohort goes on past it
-    brain_mask: Path | None = None  # the user's own, on the first scan
+    mask: Path | None = None  # the user's own, on the first scan
     trusted: bool = False  # see Exam
     order: Order = ()  # of the volumes in a 4D file; empty where nothing states it
     series: dict[str, Series] = field(default_factory=dict)  # for the scans that are DICOM
@@ -37,7 +37,7 @@ class Case:
     @property
     def files(self) -> list[Path]:
         scans = [path for name in self.scans for path in self.files_of(name)]
-        return [*scans, *self.masks.values(), *filter(None, (self.labels, self.brain_mask))]
+        return [*scans, *self.masks.values(), *filter(None, (self.labels, self.mask))]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """One case's scans, read and brought into one axis order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,10 +13,11 @@ class Exam:
     scans: dict[str, Volume]  # upright, in the task's order of inputs; on one grid once aligned
     grid: Grid  # that of the first scan as it was stored, where the result belongs
     sources: dict[str, str]  # what to call each scan in a message
-    brain_mask: Volume | None = None  # the user's own; once aligned, the one that was applied
-    region_lps_mm: np.ndarray | None = None  # the corners of a box that limits the work
+    mask: Volume | None = None  # the user's own, of the organ; once aligned, the one that was applied
     trusted: bool = False  # the user is sure of the scans, so no check may refuse them for their content
     notes: tuple[str, ...] = ()  # what was done to the scans
+    # For each scan that registration moved: the 4x4 matrix from the first scan's LPS mm to its own.
+    transforms: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def first(self) -> Volume:
@@ -43,6 +44,10 @@ def background_value(voxels_zyx: np.ndarray) -> float:
 
 def foreground(voxels_zyx: np.ndarray) -> np.ndarray:
     return voxels_zyx != voxels_zyx.dtype.type(background_value(voxels_zyx))
+
+
+def exam_foreground(exam: Exam) -> np.ndarray:
+    return np.logical_or.reduce([foreground(scan.voxels_zyx) for scan in exam.scans.values()])
 
 
 def holds_air(voxels: np.ndarray, least_share: float = 0.001) -> bool:

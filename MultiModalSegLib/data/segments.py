@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from MultiModalSegLib.data.volume import Grid, Volume, bounding_box, cropped_grid
+from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
 
 
 @dataclass(frozen=True)
@@ -64,4 +64,4 @@ def segments_of(
 
 def _labelled_part(layer: Volume) -> Volume:
     box = bounding_box(layer.voxels_zyx) or (slice(0, 1),) * 3
-    return Volume(layer.voxels_zyx[box].copy(), cropped_grid(layer.grid, box))
+    return Volume(layer.voxels_zyx[box].copy(), layer.grid.cropped(box))

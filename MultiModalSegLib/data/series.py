@@ -66,8 +66,3 @@ class Series:
 
     def __str__(self) -> str:
         return f"{self.title} in {self.place}"
-
-
-def modality_of(input_name: str) -> str | None:
-    """The DICOM modality that an input must have; None for one of a user's own task."""
-    return {"ct": "CT", **dict.fromkeys(("mr", "t1", "t1ce", "t2", "flair"), "MR")}.get(input_name.lower())

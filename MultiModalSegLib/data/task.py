@@ -2,11 +2,8 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 from MultiModalSegLib.messages import require
-from MultiModalSegLib.schema import parse, read_toml
 
 BACKGROUND = "background"
 HEALTHY = "healthy"  # background inside the body, for networks that are taught to tell it from air
@@ -124,9 +121,3 @@ class Task:
 
     def undivided_given(self, inputs: Collection[str]) -> Undivided | None:
         return self.undivided if self.undivided and self.undivided.without not in inputs else None
-
-
-@cache
-def builtin_tasks() -> dict[str, Task]:
-    path = Path(__file__).with_name("tasks.toml")
-    return {name: parse(Task, {"name": name, **table}, path) for name, table in read_toml(path).items()}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import permutations, product
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 Shape = tuple[int, int, int]
 Box = tuple[slice, ...]
@@ -18,7 +19,7 @@ class Grid:
     zyx_to_lps: np.ndarray  # 4x4, from an array index to millimetres
 
     @staticmethod
-    def upright(shape_zyx: Shape, spacing_zyx_mm: tuple[float, float, float] = (1, 1, 1)) -> "Grid":
+    def upright(shape_zyx: Shape, spacing_zyx_mm: ArrayLike = (1, 1, 1)) -> "Grid":
         """A grid at the origin whose array axes point superior, posterior and left."""
         matrix = np.eye(4)
         matrix[:3, :3] = np.diag(spacing_zyx_mm)[::-1]
@@ -48,6 +49,27 @@ class Grid:
             apart_mm <= _SAME_PLACE_VOXELS * self.spacing_zyx_mm.min()
         )
 
+    @property
+    def whole(self) -> Box:
+        return tuple(slice(0, size) for size in self.shape_zyx)
+
+    def cropped(self, box: Box) -> "Grid":
+        """The part of the grid's lattice in `box`, which may reach beyond the grid."""
+        matrix = self.zyx_to_lps.copy()
+        matrix[:3, 3] = self.to_lps_mm(np.array([part.start for part in box]))
+        depth, height, width = (int(part.stop - part.start) for part in box)
+        return Grid((depth, height, width), matrix)
+
+    def rescaled(self, spacing_zyx_mm: ArrayLike) -> "Grid":
+        """The same extent and axes, in voxels as near as possible to the given size."""
+        sizes = np.maximum(
+            np.rint(self.spacing_zyx_mm * self.shape_zyx / np.asarray(spacing_zyx_mm)), 1
+        ).astype(int)
+        steps = self.shape_zyx / sizes
+        new_to_old = np.diag([*steps, 1.0])
+        new_to_old[:3, 3] = (steps - 1) / 2
+        return Grid(tuple(sizes.tolist()), self.zyx_to_lps @ new_to_old)
+
     def describe(self) -> str:
         size = "x".join(str(size) for size in self.shape_zyx[::-1])
         spacing = "x".join(f"{mm:.3g}" for mm in self.spacing_zyx_mm[::-1])
@@ -70,6 +92,9 @@ class Volume:
             matrix[:, axis] *= -1
         depth, height, width = voxels.shape
         return Volume(voxels, Grid((depth, height, width), matrix))
+
+    def cropped(self, box: Box | None) -> "Volume":
+        return Volume(self.voxels_zyx[box], self.grid.cropped(box)) if box else self
 
     def fingerprint(self) -> str:
         """Identifies a scan by its voxels, whatever file format, number type or axis order holds them."""
@@ -109,11 +134,3 @@ def _axes_to_upright(grid: Grid) -> tuple[tuple[int, ...], tuple[int, ...]]:
     cosines = (grid.zyx_to_lps[:3, :3] / grid.spacing_zyx_mm)[::-1]  # rows: superior, posterior, left
     order = max(permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum())
     return order, tuple(axis for axis in range(3) if cosines[axis, order[axis]] < 0)
-
-
-def cropped_grid(grid: Grid, box: Box) -> Grid:
-    """The part of the grid's lattice in `box`, which may reach beyond the grid."""
-    matrix = grid.zyx_to_lps.copy()
-    matrix[:3, 3] = grid.to_lps_mm(np.array([part.start for part in box]))
-    depth, height, width = (int(part.stop - part.start) for part in box)
-    return Grid((depth, height, width), matrix)

@@ -10,15 +10,21 @@ from MultiModalSegLib.data.case import Case, Hints
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.folders import dicom_files
-from MultiModalSegLib.datasets.series_choice import chosen, input_of, is_brain_sequence, remedy, volumes_among
+from MultiModalSegLib.datasets.series_choice import (
+    chosen,
+    input_of,
+    is_of_other_anatomy,
+    remedy,
+    volumes_among,
+)
 from MultiModalSegLib.io.dicom.headers import Index, damaged, index_of
 from MultiModalSegLib.messages import InputError, require
 
 LEFT_OUT = "none"  # in --series, for an input not to use
 
 
-def holds_brain_exam(source: Path) -> bool:
-    return any(map(is_brain_sequence, _index(source).series))
+def inputs_in_dicom(source: Path, task: Task) -> set[str | None]:
+    return {input_of(one, task) for one in _index(source).series if not is_of_other_anatomy(one, task)}
 
 
 def cases_in_dicom(source: Path, task: Task, hints: Hints, required: bool) -> list[Case]:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from MultiModalSegLib.data.case import Case, Hints
-from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.channels import stated_order
 from MultiModalSegLib.datasets.folders import dicom_files, image_files
 from MultiModalSegLib.datasets.given_scans import case_of_scans
@@ -21,23 +22,13 @@ _INDEX_FILES = ("dicomdir", "dataset.json")  # each stands for its folder
 
 
 def guess_task(source: Path) -> Task:
-    """Brain where any scan is named, tagged or stacked as brain sequences; otherwise heart."""
-    brain, heart = builtin_tasks()["brain"], builtin_tasks()["heart"]
-    source = _source(source)
-    if _is_table(source):
-        rows = table_rows(source, brain)
-        if any(row.keys() & brain.input_names for row in rows):
-            return brain
-        images = [source.parent / row["Image"].replace("\\", "/") for row in rows if "Image" in row]
-    else:
-        images = image_files(source) if source.is_dir() else [source] * bool(ending_of(source.name))
-    if any(_is_brain(path, brain, heart) for path in images):
-        return brain
-    if _holds_dicom(source):
-        from MultiModalSegLib.datasets.dicom_exams import holds_brain_exam
+    """The built-in task whose inputs the scans are named, tagged or stacked as.
 
-        return brain if holds_brain_exam(source) else heart
-    return heart
+    Scans that show no such sign go to the first task that takes a single scan.
+    """
+    tasks, source = builtin_tasks().values(), _source(source)
+    fallback = next(task for task in tasks if not task.paired)
+    return next((task for task in tasks if _shows_task(source, task, fallback)), fallback)
 
 
 def find_cases(
@@ -87,15 +78,37 @@ def _holds_dicom(source: Path) -> bool:
     return bool(dicom_files(source)) if source.is_dir() else is_dicom(source)
 
 
-def _is_brain(path: Path, brain: Task, heart: Task) -> bool:
-    if recognise_input(path.name, brain) or stated_order(path.parent, brain):
-        return True
-    folder = parse_name(path.parent.name, brain)
-    if folder.input and not folder.case:
-        return True
-    if recognise_input(path.name, heart) or parse_name(path.name, brain).kind != "scan":
+def _shows_task(source: Path, task: Task, fallback: Task) -> bool:
+    telling = set(task.input_names) - set(fallback.input_names)
+    if not telling:
         return False
-    return volumes_in(path) == len(brain.inputs)
+    images = image_files(source) if source.is_dir() else [source] if ending_of(source.name) else []
+    if _is_table(source):
+        rows = table_rows(source, task)
+        if any(row.keys() & telling for row in rows):
+            return True
+        images = [source.parent / row["Image"].replace("\\", "/") for row in rows if "Image" in row]
+    if any(telling.intersection(_inputs_in(path, task, fallback)) for path in images):
+        return True
+    if not _holds_dicom(source):
+        return False
+    from MultiModalSegLib.datasets.dicom_exams import inputs_in_dicom
+
+    return bool(telling & inputs_in_dicom(source, task))
+
+
+def _inputs_in(path: Path, task: Task, fallback: Task) -> Sequence[str | None]:
+    folder = parse_name(path.parent.name, task)
+    if name := recognise_input(path.name, task) or (None if folder.case else folder.input):
+        return [name]
+    if order := stated_order(path.parent, task):
+        return order
+    may_be_stacked = (
+        task.paired
+        and parse_name(path.name, task).kind == "scan"
+        and not recognise_input(path.name, fallback)
+    )
+    return task.input_names if may_be_stacked and 1 < volumes_in(path) == len(task.inputs) else ()
 
 
 def _case_in_file(path: Path, task: Task, hints: Hints) -> Case:

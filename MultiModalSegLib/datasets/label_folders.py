@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.datasets.folders import image_files
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.datasets.names import is_vsd_name, name_by_place, parse_name
@@ -71,7 +71,8 @@ def find_label_files(folder: Path, leave_out: Collection[Path] = ()) -> dict[str
 
 
 def _judge(path: Path, place: Path) -> tuple[str, Likeness]:
-    parsed, stem = parse_name(path.name, builtin_tasks()["brain"]), stem_of(path.name)
+    readings = [parse_name(path.name, task) for task in builtin_tasks().values() if task.paired]
+    parsed, stem = max(readings, key=lambda reading: bool(reading.input)), stem_of(path.name)
     folders = [part.lower() for part in place.parts[:-1]]
     likeness = Likeness.BARE
     if parsed.kind == "labels" or _ROLE.search(stem) or any(part.startswith("label") for part in folders):

@@ -5,18 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from MultiModalSegLib.data.declaration import declarations_with, input_function
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.io.formats import ending_of, stem_of
 
-_SPELLINGS = {
-    "t1": "t1 t1w t1wi t1n t1pre mprage spgr fspgr bravo",
-    "t1ce": "t1ce t1c t1gd t1gad t1wce t1post cet1",
-    "t2": "t2 t2w t2wi",
-    "flair": "flair t2f t2flair fla tirm",
-    "ct": "ct cta ccta",
-    "mr": "mr mri cmr",
-}
-_INPUT_OF = {word: name for name, words in _SPELLINGS.items() for word in words.split()}
 _CONTRAST = {"ce", "gd", "gad", "gado", "contrast", "km", "postcontrast"}
 _CONTRAST_IF_AFTER = {"c", "post"}  # before the sequence, these more likely name the case or the visit
 _NO_CONTRAST = {"pre", "non", "no", "without", "wo", "native"}
@@ -78,19 +70,21 @@ def _find_input(words: list[str], task: Task) -> tuple[str | None, set[int]]:
         phrase = re.findall(r"[^\W_]+", text)
         if len(phrase) > 1 and words[-len(phrase) :] == phrase:
             return name, set(range(len(words) - len(phrase), len(words)))
-    meanings = [word if word in own else _INPUT_OF.get(word) for word in words]
+    spelt = {
+        word: name
+        for declared in declarations_with(task.input_names)
+        for name, spellings in declared.spellings.items()
+        for word in (name, *spellings)
+    }
+    meanings = [word if word in own else spelt.get(word) for word in words]
     hits = [i for i, meaning in enumerate(meanings) if meaning in own]
     if not hits or _DERIVED & set(words[hits[-1] + 1 :]):
         return None, set()
-    found = {meanings[i] for i in hits}
-    meaning, after = meanings[hits[-1]], set(words[hits[0] + 1 :])
-    if meaning == "flair" and meanings[max(hits[-1] - 1, 0)] == "t1":
-        meaning = "t1"  # "T1 FLAIR" is a T1-weighted sequence
-    elif meaning == "t2" and ("flair" in found or "fluid" in words):
-        meaning = "flair"
-    with_contrast = "t1ce" in found or _CONTRAST & set(words) or _CONTRAST_IF_AFTER & after
-    before_contrast = {words[i - 1] for i, word in enumerate(words) if i and word in _CONTRAST}
-    if meaning == "t1" and with_contrast and not _NO_CONTRAST & (after | before_contrast):
-        meaning = "t1ce"
-    describing = _PROTOCOL | _CONTRAST | ((_CONTRAST_IF_AFTER | _NO_CONTRAST) & (after | before_contrast))
+    after = set(words[hits[0] + 1 :])
+    qualifying = after | {words[i - 1] for i, word in enumerate(words) if i and word in _CONTRAST}
+    stated = _CONTRAST & set(words) or _CONTRAST_IF_AFTER & after
+    contrast = False if _NO_CONTRAST & qualifying else True if stated else None
+    name_scan = input_function(task, "name_scan")
+    meaning = name_scan(words, meanings[: hits[-1] + 1], contrast) if name_scan else meanings[hits[-1]]
+    describing = _PROTOCOL | _CONTRAST | ((_CONTRAST_IF_AFTER | _NO_CONTRAST) & qualifying)
     return own.get(meaning or ""), {*hits, *(i for i, word in enumerate(words) if word in describing)}

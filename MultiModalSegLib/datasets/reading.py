@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from MultiModalSegLib.data.case import Case, Order
+from MultiModalSegLib.data.declaration import input_function, modality_of
 from MultiModalSegLib.data.exam import Exam
-from MultiModalSegLib.data.series import FEWEST_SLICES, Series, modality_of
+from MultiModalSegLib.data.series import FEWEST_SLICES, Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.datasets.channels import SKIPPED, order_remedy
@@ -38,7 +39,7 @@ def read_exam(case: Case, task: Task) -> Exam:
                 f"{sources[one]} and {sources[other]} hold the same scan, given as both {one} and {other}.",
                 "Leave out the sequence that you do not have.",
             )
-    mask = read_labels(case.brain_mask)[0] if case.brain_mask else None
+    mask = read_labels(case.mask)[0] if case.mask else None
     notes = tuple(dict.fromkeys((*case.notes, *(note for scan in stored.values() for note in scan.notes))))
     exam = Exam(scans, stored[names[0]].volume.grid, sources, mask, trusted=case.trusted, notes=notes)
     _check_tags(exam, {name: case.series[name] for name in names if name in case.series})
@@ -125,10 +126,8 @@ def _from_file(path: Path, names: Sequence[str], order: Order, task: Task) -> di
         return dict.fromkeys(names, StoredScan(_usable(volumes[0], str(path)), str(path), notes))
     sources = [f"volume {index + 1} of {path}" for index in range(count)]
     how = ""
-    if not order:
-        from MultiModalSegLib.tasks.brain.sequences import order_by_contrast
-
-        order = order_by_contrast(list(map(_usable, volumes, sources)))
+    if not order and (order_volumes := input_function(task, "order_volumes")):
+        order = order_volumes(list(map(_usable, volumes, sources)))
         how = ", going by their tissue contrasts"
     require(
         len(order) == count and set(names) <= set(order),

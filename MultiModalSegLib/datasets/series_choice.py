@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from string import ascii_lowercase
 
-from MultiModalSegLib.data.series import FEWEST_SLICES, Acquisition, Series, modality_of
-from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.data.declaration import declarations, input_function, modality_of
+from MultiModalSegLib.data.series import FEWEST_SLICES, Series
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.names import recognise_input
 from MultiModalSegLib.messages import InputError
 
@@ -13,13 +14,6 @@ _NOT_ANATOMY_TYPES = {"LOCALIZER", "P", "PHASE", "ADC", "DIFFUSION", "PERFUSION"
 _NOT_ANATOMY = re.compile(
     r"locali[sz]|scout|survey|topogram|subtr|(?<![a-z])(loc|sub(?![-_]?\d)|mip|minip)(?![a-z])", re.IGNORECASE
 )
-_OTHER_BRAIN_SEQUENCE = re.compile(
-    r"(?<![a-z])(adc|dwi|dti|diff|swi|swan|tof|mra|mrv|perf|perfusion|pwi|dsc|dce|asl|bold|fmri|ep2d|ha?emo"
-    r"|ciss|fiesta|stir)(?![a-z])",
-    re.IGNORECASE,
-)
-_HEART = re.compile(r"heart|herz|c[oœ]e?ur|cardi|coronar|chest|thora|(?<![a-z])cine", re.IGNORECASE)
-_STATED_WEIGHTING = {"T1": "t1", "T2": "t2", "FLUID_ATTENUATED": "flair"}
 _CLEARLY_FINER = 1.5  # times as many slices
 
 
@@ -37,16 +31,17 @@ def input_of(series: Series, task: Task) -> str | None:
         return named
     if _NOT_ANATOMY.search(about.description):
         return None
-    if about.modality == "MR" and (sequence := _sequence(about)) in own:
+    name_series = input_function(task, "name_series")
+    if name_series and (sequence := name_series(about)) in own:
         return own[sequence]
     only = task.input_names[0] if len(own) == 1 and not modality_of(task.input_names[0]) else None
     return own.get(about.modality.lower(), only)
 
 
-def is_brain_sequence(series: Series) -> bool:
-    about = series.acquisition
-    is_heart = _HEART.search(f"{about.body_part} {about.description}")
-    return not is_heart and input_of(series, builtin_tasks()["brain"]) is not None
+def is_of_other_anatomy(series: Series, task: Task) -> bool:
+    text = f"{series.acquisition.body_part} {series.acquisition.description}"
+    others = (one.anatomy for one in declarations().values() if one.anatomy and one.task != task)
+    return any(re.search(pattern, text, re.IGNORECASE) for pattern in others)
 
 
 def chosen(
@@ -88,39 +83,3 @@ def _best(name: str, candidates: Sequence[Series]) -> list[Series]:
     best = [one for one in candidates if rank(one) == highest]
     most = max(len(one.slices) for one in best)
     return [one for one in best if len(one.slices) * _CLEARLY_FINER > most]
-
-
-def _sequence(about: Acquisition) -> str | None:
-    """By its description, which says what was meant; else by its timing."""
-    if _OTHER_BRAIN_SEQUENCE.search(about.description):
-        return None
-    brain = builtin_tasks()["brain"]
-    named, timed = recognise_input(about.description, brain), _weighting(about)
-    if named == "t2" and (timed == "flair" or "GR" in about.technique or "EP" in about.technique):
-        return "flair" if timed == "flair" else None  # a gradient echo that is called T2 shows T2*
-    if named == "t2" and 0 < about.echo_ms < 45:
-        return None  # the proton-density half of a double echo
-    if named == "flair" and timed == "t1":
-        named = "t1"
-    if (named or timed) != "t1":
-        return named or timed
-    words = re.sub("flair", "", about.description, flags=re.IGNORECASE)
-    return recognise_input(f"t1 {words}{' x gd' * about.with_contrast}", brain)
-
-
-def _weighting(about: Acquisition) -> str | None:
-    echo, repetition, inversion = about.echo_ms, about.repetition_ms, about.inversion_ms
-    if "EP" in about.technique:
-        return None
-    if echo >= 60 and inversion >= 1500:
-        return "flair"
-    if stated := next(
-        (_STATED_WEIGHTING[word] for word in about.technique if word in _STATED_WEIGHTING), None
-    ):
-        return stated
-    if echo >= 60 and repetition >= 1500 and inversion <= 0:
-        return "t2"
-    shortest_t2_echo = 10 if "GR" in about.technique else 30
-    return (
-        "t1" if 0 < echo < shortest_t2_echo and (0 < repetition <= 1000 or 400 <= inversion <= 1500) else None
-    )

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.segments import Segments, segments_of
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.data.volume import Grid, Volume, bounding_box, cropped_grid
+from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
 from MultiModalSegLib.evaluation.lesions import lesion_scores
 from MultiModalSegLib.evaluation.metrics import LESION_METRICS, WHOLE_METRICS, Row, dice
 from MultiModalSegLib.evaluation.surfaces import surface_distances
@@ -18,9 +19,8 @@ from MultiModalSegLib.labels.conventions import Convention, own_convention
 from MultiModalSegLib.labels.labelling import Labelling
 from MultiModalSegLib.measures.volumes import centre_of_finding_zyx
 from MultiModalSegLib.messages import require
-from MultiModalSegLib.spatial.regridding import box_around, overlap
+from MultiModalSegLib.spatial.grids import box_around, overlap
 
-_LESION_WISE = {"brain": ("WT", "TC", "ET")}
 _MOST_VOXELS = 2**30
 
 
@@ -40,7 +40,7 @@ def score(predicted: Labelling, reference: Labelling, lesion_wise: bool = True) 
     """A row for each structure and region that the reference labels."""
     grid = common_grid([reference.segments, predicted.segments])
     predicted_mask, reference_mask = predicted.masks_on(grid), reference.masks_on(grid)
-    by_lesion = _LESION_WISE.get(reference.task.name, ()) if lesion_wise else ()
+    by_lesion = declaration_of(reference.task).lesion_wise if lesion_wise else ()
     rows = blank_rows(reference, lesion_wise)
     for row in rows:
         if (name := row["structure"]) in predicted.formulas:
@@ -49,14 +49,14 @@ def score(predicted: Labelling, reference: Labelling, lesion_wise: bool = True) 
 
 
 def blank_rows(reference: Labelling, lesion_wise: bool = True) -> list[Row]:
-    by_lesion = lesion_wise and reference.task.name in _LESION_WISE
+    by_lesion = lesion_wise and declaration_of(reference.task).lesion_wise
     keys = [metric.key for metric in WHOLE_METRICS + (LESION_METRICS if by_lesion else ())]
     return [{"structure": name, **dict.fromkeys(keys), "worst_lps_mm": None} for name in reference.formulas]
 
 
 def score_masks(predicted: np.ndarray, reference: np.ndarray, grid: Grid, lesion_wise: bool = False) -> Row:
     box = bounding_box(predicted | reference) or (slice(0, 1),) * 3
-    predicted, reference, grid = predicted[box], reference[box], cropped_grid(grid, box)
+    predicted, reference, grid = predicted[box], reference[box], grid.cropped(box)
     found, wanted, both = (int(np.count_nonzero(m)) for m in (predicted, reference, predicted & reference))
     by_surface: Row
     if found and wanted:
@@ -87,7 +87,7 @@ def common_grid(everyone: Sequence[Segments]) -> Grid:
     for other in filled[1:]:
         _require_one_space(filled[0], other)
     lattice = filled[0].grid
-    grid = cropped_grid(lattice, box_around([layer.grid for one in filled for layer in one.layers], lattice))
+    grid = lattice.cropped(box_around([layer.grid for one in filled for layer in one.layers], lattice))
     require(
         math.prod(grid.shape_zyx) <= _MOST_VOXELS,
         f"The labels in {' and '.join(str(one.path) for one in filled)} lie too far apart for voxels as "

@@ -1,40 +1,69 @@
-"""Making an exam ready for a model."""
+"""An intake brings an exam's scans onto one grid, as a model expects them. Training uses the same one."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+import SimpleITK as sitk
 import torch
 
+from MultiModalSegLib.data.declaration import Declaration, declarations
 from MultiModalSegLib.data.exam import Exam
-from MultiModalSegLib.inference.open_exam import once
 from MultiModalSegLib.messages import require
+from MultiModalSegLib.models.nnunet_pipeline import NNUNET
+from MultiModalSegLib.models.spec import Design
 from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.spatial.alignment import find_transforms
+from MultiModalSegLib.spatial.itk import matrix_of
+from MultiModalSegLib.spatial.masked_scan import MaskedScan
 from MultiModalSegLib.spatial.resampling import resampled
-from MultiModalSegLib.tasks.brain.intake import stripped_and_aligned
+
+Intake = Callable[[Exam, torch.device, Reporter], Exam]
 
 
-def ready_exam(exam: Exam, brain_only: bool, device: torch.device, reporter: Reporter) -> Exam:
-    """With all scans on one grid, whose axes are the first scan's."""
+def declared_intake(specs: Sequence[Design]) -> Declaration | None:
+    """The built-in task whose intake any of the models or recipes goes through."""
+    for spec in specs:
+        for name, declared in declarations().items():
+            asked = declared.intake_setting and getattr(spec.preprocessing, declared.intake_setting)
+            # nnU-Net's plans have no such setting, so its models get their task's intake.
+            own = name == spec.task.name and (not declared.intake_setting or spec.network.name == NNUNET)
+            if declared.functions.intake and (asked or own):
+                return declared
+    return None
 
-    def changed() -> Exam | None:
-        ready = stripped_and_aligned(exam, device, reporter) if brain_only else _on_one_grid(exam)
-        return None if ready is exam else ready
 
-    return once(exam, ("ready", brain_only), changed) or exam
+def intake_for(specs: Sequence[Design]) -> Intake:
+    """The models of an ensemble share the most thorough intake that any of them asks for."""
+    declared = declared_intake(specs)
+    if declared and (intake := declared.function("intake")):
+        return intake
+    return register_rigidly if any(spec.preprocessing.registered for spec in specs) else place_by_headers
 
 
-def _on_one_grid(exam: Exam) -> Exam:
-    require(exam.brain_mask is None, "This model takes no brain mask.", "Leave the mask out.")
+def place_by_headers(exam: Exam, device: torch.device, reporter: Reporter) -> Exam:
     if exam.on_one_grid:
         return exam
-    grid = exam.first.grid
-    scans = {
-        name: scan if scan.grid.matches(grid) else resampled(scan, grid) for name, scan in exam.scans.items()
-    }
-    for name, scan in scans.items():
+    note = "The scans were put on one grid as their headers place them, without registration."
+    return _on_first_grid(exam, {}, note)
+
+
+def register_rigidly(exam: Exam, device: torch.device, reporter: Reporter) -> Exam:
+    if len(exam.scans) == 1:
+        return exam
+    reporter.progress("Aligning the scans", 0)
+    transforms = find_transforms(exam, {name: MaskedScan.of_foreground(s) for name, s in exam.scans.items()})
+    return _on_first_grid(exam, transforms, f"The scans were registered to {next(iter(exam.scans))}.")
+
+
+def _on_first_grid(exam: Exam, transforms: Mapping[str, sitk.Transform | None], note: str) -> Exam:
+    grid, scans = exam.first.grid, dict(exam.scans)
+    for name, scan in exam.scans.items():
+        if transforms.get(name) or not scan.grid.matches(grid):
+            scans[name] = resampled(scan, grid, transforms.get(name))
         require(
-            scan.voxels_zyx.any(),
+            scans[name].voxels_zyx.any(),
             f"{exam.sources[name]} does not overlap the other scans.",
             "Register them first.",
         )
-    note = "The scans were put on one grid as their headers place them, without registration."
-    return replace(exam, scans=scans, notes=(*exam.notes, note))
+    matrices = {name: matrix_of(transform) for name, transform in transforms.items() if transform}
+    return replace(exam, scans=scans, transforms=matrices, notes=(*exam.notes, note))

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.volume import Grid, Volume, from_upright
+from MultiModalSegLib.inference.predictor import Work
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.nnunet_pipeline import NnunetPipeline
@@ -24,7 +25,6 @@ from MultiModalSegLib.models.spec import ModelSpec, Outputs
 from MultiModalSegLib.models.weights import load_member
 from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.progress import Reporter
-from MultiModalSegLib.spatial.frames import Axis
 
 _WINDOW_STEP = 0.5
 _TIE_BREAK = 1e-6
@@ -40,8 +40,9 @@ class NnunetPredictor:
         self.dataset = _dataset(model.spec)
 
     def predict(
-        self, exam: Exam, device: torch.device, reporter: Reporter, each: list[Probabilities] | None = None
+        self, exam: Exam, work: Work, each: list[Probabilities] | None = None
     ) -> tuple[Probabilities, torch.device]:
+        device, reporter = work.device, work.reporter
         reporter.progress("Preparing", 0)
         grid = _grid_for(exam, self.pipeline)
         scans = [
@@ -63,9 +64,9 @@ class NnunetPredictor:
                 logits = self._logits(network, torch.from_numpy(images).contiguous(), device, share)
                 total = logits if total is None else total + logits
                 if each is not None:
-                    each.append(self._belief(logits, properties, grid))
+                    each.append(self._probabilities(logits, properties, grid, exam.first.grid))
             assert total is not None
-            return self._belief(total / members, properties, grid), device
+            return self._probabilities(total / members, properties, grid, exam.first.grid), device
 
     def _logits(self, network: Network, images: Tensor, device: torch.device, reporter: Reporter) -> Tensor:
         runner = nnUNetPredictor(_WINDOW_STEP, device=device, allow_tqdm=False)
@@ -90,7 +91,9 @@ class NnunetPredictor:
         windows = [len(starts) for starts in compute_steps_for_sliding_window(padded, patch, _WINDOW_STEP)]
         return int(np.prod([*shape[: -len(patch)], *windows])) * 2 ** len(self.pipeline.mirror_axes)
 
-    def _belief(self, logits: Tensor, properties: dict[str, Any], grid: Grid) -> Probabilities:
+    def _probabilities(
+        self, logits: Tensor, properties: dict[str, Any], grid: Grid, scan: Grid
+    ) -> Probabilities:
         labels, values = convert_predicted_logits_to_segmentation_with_correct_shape(
             logits,
             self.plans,
@@ -106,9 +109,8 @@ class NnunetPredictor:
             for channel, own in enumerate(values):
                 own[labels == channel] += _TIE_BREAK
         upright = torch.from_numpy(np.stack([Volume(own, grid).upright().voxels_zyx for own in values]))
-        frame = tuple(Axis(0, 1, size) for size in upright.shape[1:])
-        belief = Probabilities(upright, frame, self.spec.task, outputs)
-        return belief.as_outputs(Outputs()) if outputs.activation == "softmax" else belief
+        probabilities = Probabilities(upright, scan, self.spec.task, outputs)
+        return probabilities.as_outputs(Outputs()) if outputs.activation == "softmax" else probabilities
 
 
 def _grid_for(exam: Exam, pipeline: NnunetPipeline) -> Grid:

@@ -1,11 +1,9 @@
-"""Work that is done once for an exam, however many models or clicks ask for it."""
+"""An exam with the work that was done on it, kept for the next model or click."""
 
 import time
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,74 +11,61 @@ from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.volume import Volume
 
 T = TypeVar("T")
-
-_MOST_RETAINED_BYTES = 2**29
-
-
-Savings = dict[Hashable, float]  # the seconds that each reused step took when it ran
+_MOST_KEPT_BYTES = 2**29
 
 
-@dataclass
-class _Retained:
-    wanted: bool = False
-    exam: Exam | None = None
+class OpenExam:
+    """Holds the registered scans with their transforms, the scaled scans and the models' probabilities."""
+
+    def __init__(self, exam: Exam, keeps_probabilities: bool = False) -> None:
+        self.exam, self.keeps_probabilities = exam, keeps_probabilities
+        self._steps: dict[Hashable, tuple[object, Any, float]] = {}  # variant, result, seconds
+        self._reused_seconds: dict[Hashable, float] = {}
+
+    def once(self, step: Hashable, work: Callable[[], T], variant: object = None) -> T:
+        """Do the work unless its result is kept. Only a step's last variant is. Never change the result."""
+        if step in self._steps and self._steps[step][0] == variant:
+            self._reused_seconds.setdefault(step, self._steps[step][2])
+        else:
+            started = time.perf_counter()
+            self._steps[step] = variant, work(), time.perf_counter() - started
+            self._reused_seconds[step] = 0
+        return self._steps[step][1]
+
+    def take_reused_seconds(self) -> float:
+        """What the steps that were reused since the last call once took, for timing models fairly."""
+        seconds, self._reused_seconds = sum(self._reused_seconds.values()), {}
+        return seconds
 
 
-_steps: WeakKeyDictionary[Exam, dict[Hashable, tuple[Any, float]]] = WeakKeyDictionary()
-_savings: list[Savings] = []
-_retained = _Retained()
+class LastExam:
+    """Keeps one exam open, for a program that serves one click after another."""
 
+    def __init__(self) -> None:
+        self._kept: OpenExam | None = None
 
-def once(exam: Exam, key: Hashable, work: Callable[[], T]) -> T:
-    """The result lasts as long as the exam. It must not be changed, nor refer to that exam."""
-    steps = _steps.setdefault(exam, {})
-    reused = key in steps
-    if not reused:
-        started = time.perf_counter()
-        steps[key] = work(), time.perf_counter() - started
-    for savings in _savings:
-        savings.setdefault(key, steps[key][1] * reused)
-    return steps[key][0]
-
-
-@contextmanager
-def counting_savings() -> Iterator[Savings]:
-    """So that a comparison can charge each model for the steps that it took over from another."""
-    _savings.append({})
-    try:
-        yield _savings[-1]
-    finally:
-        _savings.pop()
-
-
-def retain_last_exam() -> None:
-    """For a process that serves one click after another."""
-    _retained.wanted = True
-
-
-def recognise(exam: Exam) -> None:
-    """Let the exam take over the work on the last one, if it is the same under whatever file names."""
-    last, _retained.exam = _retained.exam, None
-    if last and _same_exam(exam, last):
-        _steps[exam] = _steps.get(last, {})
-    size = sum(scan.voxels_zyx.nbytes for scan in exam.scans.values())
-    if _retained.wanted and size <= _MOST_RETAINED_BYTES:
-        _retained.exam = exam
+    def open(self, exam: Exam) -> OpenExam:
+        """The last exam is reopened if it has the same scans, under whatever file names."""
+        opened = self._kept if self._kept and _same_exam(exam, self._kept.exam) else OpenExam(exam)
+        opened.exam = replace(opened.exam, sources=exam.sources)
+        opened.keeps_probabilities = (
+            sum(scan.voxels_zyx.nbytes for scan in exam.scans.values()) <= _MOST_KEPT_BYTES
+        )
+        self._kept = opened if opened.keeps_probabilities else None
+        return opened
 
 
 def _same_exam(one: Exam, other: Exam) -> bool:
     def settings(exam: Exam) -> object:
-        region = None if exam.region_lps_mm is None else exam.region_lps_mm.tolist()
-        return list(exam.scans), exam.trusted, exam.notes, region, exam.grid.zyx_to_lps.tolist()
+        return list(exam.scans), exam.trusted, exam.notes, exam.grid.zyx_to_lps.tolist()
 
     return settings(one) == settings(other) and all(
-        map(_same_volume, (one.brain_mask, *one.scans.values()), (other.brain_mask, *other.scans.values()))
+        map(_same_volume, (one.mask, *one.scans.values()), (other.mask, *other.scans.values()))
     )
 
 
 def _same_volume(one: Volume | None, other: Volume | None) -> bool:
     if one is None or other is None:
         return one is other
-    return np.array_equal(one.grid.zyx_to_lps, other.grid.zyx_to_lps) and np.array_equal(
-        one.voxels_zyx, other.voxels_zyx
-    )
+    same_place = np.array_equal(one.grid.zyx_to_lps, other.grid.zyx_to_lps)
+    return same_place and np.array_equal(one.voxels_zyx, other.voxels_zyx)

@@ -8,22 +8,21 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Box, bounding_box
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.models.spec import Postprocessing
-from MultiModalSegLib.spatial.frames import scan_voxels_in_one
 
 _TOUCHING = np.ones((3, 3, 3), bool)
 
 
-def clean(
-    belief: Probabilities, settings: Postprocessing, scan_voxel_ml: float, undivided: bool
-) -> list[str]:
-    """Change `belief` in place, and say what went."""
-    notes, voxel_ml = [], scan_voxel_ml * scan_voxels_in_one(belief.frame)
+def clean(probabilities: Probabilities, settings: Postprocessing, undivided: bool) -> list[str]:
+    """Change `probabilities` in place, and say what went."""
+    notes, voxel_ml = [], probabilities.grid.voxel_ml
     if settings.one_piece_each:
-        keep_one_piece_each(belief)
-    if gone := _remove_strays(belief, settings, voxel_ml):
+        keep_one_piece_each(probabilities)
+    if gone := _remove_strays(probabilities, settings, voxel_ml):
         notes.append(f"Left out {len(gone)} tiny or doubtful spot(s), the largest of {max(gone):.3f} ml.")
     for name, ml in () if undivided else settings.specks_ml.items():
-        if name in belief.outputs.channels and (gone := _remove_specks(belief, name, ml, voxel_ml)):
+        if name in probabilities.outputs.channels and (
+            gone := _remove_specks(probabilities, name, ml, voxel_ml)
+        ):
             notes.append(
                 f"{len(gone)} speck(s) of {name} under {ml:g} ml, {sum(gone):.3f} ml in all, count as the "
                 "tissue around them."
@@ -31,22 +30,26 @@ def clean(
     return notes
 
 
-def _remove_strays(belief: Probabilities, settings: Postprocessing, voxel_ml: float) -> list[float]:
+def _remove_strays(probabilities: Probabilities, settings: Postprocessing, voxel_ml: float) -> list[float]:
     """Returns the volume in ml of each small or doubtful finding dropped."""
     if not settings.smallest_ml and not settings.least_confidence:
         return []
-    box, pieces, volumes_ml = _pieces(belief.labels() > 0, voxel_ml)
+    box, pieces, volumes_ml = _pieces(probabilities.labels() > 0, voxel_ml)
     confident = np.zeros(len(volumes_ml), bool)
-    confident[pieces[(belief.cropped(box).any_structure() >= settings.least_confidence).cpu().numpy()]] = True
+    confident[
+        pieces[(probabilities.cropped(box).any_structure() >= settings.least_confidence).cpu().numpy()]
+    ] = True
     dropped = ~confident | (volumes_ml < settings.smallest_ml)
     dropped[0] = False
-    _clear(belief.values[:, *box], dropped[pieces], belief)
+    _clear(probabilities.values[:, *box], dropped[pieces], probabilities)
     return volumes_ml[dropped].tolist()
 
 
-def _remove_specks(belief: Probabilities, name: str, smallest_ml: float, voxel_ml: float) -> list[float]:
+def _remove_specks(
+    probabilities: Probabilities, name: str, smallest_ml: float, voxel_ml: float
+) -> list[float]:
     """Clear a sigmoid channel's small pieces, which join what surrounds them; return their ml."""
-    channel = belief.values[belief.outputs.names(belief.task).index(name)]
+    channel = probabilities.values[probabilities.outputs.names(probabilities.task).index(name)]
     box, pieces, volumes_ml = _pieces((channel > 0.5).cpu().numpy(), voxel_ml)
     small = volumes_ml < smallest_ml
     small[0] = False
@@ -61,19 +64,19 @@ def _pieces(found: np.ndarray, voxel_ml: float) -> tuple[Box, np.ndarray, np.nda
     return box, pieces, np.bincount(pieces.ravel()) * voxel_ml
 
 
-def keep_one_piece_each(belief: Probabilities) -> None:
+def keep_one_piece_each(probabilities: Probabilities) -> None:
     """Keep the piece that is most like the whole organ, then the largest piece of each structure in it."""
-    labels = belief.labels()
+    labels = probabilities.labels()
     box = bounding_box(labels)
     if box is None:
         return
-    labels, values = labels[box], belief.values[:, *box]
-    _clear(values, (labels > 0) & ~likeliest_organ(labels, belief.task), belief)
-    if belief.outputs.activation != "softmax":
+    labels, values = labels[box], probabilities.values[:, *box]
+    _clear(values, (labels > 0) & ~likeliest_organ(labels, probabilities.task), probabilities)
+    if probabilities.outputs.activation != "softmax":
         return
     for _ in range(2):  # what replaces one island can be an island itself
-        labels = Probabilities(values, belief.frame, belief.task, belief.outputs).labels()
-        for channel, structure in enumerate(belief.task.structures, start=1):
+        labels = Probabilities(values, probabilities.grid, probabilities.task, probabilities.outputs).labels()
+        for channel, structure in enumerate(probabilities.task.structures, start=1):
             if own := bounding_box(labels == structure.value):
                 pieces, count = ndimage.label(labels[own] == structure.value)
                 if count > 1:
@@ -88,10 +91,10 @@ def likeliest_organ(labels: np.ndarray, task: Task) -> np.ndarray:
     return pieces == max(np.sqrt(voxels).sum(axis=0).argmax(), 1)
 
 
-def _clear(values: torch.Tensor, where: np.ndarray, belief: Probabilities) -> None:
+def _clear(values: torch.Tensor, where: np.ndarray, probabilities: Probabilities) -> None:
     if not where.any():
         return
     mask = torch.from_numpy(where).to(values.device)
     values.masked_fill_(mask, 0)
-    if belief.outputs.activation == "softmax":
+    if probabilities.outputs.activation == "softmax":
         values[0].masked_fill_(mask, 1)

@@ -1,6 +1,6 @@
 """A model with its weights loaded."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Protocol
@@ -8,8 +8,9 @@ from typing import Protocol
 import torch
 
 from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.inference.focus import focused
-from MultiModalSegLib.inference.open_exam import once
+from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.preprocessing import preprocess
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.inference.windows import run_network
@@ -20,11 +21,21 @@ from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.progress import Reporter
 
 
+@dataclass(frozen=True)
+class Work:
+    """Where a prediction is computed, how far it reaches, and what it may reuse."""
+
+    opened: OpenExam
+    device: torch.device
+    reporter: Reporter
+    region: Grid | None = None  # the part of the scan that the user asked for
+
+
 class Predictor(Protocol):
     members: list[Network]
 
     def predict(
-        self, exam: Exam, device: torch.device, reporter: Reporter, each: list[Probabilities] | None = None
+        self, exam: Exam, work: Work, each: list[Probabilities] | None = None
     ) -> tuple[Probabilities, torch.device]:
         """The members' mean probabilities, and the device that the last of them ran on.
 
@@ -41,12 +52,12 @@ class NetworkPredictor:
 
     @torch.inference_mode()
     def predict(
-        self, exam: Exam, device: torch.device, reporter: Reporter, each: list[Probabilities] | None = None
+        self, exam: Exam, work: Work, each: list[Probabilities] | None = None
     ) -> tuple[Probabilities, torch.device]:
-        spec = self.spec
-        key = repr((spec.task.streams, spec.preprocessing, device))
-        prepared = once(exam, key, partial(preprocess, exam, spec.task, spec.preprocessing, device))
-        prepared = focused(prepared, exam, spec, self.members[0], device, reporter.part(0, 0.3))
+        spec, device, reporter = self.spec, work.device, work.reporter
+        key = id(exam.scans), repr((spec.task.streams, spec.preprocessing, device))
+        prepared = work.opened.once(key, partial(preprocess, exam, spec.task, spec.preprocessing, device))
+        prepared = focused(prepared, exam, work.region, spec, self.members[0], device, reporter.part(0, 0.3))
         total = None
         for index, network in enumerate(self.members):
             reporter.progress("Segmenting", 0.3 + 0.7 * index / len(self.members))
@@ -55,12 +66,16 @@ class NetworkPredictor:
             )
             for name, offset in spec.postprocessing.logit_offsets.items():
                 logits[spec.outputs.names(spec.task).index(name)] += offset
-            belief = Probabilities.from_logits(logits, prepared.frame, spec.task, spec.outputs)
+            probabilities = Probabilities.from_logits(logits, prepared.grid, spec.task, spec.outputs)
             if each is not None:
-                each.append(replace(belief, values=belief.values.clone()))
-            total = belief.values if total is None else total.to(belief.values).add_(belief.values)
+                each.append(replace(probabilities, values=probabilities.values.clone()))
+            total = (
+                probabilities.values
+                if total is None
+                else total.to(probabilities.values).add_(probabilities.values)
+            )
         assert total is not None
-        return replace(belief, values=total.div_(len(self.members))), device
+        return replace(probabilities, values=total.div_(len(self.members))), device
 
 
 def predictor_for(model: Model) -> Predictor:

@@ -1,4 +1,4 @@
-"""What a model believes about each voxel, and how beliefs are averaged and turned into labels."""
+"""A model's probabilities for each voxel, and how they are averaged and turned into labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,18 +8,11 @@ import torch
 from torch import Tensor
 
 from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Task, Undivided
-from MultiModalSegLib.data.volume import Box, Shape, blocks, bounding_box
+from MultiModalSegLib.data.volume import Box, Grid, blocks, bounding_box
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.spec import Outputs
-from MultiModalSegLib.spatial.frames import (
-    Frame,
-    covering_box,
-    frame_of,
-    resample,
-    scan_voxels_in_one,
-    sources_of,
-    within,
-)
+from MultiModalSegLib.spatial.grids import covering_box, index_map, sources_of
+from MultiModalSegLib.spatial.tensors import resample
 
 _BLOCK_SIDE = 64
 
@@ -27,18 +20,18 @@ _BLOCK_SIDE = 64
 @dataclass(frozen=True, eq=False)
 class Probabilities:
     values: Tensor  # (channels, z, y, x)
-    frame: Frame
+    grid: Grid
     task: Task
     outputs: Outputs
 
     @staticmethod
-    def from_logits(logits: Tensor, frame: Frame, task: Task, outputs: Outputs) -> "Probabilities":
+    def from_logits(logits: Tensor, grid: Grid, task: Task, outputs: Outputs) -> "Probabilities":
         if outputs.activation == "sigmoid":
-            return Probabilities(logits.sigmoid(), frame, task, outputs)
-        return Probabilities(logits.softmax(0), frame, task, outputs).as_outputs(Outputs())
+            return Probabilities(logits.sigmoid(), grid, task, outputs)
+        return Probabilities(logits.softmax(0), grid, task, outputs).as_outputs(Outputs())
 
     def as_outputs(self, outputs: Outputs) -> "Probabilities":
-        """The same belief in other channels: classes add up to regions, and healthy tissue is background."""
+        """The same in other channels: classes add up to regions, and healthy tissue is background."""
         own, wanted = self.outputs.names(self.task), outputs.names(self.task)
         if own == wanted:
             return self
@@ -53,11 +46,11 @@ class Probabilities:
         return replace(self, values=torch.stack(channels), outputs=outputs)
 
     def like(self, other: "Probabilities", outputs: Outputs) -> Tensor:
-        """The values of `outputs`, on the other's frame and device."""
-        return resample(self.as_outputs(outputs).values.to(other.values), self.frame, other.frame)
+        """The values of `outputs`, on the other's grid and device."""
+        return resample(self.as_outputs(outputs).values.to(other.values), self.grid, other.grid)
 
     def cropped(self, box: Box) -> "Probabilities":
-        return replace(self, values=self.values[:, *box], frame=within(self.frame, box))
+        return replace(self, values=self.values[:, *box], grid=self.grid.cropped(box))
 
     def any_structure(self) -> Tensor:
         return self.values.amax(0) if self.outputs.activation == "sigmoid" else 1 - self.values[0]
@@ -82,34 +75,34 @@ class Probabilities:
             labels[(self.values[index] > 0.5).cpu().numpy()] = self.task.values(own)[0]
         return labels
 
-    def labels_on_scan(self, shape_zyx: Shape, undivided: Undivided | None) -> np.ndarray:
+    def labels_on_scan(self, scan: Grid, undivided: Undivided | None) -> np.ndarray:
         """Labels on the scan's upright grid. Probabilities are interpolated, so edges are not staircases."""
         coarse = self.labels(undivided)
-        labels = np.zeros(shape_zyx, coarse.dtype)
+        labels = np.zeros(scan.shape_zyx, coarse.dtype)
         box = bounding_box(coarse, margin=2)
         if box is None:
             return labels
-        source = within(self.frame, box)
-        target = covering_box(source)
+        source = self.grid.cropped(box)
+        target = covering_box(source, scan)
         if not labels[target].size:  # a speck between the centres of two thick slices
             return labels
-        if frame_of(target) == source:
+        if np.allclose(index_map(source, scan.cropped(target)), np.eye(4), rtol=0, atol=1e-8):
             labels[target] = coarse[box]
             return labels
         for block in blocks(target, _BLOCK_SIDE):
-            near = sources_of(frame_of(block), self.frame)
-            labels[block] = self.cropped(near)._labels_on(frame_of(block), coarse[near], undivided)
+            near = sources_of(scan.cropped(block), self.grid)
+            labels[block] = self.cropped(near)._labels_on(scan.cropped(block), coarse[near], undivided)
         return labels
 
-    def _labels_on(self, frame: Frame, own_labels: np.ndarray, undivided: Undivided | None) -> np.ndarray:
+    def _labels_on(self, grid: Grid, own_labels: np.ndarray, undivided: Undivided | None) -> np.ndarray:
         """Only the classes that win somewhere nearby are interpolated; most blocks have one or two."""
         present = np.flatnonzero(np.bincount(own_labels.ravel()))
         if len(present) == 1:
             return present
         if undivided or self.outputs.activation == "sigmoid":
-            return replace(self, values=resample(self.values, self.frame, frame)).labels(undivided)
+            return replace(self, values=resample(self.values, self.grid, grid)).labels(undivided)
         channels = np.flatnonzero(np.isin(self._class_values, present))
-        values = resample(self.values[channels.tolist()], self.frame, frame)
+        values = resample(self.values[channels.tolist()], self.grid, grid)
         return self._class_values[channels][_strongest(values)]
 
 
@@ -126,11 +119,11 @@ def _strongest(values: Tensor) -> np.ndarray:
     return index
 
 
-def mean(beliefs: Sequence[Probabilities]) -> Probabilities:
-    """The average over models, on the finest of their frames; in regions if any model predicts regions."""
-    if len(beliefs) == 1:
-        return beliefs[0]
-    outputs = next((b.outputs for b in beliefs if b.outputs.activation == "sigmoid"), Outputs())
-    finest = min(beliefs, key=lambda belief: scan_voxels_in_one(belief.frame))
-    total = sum(belief.like(finest, outputs) for belief in beliefs)
-    return replace(finest, values=torch.as_tensor(total) / len(beliefs), outputs=outputs)
+def mean(predictions: Sequence[Probabilities]) -> Probabilities:
+    """The average over models, on the finest of their grids; in regions if any model predicts regions."""
+    if len(predictions) == 1:
+        return predictions[0]
+    outputs = next((b.outputs for b in predictions if b.outputs.activation == "sigmoid"), Outputs())
+    finest = min(predictions, key=lambda probabilities: round(probabilities.grid.voxel_ml, 9))
+    total = sum(probabilities.like(finest, outputs) for probabilities in predictions)
+    return replace(finest, values=torch.as_tensor(total) / len(predictions), outputs=outputs)

@@ -1,28 +1,29 @@
-"""From an exam to labels on its own grid, with one model or an ensemble of several."""
+"""From an open exam to labels on its own grid, with one model or an ensemble of several."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
 
-from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.declaration import declaration_of
+from MultiModalSegLib.data.exam import Exam, exam_foreground
 from MultiModalSegLib.data.task import Structure, Task
 from MultiModalSegLib.data.volume import Volume, from_upright
-from MultiModalSegLib.inference import probabilities
 from MultiModalSegLib.inference.devices import cpu_in_place_of, full_device
 from MultiModalSegLib.inference.focus import region_box
-from MultiModalSegLib.inference.intake import ready_exam
+from MultiModalSegLib.inference.intake import declared_intake, intake_for
+from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.postprocessing import clean
-from MultiModalSegLib.inference.predictor import predictor_for
-from MultiModalSegLib.inference.preprocessing import exam_foreground
+from MultiModalSegLib.inference.predictor import Work, predictor_for
+from MultiModalSegLib.inference.probabilities import Probabilities, mean
 from MultiModalSegLib.inference.uncertainty import disagreement, percent_on_scan
+from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import common_task, require_suitable
 from MultiModalSegLib.progress import Reporter
-from MultiModalSegLib.spatial.frames import carried, scan_voxels_in_one
 from MultiModalSegLib.spatial.resampling import resampled
-from MultiModalSegLib.tasks.heart.checks import check_heart_result, check_heart_scan
 
 
 @dataclass(frozen=True)
@@ -34,19 +35,28 @@ class Segmentation:
     exam: Exam  # as the models saw it
     uncertainty: Volume | None = None  # in percentage points
 
-    def brain_mask(self) -> Volume:
-        """What was taken for brain, on the grid of the labels."""
-        mask = self.exam.brain_mask or Volume(exam_foreground(self.exam), self.exam.first.grid)
+    def mask(self) -> Volume:
+        """What the intake took for the organ, on the grid of the labels."""
+        mask = self.exam.mask or Volume(exam_foreground(self.exam), self.exam.first.grid)
         inside = resampled(mask, self.labels.grid).voxels_zyx > 0.5
         return Volume(inside.astype(np.uint8), self.labels.grid)
 
 
 def segment_exam(
-    exam: Exam, models: Sequence[Model], device: torch.device, reporter: Reporter, uncertain: bool = False
+    opened: OpenExam,
+    models: Sequence[Model],
+    device: torch.device,
+    reporter: Reporter,
+    corners_lps_mm: np.ndarray | None = None,
+    uncertain: bool = False,
 ) -> Segmentation:
+    """Check the scans, take them in, run the models, clean and check the result, and label the input's grid.
+
+    The box around `corners_lps_mm` limits the work. With `uncertain`, the members' disagreement is mapped.
+    """
     while True:
         try:
-            return _segment_on(device, exam, models, reporter, uncertain)
+            return _segment(Work(opened, device, reporter), models, corners_lps_mm, uncertain)
         except (RuntimeError, MemoryError) as error:  # in the steps around `run_network`, which has its own
             if not (full := full_device(error, device)):
                 raise
@@ -54,47 +64,63 @@ def segment_exam(
 
 
 @torch.inference_mode()
-def _segment_on(
-    device: torch.device, exam: Exam, models: Sequence[Model], reporter: Reporter, uncertain: bool
+def _segment(
+    work: Work, models: Sequence[Model], corners_lps_mm: np.ndarray | None, uncertain: bool
 ) -> Segmentation:
-    task, spec = common_task(models), models[0].spec
-    for model in models:
-        require_suitable(model, exam.scans)
-    if task.name == "heart":
-        check_heart_scan(exam, max(spec.preprocessing.spacing_mm or (np.inf,)))
-    grid = exam.first.grid
-    brain_only = any(model.spec.preprocessing.skull_stripped for model in models)
-    exam = ready_exam(exam, brain_only, device, reporter.part(0, 0.2))
-    beliefs = []
-    members: list[probabilities.Probabilities] | None = [] if uncertain else None
+    task, spec, reporter = common_task(models), models[0].spec, work.reporter
+    exam, scan_grid = _taken_in(work, models), work.opened.exam.first.grid
+    if corners_lps_mm is not None:
+        work = replace(work, region=exam.first.grid.cropped(exam.first.grid.box_around(corners_lps_mm)))
+    predictions = []
+    members: list[Probabilities] | None = [] if uncertain else None
     for index, model in enumerate(models):
         share = reporter.part(0.2, 0.85).part(index / len(models), (index + 1) / len(models))
-        belief, device = predictor_for(model).predict(exam, device, share, members)
-        beliefs.append(belief)
+        prediction, device = _predicted(model, exam, replace(work, reporter=share), members)
+        predictions.append(prediction)
+        work = replace(work, device=device)
     reporter.progress("Finishing", 0.85)
-    belief = probabilities.mean(beliefs)
-    if exam.region_lps_mm is not None:
-        belief = belief.cropped(region_box(exam, belief.frame))
-    undivided, on_scan = task.undivided_given(exam.scans), carried(belief.frame, exam.first.grid, grid)
-    uncertainty = None
+    probabilities, undivided, uncertainty = mean(predictions), task.undivided_given(exam.scans), None
+    if work.region:
+        probabilities = probabilities.cropped(region_box(work.region, probabilities.grid))
     if members:
-        percent = percent_on_scan(disagreement(members, belief, undivided), on_scan, grid.shape_zyx)
+        percent = percent_on_scan(
+            disagreement(members, probabilities, undivided), probabilities.grid, scan_grid
+        )
         uncertainty = from_upright(percent, exam.grid)
-    removals = tuple(clean(belief, spec.postprocessing, exam.first.grid.voxel_ml, bool(undivided)))
-    belief = replace(belief, frame=on_scan)
-    if task.name == "heart" and spec.postprocessing.one_piece_each and exam.region_lps_mm is None:
-        _check_heart(exam, belief)
-    labels = belief.labels_on_scan(grid.shape_zyx, undivided)
+    removals = clean(probabilities, spec.postprocessing, bool(undivided))
+    if (check_result := declaration_of(task).function("check_result")) and not work.region:
+        check_result(exam, probabilities, spec)
+    labels = probabilities.labels_on_scan(scan_grid, undivided)
     notes = (*exam.notes, *_notes(exam, task, bool(labels.any())), *removals)
     structures = (undivided.structure,) if undivided else task.structures
-    return Segmentation(from_upright(labels, exam.grid), structures, str(device), notes, exam, uncertainty)
+    return Segmentation(
+        from_upright(labels, exam.grid), structures, str(work.device), notes, exam, uncertainty
+    )
 
 
-def _check_heart(exam: Exam, belief: probabilities.Probabilities) -> None:
-    labels = belief.labels()
-    voxel_ml = exam.grid.voxel_ml * scan_voxels_in_one(belief.frame)
-    confidence = belief.values.amax(0)[torch.from_numpy(labels > 0)].mean().item() if labels.any() else 0
-    check_heart_result(exam, belief.task, labels, voxel_ml, confidence)
+def _taken_in(work: Work, models: Sequence[Model]) -> Exam:
+    exam, specs = work.opened.exam, [model.spec for model in models]
+    for model in models:
+        require_suitable(model, exam.scans)
+    if check_scans := declaration_of(specs[0].task).function("check_scans"):
+        check_scans(exam, specs[0])
+    intake, declared = intake_for(specs), declared_intake(specs)
+    require(not exam.mask or (declared and declared.mask_model), "This model takes no mask.", "Leave it out.")
+    ready = work.opened.once(intake, partial(intake, exam, work.device, work.reporter.part(0, 0.2)))
+    return replace(ready, sources=exam.sources)
+
+
+def _predicted(
+    model: Model, exam: Exam, work: Work, members: list[Probabilities] | None
+) -> tuple[Probabilities, torch.device]:
+    """The probabilities are the caller's to change."""
+    predict = partial(predictor_for(model).predict, exam, work, members)
+    if not work.opened.keeps_probabilities or members is not None:
+        return predict()
+    region = (work.region.shape_zyx, work.region.zyx_to_lps.tobytes()) if work.region else None
+    variant = predictor_for(model), id(exam.scans), work.device, region
+    kept, device = work.opened.once(("probabilities", model.folder, model.spec.members), predict, variant)
+    return replace(kept, values=kept.values.clone()), device
 
 
 def _notes(exam: Exam, task: Task, found: bool) -> Iterator[str]:

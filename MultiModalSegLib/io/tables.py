@@ -2,11 +2,10 @@
 
 import csv
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.storage import read_json, read_text, whole_or_nothing
 
@@ -14,7 +13,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".json")
 
 
-def write_csv(target: Path, rows: Sequence[Row]) -> None:
+def write_csv(target: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     columns = list(dict.fromkeys(key for row in rows for key in row))
     lines: list[Sequence[object]] = [
         columns,

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from MultiModalSegLib.data.task import BACKGROUND, Task, builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks, declarations, is_builtin
+from MultiModalSegLib.data.task import BACKGROUND, Task
 from MultiModalSegLib.io.formats import marked_task
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.schema import parse, read_toml
@@ -21,17 +22,17 @@ class UnsettledConvention(InputError):
 
 @dataclass(frozen=True)
 class Convention:
-    """The fields are explained in conventions.toml."""
+    """A structure that no value marks is unlabelled: it is neither scored nor trained as background."""
 
     name: str
     title: str
     task: str
-    values: dict[str, str]
-    wider: tuple[int, ...] = ()
-    file_names: str | None = None
-    sure_names: bool = False
-    described: dict[str, str] = field(default_factory=dict)
-    least: int = 0
+    values: dict[str, str]  # the structure that each marks; "background" for one that the task leaves out
+    wider: tuple[int, ...] = ()  # values that cover their structure and more besides
+    file_names: str | None = None  # a pattern that the data set's label files match
+    sure_names: bool = False  # a file so named that holds other values is refused
+    described: dict[str, str] = field(default_factory=dict)  # the labels as its dataset.json names them
+    least: int = 0  # how many of the values a map must hold before they alone point to the task
 
     def structure_of(self, value: int) -> str:
         return self.values[str(value)] if value else BACKGROUND
@@ -55,16 +56,24 @@ class Convention:
 
 @cache
 def conventions() -> dict[str, Convention]:
-    path = Path(__file__).with_name("conventions.toml")
-    return {name: parse(Convention, {"name": name, **table}, path) for name, table in read_toml(path).items()}
+    """Those in each built-in task's conventions.toml, and the task's own if that file does not give it."""
+    found = {}
+    for task, declared in declarations().items():
+        path = declared.folder / "conventions.toml"
+        for name, table in (read_toml(path) if path.exists() else {}).items():
+            found[name] = parse(Convention, {"name": name, "task": task, **table}, path)
+        found.setdefault(task, _written_convention(declared.task))
+    return found
 
 
 def own_convention(task: Task) -> Convention:
     """The values that results for `task` are written in."""
-    if task.name in builtin_tasks():
-        return conventions()[task.name]
+    return conventions()[task.name] if is_builtin(task) else _written_convention(task)
+
+
+def _written_convention(task: Task) -> Convention:
     values = {str(structure.value): structure.name for structure in task.written_structures}
-    return Convention(task.name, task.title, task.name, values)
+    return Convention(task.name, task.title, task.name, values, least=len(values) + 1)
 
 
 def named_convention(name: str) -> Convention:
@@ -77,7 +86,7 @@ def named_convention(name: str) -> Convention:
 
 def identify(path: Path, values: Collection[int], header: Mapping[str, str], task: Task) -> Convention | None:
     """The convention of a label file that holds `values`, or None if it fits none. Never guesses."""
-    if task.name not in builtin_tasks():
+    if not is_builtin(task):
         return own_convention(task) if own_convention(task).covers(values) else None
     if declared := declared_convention(path, values, header):
         return declared if declared.task == task.name else None

@@ -10,7 +10,7 @@ from MultiModalSegLib.data.segments import Segment, Segments
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.labels.conventions import Convention
-from MultiModalSegLib.spatial.regridding import labels_on
+from MultiModalSegLib.spatial.resampling import labels_on
 
 Basis = Literal["choice", "term", "name", "value"]
 

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from MultiModalSegLib.data.declaration import builtin_tasks, is_builtin
 from MultiModalSegLib.data.segments import Segments
-from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.io.formats import marked_task
 from MultiModalSegLib.labels.assignment import (
     Assignment,
@@ -32,7 +33,7 @@ from MultiModalSegLib.labels.conventions import (
 from MultiModalSegLib.labels.labelling import Labelling
 from MultiModalSegLib.labels.plain import plain_labelling
 from MultiModalSegLib.messages import InputError, require
-from MultiModalSegLib.spatial.regridding import offset_in
+from MultiModalSegLib.spatial.grids import offset_in
 
 
 def match_reference(
@@ -189,7 +190,7 @@ def _reference_convention(
 ) -> Convention | None:
     values, rest = _unchosen_values(segments, assigned), open_to_value(segments, assigned)
     is_described = not segments.from_slicer and any(segment.is_named for segment in segments.segments)
-    if task.name not in builtin_tasks():
+    if not is_builtin(task):
         own = own_convention(task)
         return own if (rest or not assigned) and own.covers(values) and agrees(own, assigned) else None
     if segments.from_slicer and segments.segments and not rest:

@@ -2,10 +2,9 @@
 
 import unicodedata
 from functools import cache
-from pathlib import Path
 
+from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.schema import read_toml
 
 
 def by_term(term: str, task: Task) -> str | None:
@@ -26,7 +25,7 @@ def by_name(name: str, task: Task) -> str | None:
 
 @cache
 def _names(task: Task) -> dict[str, set[str]]:
-    synonyms = read_toml(Path(__file__).with_name("synonyms.toml")).get(task.name, {})
+    synonyms = declaration_of(task).synonyms
     titles = {s.name: s.title for s in task.written_structures} | {r.name: r.title for r in task.regions}
     names: dict[str, set[str]] = {}
     for name, title in titles.items():
@@ -38,5 +37,6 @@ def _names(task: Task) -> dict[str, set[str]]:
 
 
 def _folded(name: str) -> str:
+    """Ignore letter case, accents, spaces and punctuation."""
     letters = unicodedata.normalize("NFKD", name.casefold().replace("œ", "oe"))
     return "".join(filter(str.isalnum, letters)).replace("tumor", "tumour") or name

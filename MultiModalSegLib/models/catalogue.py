@@ -4,7 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.data.declaration import declaration_of
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.folder import SPEC_FILE, Model, open_model
 
 BUNDLED = Path(__file__).with_name("bundled")
@@ -46,8 +48,9 @@ def find_model(name_or_folder: str | os.PathLike[str]) -> Model:
     return open_model(path.parent if path.name == SPEC_FILE else path)
 
 
-def default_model(task_name: str) -> Model:
-    """The bundled model that bears the task's name."""
-    if not (BUNDLED / task_name / SPEC_FILE).is_file():
-        raise InputError(f"No model is bundled for the {task_name} task.", "Name one with --model.")
-    return open_model(BUNDLED / task_name)
+def default_model(task: Task) -> Model:
+    name = declaration_of(task).model
+    require(
+        name, f"No model is bundled for the {task.name} task.", "Name one.", option="model", example="NAME"
+    )
+    return find_model(name)

@@ -1,13 +1,13 @@
 """The content of model.json: all that is needed to run a model and to judge it."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Task
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET, NnunetPipeline
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RESEARCH_ONLY = "For research use only. Not a medical device."
 NYUL_PERCENTILES = (1, *range(10, 100, 10), 99)
 
@@ -42,7 +42,8 @@ class Normalisation:
 class Preprocessing:
     spacing_mm: tuple[float, float, float] | None = None  # z, y, x; None keeps the scan's own
     crop_to_foreground: bool = False
-    skull_stripped: bool = False  # the model has seen only brains, so whole heads are refused
+    skull_stripped: bool = False  # the model has seen only brains, so heads are stripped and registered
+    registered: bool = False  # the scans are registered rigidly to the first, not placed by their headers
     normalisation: dict[str, Normalisation] = field(default_factory=dict)  # by input, or "all"
 
     def __post_init__(self) -> None:
@@ -129,6 +130,17 @@ class Card:
     data: tuple[DataCredit, ...] = ()
     training: str = ""
     scores: tuple[Score, ...] = ()
+
+
+class Design(Protocol):
+    """What a model and the recipe for it have in common."""
+
+    @property
+    def task(self) -> Task: ...
+    @property
+    def network(self) -> NetworkSpec: ...
+    @property
+    def preprocessing(self) -> Preprocessing: ...
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from MultiModalSegLib.data.task import Structure
-from MultiModalSegLib.data.volume import Grid, Volume, cropped_grid
+from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.evaluation.error_maps import ERRORS, error_map
 from MultiModalSegLib.evaluation.metrics import Metric, Row
 from MultiModalSegLib.evaluation.scoring import common_grid
 from MultiModalSegLib.evaluation.statistics import defined, grouped
 from MultiModalSegLib.labels.labelling import Labelling
 from MultiModalSegLib.reports.overlay import colour_table, display_range, legend_keys, literal
-from MultiModalSegLib.spatial.regridding import labels_on
+from MultiModalSegLib.spatial.resampling import labels_on
 
 _MOST_COLUMNS = 5
 _MOST_DOTS = 60
@@ -112,7 +112,7 @@ def side_by_side(scan: Volume | None, reference: Labelling, predictions: Mapping
 def _plane(grid: Grid, index: int) -> Grid:
     margins = np.ceil(_MARGIN_MM / grid.spacing_zyx_mm[1:]).astype(int)
     sides = (slice(-margin, size + margin) for margin, size in zip(margins, grid.shape_zyx[1:], strict=True))
-    return cropped_grid(grid, (slice(index, index + 1), *sides))
+    return grid.cropped((slice(index, index + 1), *sides))
 
 
 def _painted(labelling: Labelling, grid: Grid) -> np.ndarray:

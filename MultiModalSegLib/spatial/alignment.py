@@ -1,4 +1,4 @@
-"""Bringing the sequences of a brain exam into one space, and making sure that they are one person's."""
+"""Bringing the scans of an exam into one space, and making sure that they are one person's."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -16,30 +16,30 @@ _LEAST_AGREEMENT = 0.035
 _ONE_OUTLINE = 0.96
 
 
-def are_aligned(brains: Mapping[str, MaskedScan]) -> bool:
-    """Stripped brains are if they share one outline, which is quick to see, or if their insides agree."""
-    first, *others = brains.values()
+def are_aligned(scans: Mapping[str, MaskedScan]) -> bool:
+    """Masked scans are aligned if they share one outline, which is quick to see, or their insides agree."""
+    first, *others = scans.values()
     placed = [first]
-    for brain in (other.moved_onto(first, None) for other in others):
-        one_outline = (first.mask & brain.mask).sum() > _ONE_OUTLINE * (first.mask | brain.mask).sum()
-        if not one_outline and _best_agreement(placed, brain) < _SURE_AGREEMENT:
+    for scan in (other.moved_onto(first, None) for other in others):
+        one_outline = (first.mask & scan.mask).sum() > _ONE_OUTLINE * (first.mask | scan.mask).sum()
+        if not one_outline and _best_agreement(placed, scan) < _SURE_AGREEMENT:
             return False
-        placed.append(brain)
+        placed.append(scan)
     return True
 
 
-def find_transforms(exam: Exam, brains: Mapping[str, MaskedScan]) -> dict[str, sitk.Transform | None]:
+def find_transforms(exam: Exam, scans: Mapping[str, MaskedScan]) -> dict[str, sitk.Transform | None]:
     """For each sequence, the transform from the first one's space to its own; None where nothing moves."""
-    (first_name, first), *others = brains.items()
+    (first_name, first), *others = scans.items()
     transforms: dict[str, sitk.Transform | None] = {first_name: None}
     placed, doubtful = [first], {}
-    for name, brain in others:
-        unmoved = brain.moved_onto(first, None)  # registration must do better than the headers
+    for name, scan in others:
+        unmoved = scan.moved_onto(first, None)  # registration must do better than the headers
         trials: list[tuple[float, sitk.Transform | None, MaskedScan]] = [
             (agreement(first, unmoved), None, unmoved)
         ]
-        for transform in _candidates(first, brain):
-            moved = brain.moved_onto(first, transform)
+        for transform in _candidates(first, scan):
+            moved = scan.moved_onto(first, transform)
             trials.append((agreement(first, moved), transform, moved))
             _, transforms[name], moved = max(trials, key=lambda trial: trial[0])
             if (score := _best_agreement(placed, moved)) >= _SURE_AGREEMENT:
@@ -54,15 +54,17 @@ def find_transforms(exam: Exam, brains: Mapping[str, MaskedScan]) -> dict[str, s
                 f"{exam.sources[name]} cannot be registered to {exam.sources[first_name]}: they seem to "
                 "show two different patients, or one is badly distorted.",
                 "Check both, or leave one out.",
+                code="unregistered",
+                name=name,
             )
     return transforms
 
 
-def _best_agreement(placed: Sequence[MaskedScan], brain: MaskedScan) -> float:
+def _best_agreement(placed: Sequence[MaskedScan], scan: MaskedScan) -> float:
     """Only as many partners are tried as it takes to be sure."""
     best = 0.0
     for partner in reversed(placed):
-        best = max(best, agreement(partner, brain))
+        best = max(best, agreement(partner, scan))
         if best >= _SURE_AGREEMENT:
             break
     return best

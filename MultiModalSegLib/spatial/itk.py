@@ -21,3 +21,9 @@ def to_image(volume: Volume) -> sitk.Image:
     image.SetDirection((volume.grid.zyx_to_lps[:3, :3] / spacing_zyx_mm)[:, ::-1].ravel().tolist())
     image.SetOrigin(volume.grid.zyx_to_lps[:3, 3].tolist())
     return image
+
+
+def matrix_of(transform: sitk.Transform) -> np.ndarray:
+    """The 4x4 matrix of a linear transform, in LPS mm."""
+    *axes, origin = (np.array(transform.TransformPoint(point)) for point in np.eye(4, 3).tolist())
+    return np.vstack([np.column_stack([*(axis - origin for axis in axes), origin]), [0, 0, 0, 1]])

@@ -1,4 +1,4 @@
-"""A brain at low resolution: enough to register it, and to judge what it is."""
+"""A scan at low resolution with a mask of its organ: enough to register it, and to judge what it is."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from MultiModalSegLib.data.exam import background_value
 from MultiModalSegLib.data.volume import Volume, bounding_box
-from MultiModalSegLib.spatial.resampling import coarsened, cropped, resampled
+from MultiModalSegLib.spatial.resampling import coarsened, resampled
 
 COARSE_MM = 2.0
 
@@ -18,13 +18,13 @@ _MARGIN_VOXELS = 4
 
 @dataclass(frozen=True, eq=False)
 class MaskedScan:
-    scan: Volume  # in voxels of COARSE_MM, with or without the skull
-    share: np.ndarray  # how much of each voxel is brain, or how probably
+    scan: Volume  # in voxels of COARSE_MM, with or without what surrounds the organ
+    share: np.ndarray  # how much of each voxel is the organ, or how probably
 
     @staticmethod
-    def of_stripped(scan: Volume) -> "MaskedScan":
+    def of_foreground(scan: Volume) -> "MaskedScan":
         scan = on_zero(scan)
-        scan = cropped(scan, bounding_box(scan.voxels_zyx, _MARGIN_VOXELS))
+        scan = scan.cropped(bounding_box(scan.voxels_zyx, _MARGIN_VOXELS))
         tissue = Volume(scan.voxels_zyx != 0, scan.grid)
         return MaskedScan(coarsened(scan, COARSE_MM), coarsened(tissue, COARSE_MM).voxels_zyx)
 
@@ -34,7 +34,7 @@ class MaskedScan:
 
     @cached_property
     def inner(self) -> np.ndarray:
-        """Clear of the outline, which is alike in everyone and depends on how the skull was removed."""
+        """Clear of the outline, which is alike in everyone and depends on how the mask was made."""
         return self.deeper_than(2)
 
     def deeper_than(self, voxels: int) -> np.ndarray:
@@ -52,7 +52,7 @@ class MaskedScan:
 
     def trimmed(self) -> "MaskedScan":
         box = bounding_box(self.mask, _MARGIN_VOXELS)
-        return MaskedScan(cropped(self.scan, box), self.share[box]) if box else self
+        return MaskedScan(self.scan.cropped(box), self.share[box]) if box else self
 
     def moved_onto(self, other: "MaskedScan", transform: sitk.Transform | None) -> "MaskedScan":
         grid = other.scan.grid
@@ -63,6 +63,6 @@ class MaskedScan:
 
 
 def on_zero(scan: Volume) -> Volume:
-    """A stripped scan, shifted if need be so that its background is 0."""
+    """Shift a masked scan, if need be, so that its background is 0."""
     background = background_value(scan.voxels_zyx)
     return Volume(scan.voxels_zyx - np.float32(background), scan.grid) if background else scan

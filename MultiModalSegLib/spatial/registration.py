@@ -1,4 +1,4 @@
-"""Rigid registration of one sequence of a brain to another, and a measure of whether it worked."""
+"""Rigid registration of one scan to another, and a measure of whether it worked."""
 
 import numpy as np
 import SimpleITK as sitk
@@ -16,9 +16,9 @@ _STAGES = ((3.0, 3.0, 0.2, 4), (0.0, 1.0, 0.03, 0))
 
 
 def agreement(one: MaskedScan, other: MaskedScan) -> float:
-    """The squared local correlation of two brains' fine detail, on one grid, whatever their contrast.
+    """The squared local correlation of two scans' fine detail, on one grid, whatever their contrast.
 
-    What they score a few voxels out of place is taken off, so chance and two people's brains give about 0.
+    What they score a few voxels out of place is taken off, so chance and two people's scans give about 0.
     """
     both = one.inner & other.inner
     if both.sum() <= 0.2 * min(one.inner.sum(), other.inner.sum()):
@@ -47,7 +47,7 @@ def register(
     transform = sitk.Euler3DTransform(centre, np.radians(pitch_degrees), 0, 0, shift_mm.tolist())
     for sigma_mm, first_step_mm, last_step_mm, margin in _STAGES:
         region = ndimage.maximum_filter(fixed.mask, 2 * margin + 1).astype(np.uint8)
-        images = [to_image(_prepared(brain, stripped=margin > 0)) for brain in (fixed, moving)]
+        images = [to_image(_prepared(scan, stripped=margin > 0)) for scan in (fixed, moving)]
         method = sitk.ImageRegistrationMethod()
         method.SetNumberOfWorkUnits(1)  # sums in a fixed order, so that every run gives the same result
         method.SetMetricAsMattesMutualInformation(32)
@@ -70,14 +70,14 @@ def register(
     return transform
 
 
-def _prepared(brain: MaskedScan, stripped: bool) -> Volume:
+def _prepared(scan: MaskedScan, stripped: bool) -> Volume:
     """Without the few brightest and darkest voxels, which would use up the histogram.
 
     Blurred, the scalp would drown the brain's outline; but in the fine stage a mask's errors would pull.
     """
-    voxels = brain.scan.voxels_zyx
-    low, high = np.percentile(voxels[brain.mask][::5], (0.1, 99.8))
+    voxels = scan.scan.voxels_zyx
+    low, high = np.percentile(voxels[scan.mask][::5], (0.1, 99.8))
     voxels = voxels.clip(low, high)
     if stripped:
-        voxels = (voxels - low + 0.3 * (high - low)) * brain.share
-    return Volume(voxels.astype(np.float32), brain.scan.grid)
+        voxels = (voxels - low + 0.3 * (high - low)) * scan.share
+    return Volume(voxels.astype(np.float32), scan.scan.grid)

@@ -1,45 +1,46 @@
-"""Moving a scan onto another grid."""
+"""Moving a volume onto a grid in any pose, through ITK."""
 
 import numpy as np
 import SimpleITK as sitk
 
-from MultiModalSegLib.data.volume import Box, Grid, Volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.spatial.grids import offset_in
 from MultiModalSegLib.spatial.itk import to_image
 
+_TIE_BREAK_VOXELS = 1e-3  # where one grid halves another, rounding noise must not pick the neighbour
 
-def resampled(volume: Volume, grid: Grid, transform: sitk.Transform | None = None) -> Volume:
-    """Linear, in float32, with 0 outside the scan. `transform` takes points of `grid` into the scan."""
+
+def resampled(
+    volume: Volume, grid: Grid, transform: sitk.Transform | None = None, nearest: bool = False
+) -> Volume:
+    """Linear in float32, or `nearest` in the volume's type; 0 outside. `transform` leads into the volume."""
     voxels = volume.voxels_zyx
     spacing_zyx_mm = grid.spacing_zyx_mm
     image = sitk.Resample(
         to_image(Volume(voxels.astype(np.uint8) if voxels.dtype == bool else voxels, volume.grid)),
         grid.shape_zyx[::-1],
         transform or sitk.Transform(),
-        sitk.sitkLinear,
+        sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear,
         grid.zyx_to_lps[:3, 3].tolist(),
         spacing_zyx_mm[::-1].tolist(),
         (grid.zyx_to_lps[:3, :3] / spacing_zyx_mm)[:, ::-1].ravel().tolist(),
         0.0,
-        sitk.sitkFloat32,
+        sitk.sitkUnknown if nearest else sitk.sitkFloat32,
     )
     return Volume(sitk.GetArrayFromImage(image), grid)
 
 
-def regridded(grid: Grid, spacing_zyx_mm: np.ndarray | float, box: Box | None = None) -> Grid:
-    """A grid with the same axes that covers `box`, or everything, in voxels of about the given size."""
-    box = box or tuple(slice(0, size) for size in grid.shape_zyx)
-    starts, extents = np.array([(part.start, part.stop - part.start) for part in box]).T
-    sizes = np.maximum(np.rint(extents * grid.spacing_zyx_mm / spacing_zyx_mm), 1).astype(int)
-    steps = extents / sizes
-    new_to_old = np.diag([*steps, 1.0])
-    new_to_old[:3, 3] = starts + (steps - 1) / 2
-    return Grid(tuple(sizes.tolist()), grid.zyx_to_lps @ new_to_old)
-
-
-def cropped(volume: Volume, box: Box | None) -> Volume:
-    if box is None:
-        return volume
-    return Volume(volume.voxels_zyx[box], regridded(volume.grid, volume.grid.spacing_zyx_mm, box))
+def labels_on(labels: Volume, grid: Grid) -> np.ndarray:
+    """Each voxel of `grid` takes the nearest label, and 0 beyond the labels' extent."""
+    start = offset_in(labels.grid, grid)
+    if start is None:
+        nudge_mm = _TIE_BREAK_VOXELS * labels.grid.zyx_to_lps[:3, :3].sum(axis=1)
+        return resampled(labels, grid, sitk.TranslationTransform(3, nudge_mm), nearest=True).voxels_zyx
+    result = np.zeros(grid.shape_zyx, labels.voxels_zyx.dtype)
+    low, high = np.maximum(start, 0), np.minimum(start + labels.grid.shape_zyx, grid.shape_zyx)
+    if (low < high).all():
+        result[*map(slice, low, high)] = labels.voxels_zyx[*map(slice, low - start, high - start)]
+    return result
 
 
 def coarsened(volume: Volume, spacing_mm: float) -> Volume:
@@ -53,10 +54,9 @@ def coarsened(volume: Volume, spacing_mm: float) -> Volume:
             (along[start:whole:size] for start in range(1, size)), along[:whole:size].astype(np.float32)
         )
         voxels = np.moveaxis(total, 0, axis)
-    binned = regridded(
-        volume.grid, volume.grid.spacing_zyx_mm * bins, tuple(map(slice, (0, 0, 0), voxels.shape * bins))
-    )
+    binned = volume.grid.cropped(tuple(map(slice, (0, 0, 0), voxels.shape * bins)))
+    binned = binned.rescaled(binned.spacing_zyx_mm * bins)
     averaged = Volume(np.ascontiguousarray(voxels / np.float32(bins.prod())), binned)
     if np.allclose(binned.spacing_zyx_mm, spacing_mm, rtol=0.02):
         return averaged
-    return resampled(averaged, regridded(binned, spacing_mm))
+    return resampled(averaged, binned.rescaled(spacing_mm))

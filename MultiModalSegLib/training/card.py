@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import is_builtin
 from MultiModalSegLib.evaluation.scoring import score_label_maps
+from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.segmenter import segment_exam
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.folder import Model
@@ -54,9 +55,9 @@ def _case_scores(kind: str, model: Model, item: LabelledCase, run: Run) -> list[
         not {scan.fingerprint() for scan in exam.scans.values()} & _learnt_from(model, run, kind),
         "Its scan was trained on, under another name or by the model that this one started from.",
     )
-    predicted = segment_exam(exam, [model], run.device, SILENT).labels
+    predicted = segment_exam(OpenExam(exam), [model], run.device, SILENT).labels
     scans = "" if task.paired else " " + next(i.title for i in task.inputs if i.name in exam.scans)
-    labelled = f", {item.convention.title} labels" if task.name in builtin_tasks() else ""
+    labelled = f", {item.convention.title} labels" if is_builtin(task) else ""
     return [
         (f"{kind}{scans}{labelled}", row["structure"], row["dice"])
         for row in score_label_maps(predicted, reference, task, item.convention)

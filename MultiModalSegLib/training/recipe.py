@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks, declarations
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
 from MultiModalSegLib.models.spec import Card, NetworkSpec, Outputs, Postprocessing, Preprocessing
@@ -121,11 +122,17 @@ class Recipe:
 
 
 def recipe_names() -> list[str]:
-    return sorted(path.stem for path in RECIPES.glob("*.toml"))
+    return sorted(_recipe_files())
+
+
+def _recipe_files() -> dict[str, Path]:
+    """The papers' recipes, the general one, and each built-in task's own under the task's name."""
+    own = {name: declared.folder / "recipe.toml" for name, declared in declarations().items()}
+    return {path.stem: path for path in RECIPES.glob("*.toml")} | {n: p for n, p in own.items() if p.exists()}
 
 
 def load_recipe(
-    name_or_file: PathLike, settings: Mapping[str, Any] | None = None, task: str = "brain"
+    name_or_file: PathLike, settings: Mapping[str, Any] | None = None, task: str | None = None
 ) -> Recipe:
     """`task` is for a recipe that names none."""
     table, settings = recipe_table(name_or_file), settings or {}
@@ -179,8 +186,7 @@ def parse_setting(text: str) -> tuple[str, Any]:
 
 def recipe_table(name_or_file: PathLike, beside: Path = Path(), depth: int = 0) -> dict[str, Any]:
     """A recipe may start from another, named by its `base` key."""
-    name = str(name_or_file).lower()
-    path = RECIPES / f"{name}.toml" if name in recipe_names() else beside / name_or_file
+    path = _recipe_files().get(str(name_or_file).lower(), beside / name_or_file)
     if not path.is_file():
         raise InputError(
             f"There is no recipe {name_or_file}.", f"Give a file or one of: {', '.join(recipe_names())}."

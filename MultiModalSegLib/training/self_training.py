@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.inference.postprocessing import keep_one_piece_each
 from MultiModalSegLib.networks.base import Network
-from MultiModalSegLib.tasks.heart.priors import mend_left_ventricle
 from MultiModalSegLib.training.data.examples import Example, structure_points
 from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.validation import predict_example
@@ -21,17 +21,18 @@ def is_partly_labelled(example: Example) -> bool:
 
 def completed(network: Network, example: Example, recipe: Recipe, device: torch.device) -> Example:
     """Each voxel gets the likeliest class that its label allows, or stays open if the network is unsure."""
-    belief = predict_example(network, example, recipe, device)
-    classes, given = len(belief.values), np.asarray(example.codes, int)
+    probabilities = predict_example(network, example, recipe, device)
+    classes, given = len(probabilities.values), np.asarray(example.codes, int)
     allowed = torch.from_numpy(example.allowed[:, :classes].T.copy())[:, torch.from_numpy(given)]
-    belief = replace(belief, values=(belief.values + 1e-12) * allowed)
+    probabilities = replace(probabilities, values=(probabilities.values + 1e-12) * allowed)
     if recipe.postprocessing.one_piece_each:
-        keep_one_piece_each(belief)
-    values = belief.values * allowed
+        keep_one_piece_each(probabilities)
+    values = probabilities.values * allowed
     best = values.max(0)
     sure = (best.values > _SURE * values.sum(0)).numpy()
     likeliest = best.indices.numpy()
-    mend_left_ventricle(recipe.task, example, likeliest, sure)
+    if mend := declaration_of(recipe.task).function("mend_self_training"):
+        mend(recipe.task, example, likeliest, sure)
     codes = np.where(sure, likeliest, given + classes)
     table = np.concatenate([np.eye(classes, example.allowed.shape[1], dtype=bool), example.allowed])
     codes = codes.astype(np.min_scalar_type(len(table)))

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.inference.windows import run_network
 from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.progress import SILENT
-from MultiModalSegLib.spatial.frames import Axis
 from MultiModalSegLib.training.data.examples import Example
 from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.runs.pictures import save_curves, save_overlay
@@ -31,8 +31,9 @@ def predict_example(
     images = torch.from_numpy(np.asarray(example.images, np.float32))
     logits, _ = run_network(network.eval(), images, example.stream, device, SILENT)
     network.to(device)  # it may have fallen back to the CPU
-    frame = tuple(Axis(0, 1, size) for size in example.codes.shape)
-    return Probabilities.from_logits(logits.cpu(), frame, recipe.task, recipe.outputs)
+    return Probabilities.from_logits(
+        logits.cpu(), Grid.upright(example.codes.shape), recipe.task, recipe.outputs
+    )
 
 
 def structure_dices(labels: np.ndarray, example: Example, task: Task) -> list[float]:

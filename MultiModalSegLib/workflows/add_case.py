@@ -4,7 +4,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.folders import image_files
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.io.formats import ending_of

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from MultiModalSegLib.data.task import builtin_tasks
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.io.images import write_volume
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.reports.overlay import overlay_figure
 from MultiModalSegLib.storage import PathLike, whole_or_nothing
-from MultiModalSegLib.tasks.brain.phantom import synthetic_head
+from MultiModalSegLib.tasks.brain.phantom import TASK, synthetic_head
 from MultiModalSegLib.workflows.results import SegmentedCase
 from MultiModalSegLib.workflows.segment import segment
 
@@ -25,7 +24,7 @@ class Demo:
 
 
 def demo(output: PathLike, device: str = "auto", reporter: Reporter = SILENT) -> Demo:
-    folder, task = Path(output), builtin_tasks()["brain"]
+    folder, task = Path(output), TASK
     reporter.progress("Making a synthetic head", 0)
     scans, truth = synthetic_head()
     files = {name: folder / "scans" / f"synthetic_{name}.nii.gz" for name in scans}

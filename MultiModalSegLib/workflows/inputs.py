@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from MultiModalSegLib.data.case import Case, Hints
-from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_task, builtin_tasks
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.finding import find_cases, guess_task
 from MultiModalSegLib.datasets.given_scans import case_of_scans
+from MultiModalSegLib.datasets.names import recognise_input
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.models.suitability import common_task
 from MultiModalSegLib.storage import PathLike, one_or_many
 
 Inputs = PathLike | Mapping[str, PathLike]  # what find_cases takes, or one case's scans by input name
@@ -19,6 +22,20 @@ T = TypeVar("T")
 
 def find_models(names: PathLike | Sequence[PathLike]) -> list[Model]:
     return [find_model(name) for name in one_or_many(names)]
+
+
+def task_of(models: Sequence[Model], name: str | None) -> Task | None:
+    """The task that the models and the user agree on; None leaves it to the scans."""
+    if not models:
+        return builtin_task(name) if name else None
+    task = common_task(models)
+    require(
+        not name or name.lower() == task.name.lower(),
+        f"The model {models[0].name} is for the task {task.name}, not {name}.",
+        "Choose another model, or leave the task out.",
+        option="task",
+    )
+    return task
 
 
 def task_and_cases(
@@ -38,7 +55,10 @@ def task_and_cases(
         return task, [case_of_scans(scans, task, Hints(modality, order, _by_own_names(wishes, task)))]
     if not task and (named := [*wishes, *filter(None, [modality])]):
         task = _task_taking(named)
-    task = task or (builtin_tasks()["brain"] if len(order) > 1 else guess_task(Path(inputs)))
+    if not task and len(order) > 1:
+        paired = [one for one in builtin_tasks().values() if one.paired]
+        task = max(paired, key=lambda one: sum(bool(recognise_input(name, one)) for name in order))
+    task = task or guess_task(Path(inputs))
     return task, find_cases(Path(inputs), task, modality, order=order, series=_by_own_names(wishes, task))
 
 

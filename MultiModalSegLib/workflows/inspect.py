@@ -9,18 +9,19 @@ import torch
 
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.datasets.reading import read_exam
-from MultiModalSegLib.evaluation.inspection.findings import (
+from MultiModalSegLib.inference.devices import choose_device
+from MultiModalSegLib.inference.open_exam import OpenExam
+from MultiModalSegLib.inference.predictor import predictor_for
+from MultiModalSegLib.inference.segmenter import segment_exam
+from MultiModalSegLib.inspection.findings import (
     DeadActivations,
     Inspection,
     KernelComparison,
     inspection_figure,
 )
-from MultiModalSegLib.evaluation.inspection.kernels import kernel_similarities
-from MultiModalSegLib.evaluation.inspection.receptive_field import receptive_field
-from MultiModalSegLib.evaluation.inspection.tracing import Trace, spatial_axes
-from MultiModalSegLib.inference.devices import choose_device
-from MultiModalSegLib.inference.predictor import predictor_for
-from MultiModalSegLib.inference.segmenter import segment_exam
+from MultiModalSegLib.inspection.kernels import kernel_similarities
+from MultiModalSegLib.inspection.receptive_field import receptive_field
+from MultiModalSegLib.inspection.tracing import Trace, spatial_axes
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import SPEC_FILE, Model
@@ -126,7 +127,7 @@ def _dead_activations(
         name = case.name if task.paired else f"{case.name} ({next(iter(exam.scans))})"
         for member, alone in model.members_alone().items():
             with (trace := Trace()).watching(predictor_for(alone).members[0]):
-                segment_exam(exam, [alone], device, share)
+                segment_exam(OpenExam(exam), [alone], device, share)
             yield DeadActivations(member, name, tuple(trace.activations))
 
 

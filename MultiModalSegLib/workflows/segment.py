@@ -10,17 +10,18 @@ import numpy as np
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.datasets.read_ahead import ReadAhead
 from MultiModalSegLib.distributed import join_processes
+from MultiModalSegLib.inference.open_exam import LastExam, OpenExam
 from MultiModalSegLib.io.formats import ending_of
 from MultiModalSegLib.io.results import check_output_name, is_seg, refuse_to_replace_foreign
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.catalogue import default_model
 from MultiModalSegLib.models.folder import Model
-from MultiModalSegLib.models.suitability import common_task, is_ensemble
+from MultiModalSegLib.models.suitability import is_ensemble
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace
 from MultiModalSegLib.workflows.cohorts import Failure
-from MultiModalSegLib.workflows.inputs import Inputs, find_models, task_and_cases
+from MultiModalSegLib.workflows.inputs import Inputs, find_models, task_and_cases, task_of
 from MultiModalSegLib.workflows.results import SegmentedCase, SegmentResult
 
 
@@ -29,6 +30,7 @@ def segment(
     output: PathLike | None = None,
     *,
     model: PathLike | Sequence[PathLike] = (),
+    task: str | None = None,
     device: str = "auto",
     modality: str | None = None,
     order: str | Sequence[str] = (),
@@ -40,6 +42,7 @@ def segment(
     roi_lps_mm: Sequence[float] | None = None,
     force: bool = False,
     reporter: Reporter = SILENT,
+    last_exam: LastExam | None = None,
 ) -> SegmentResult:
     """Segment the files in `inputs` (by input name, such as "flair" or "ct"), or the cases in a folder.
 
@@ -53,33 +56,36 @@ def segment(
     checks that judge the scans' content. Under torchrun, the processes share out a cohort's cases.
     """
     models = find_models(model)
-    task, cases = task_and_cases(inputs, common_task(models) if models else None, modality, order, series)
-    models = models or [default_model(task.name)]
+    chosen, cases = task_and_cases(inputs, task_of(models, task), modality, order, series)
+    models = models or [default_model(chosen)]
     require(
         len(cases) == 1 or not (mask or save_mask or roi_lps_mm),
         f"A mask or a region of interest belongs to one case, but {inputs} holds {len(cases)}.",
     )
-    cases = [replace(case, trusted=force, brain_mask=Path(mask) if mask else None) for case in cases]
+    cases = [replace(case, trusted=force, mask=Path(mask) if mask else None) for case in cases]
     outputs = _output_files(cases, output, file_format)
     corners, mask_file = _corners(roi_lps_mm), _mask_file(save_mask, cases, outputs)
     maps = _uncertainty_files(save_uncertainty, cases, models, [*outputs, mask_file])
     processes = join_processes()
-    with ReadAhead(processes.share(cases), task) as reading:
+    with ReadAhead(processes.share(cases), chosen) as reading:
         with collector_paused():  # torch loads while the first case is read
             from MultiModalSegLib.inference.devices import choose_device
             from MultiModalSegLib.workflows.segment_case import SegmentSettings, segment_case
         where = choose_device(processes.device_name(device), reporter)
-        job = SegmentSettings(models, where, reading.take, corners, mask_file, maps)
+        opened = last_exam.open if last_exam else OpenExam
+        settings = SegmentSettings(
+            models, where, lambda case: opened(reading.take(case)), corners, mask_file, maps
+        )
         if len(cases) == 1:
             return SegmentResult(
-                (processes.on_leader(lambda: segment_case(cases[0], outputs[0], job, reporter)),), ()
+                (processes.on_leader(lambda: segment_case(cases[0], outputs[0], settings, reporter)),), ()
             )
 
         def attempt(index: int) -> SegmentedCase | Failure:
             case, end = cases[index], min(index + processes.size, len(cases))
             share = reporter.part(index / len(cases), end / len(cases), f"{case.name}: ")
             try:
-                return replace(segment_case(case, outputs[index], job, share), labels=None)
+                return replace(segment_case(case, outputs[index], settings, share), labels=None)
             except InputError as error:
                 return Failure(case.name, str(error))
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +10,15 @@ import torch
 
 from MultiModalSegLib import __version__
 from MultiModalSegLib.data.case import Case
-from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.series import Series
-from MultiModalSegLib.inference.open_exam import recognise
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.inference.intake import declared_intake
+from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.segmenter import Segmentation, segment_exam
 from MultiModalSegLib.io.results import is_seg, seg_source, write_labels, write_uncertainty
 from MultiModalSegLib.measures.volumes import centre_of_finding_lps_mm, structure_volumes
-from MultiModalSegLib.models.catalogue import default_model
+from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.workflows.results import SegmentedCase
@@ -26,39 +28,44 @@ from MultiModalSegLib.workflows.results import SegmentedCase
 class SegmentSettings:
     models: Sequence[Model]
     device: torch.device
-    read: Callable[[Case], Exam]
-    region_lps_mm: np.ndarray | None
+    open: Callable[[Case], OpenExam]
+    corners_lps_mm: np.ndarray | None
     mask_file: Path | None
     uncertainty_files: Mapping[str, Path]  # by case
 
 
-def segment_case(case: Case, output: Path | None, job: SegmentSettings, reporter: Reporter) -> SegmentedCase:
-    started, models, task = time.perf_counter(), job.models, job.models[0].spec.task
+def segment_case(
+    case: Case, output: Path | None, settings: SegmentSettings, reporter: Reporter
+) -> SegmentedCase:
+    started, models, task = time.perf_counter(), settings.models, settings.models[0].spec.task
     names = tuple(model.name for model in models)
     scan = case.grid_source(task)
-    segs = [path for path in (output, job.mask_file) if path and is_seg(path) and not case.problem]
+    segs = [path for path in (output, settings.mask_file) if path and is_seg(path) and not case.problem]
     notes = {note for path in segs for note in _seg_notes(seg_source(path, scan))}
+    kind = mask_task(models) if settings.mask_file else None
     reporter.progress("Reading", 0)
-    exam = replace(job.read(case), region_lps_mm=job.region_lps_mm)
-    recognise(exam)
-    result = segment_exam(exam, models, job.device, reporter.part(0.15, 0.9), bool(job.uncertainty_files))
+    result = segment_exam(
+        settings.open(case),
+        models,
+        settings.device,
+        reporter.part(0.15, 0.9),
+        settings.corners_lps_mm,
+        bool(settings.uncertainty_files),
+    )
     if output:
         reporter.progress("Saving", 0.9)
         save_segmentation(result, output, models, scan)
     if result.uncertainty:
-        write_uncertainty(result.uncertainty, job.uncertainty_files[case.name], scan)
-    if job.mask_file:
-        spec = default_model("brain-mask").spec
-        write_labels(
-            result.brain_mask(), job.mask_file, spec.task, spec.task.structures, "MultiModalSeg", scan
-        )
+        write_uncertainty(result.uncertainty, settings.uncertainty_files[case.name], scan)
+    if kind and settings.mask_file:
+        write_labels(result.mask(), settings.mask_file, kind, kind.structures, "MultiModalSeg", scan)
     volumes = structure_volumes(result.labels, task, result.structures)
     centre = centre_of_finding_lps_mm(result.labels)
     reporter.progress("Done", 1)
     return SegmentedCase(
         case=case.name,
         output=output,
-        grid_input=next(iter(exam.scans)),
+        grid_input=next(iter(result.exam.scans)),
         models=names,
         device=result.device,
         seconds=time.perf_counter() - started,
@@ -67,6 +74,18 @@ def segment_case(case: Case, output: Path | None, job: SegmentSettings, reporter
         notes=(*result.notes, *notes),
         labels=result.labels,
     )
+
+
+def mask_task(models: Sequence[Model]) -> Task:
+    """The task that names the mask which the models' intake makes."""
+    declared = declared_intake([model.spec for model in models])
+    if not declared or not declared.mask_model:
+        raise InputError(
+            f"The model {models[0].name} uses no mask, so none can be saved.",
+            "Leave the mask's file out.",
+            option="save_mask",
+        )
+    return find_model(declared.mask_model).spec.task
 
 
 def save_segmentation(

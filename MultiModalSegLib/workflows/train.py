@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.data.task import Structure, builtin_tasks
+from MultiModalSegLib.data.declaration import is_builtin
+from MultiModalSegLib.data.task import Structure
 from MultiModalSegLib.datasets.lists import read_case_list
 from MultiModalSegLib.distributed import join_processes
 from MultiModalSegLib.inference.devices import choose_device
@@ -121,7 +122,7 @@ def training_request(
 def describe_plan(setup: Setup) -> str:
     recipe = setup.recipe
     conventions = dict.fromkeys(item.convention.title for item in setup.training_cases)
-    labelled = f", labelled as {' and '.join(conventions)}" * (recipe.task.name in builtin_tasks())
+    labelled = f", labelled as {' and '.join(conventions)}" * (is_builtin(recipe.task))
     lines = [
         f"Task: {recipe.task.title}{labelled}.",
         f"Inputs: {', '.join(recipe.task.input_names)}.",

@@ -17,7 +17,8 @@ from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.datasets.reading import read_exam
 from MultiModalSegLib.inference.devices import CPU, fast_dtype
 from MultiModalSegLib.inference.normalisation import landmarks_of, standard_landmarks
-from MultiModalSegLib.inference.predictor import predictor_for
+from MultiModalSegLib.inference.open_exam import OpenExam
+from MultiModalSegLib.inference.predictor import Work, predictor_for
 from MultiModalSegLib.inference.preprocessing import preprocess
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.spec import FORMAT_VERSION, ModelSpec
@@ -48,7 +49,7 @@ def random_model(recipe_name: str, case: Path, folder: Path) -> Path:
 def ours(name_or_folder: str | Path, case: Path) -> Sample:
     model = find_model(name_or_folder)
     exam, predictor = _read(case, model.spec.task), predictor_for(model)
-    seconds = mean_seconds(lambda: predictor.predict(exam, CPU, SILENT))
+    seconds = mean_seconds(lambda: predictor.predict(exam, Work(OpenExam(exam), CPU, SILENT)))
     return Sample(seconds, note=f"ours in {str(fast_dtype(CPU)).removeprefix('torch.')}")
 
 

@@ -62,7 +62,7 @@ def _opened_module() -> Any:
 
 
 def _choose(panel: Any, task: str, files: Sequence[Path]) -> None:
-    from MultiModalSegLib.data.task import builtin_tasks
+    from MultiModalSegLib.data.declaration import builtin_tasks
 
     for file in files:
         slicer.modules.volumes.logic().AddArchetypeVolume(str(file), file.name.split(".")[0])

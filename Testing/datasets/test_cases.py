@@ -1,7 +1,7 @@
 import pytest
 
 from MultiModalSegLib import InputError
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.datasets.names import recognise_input
 

@@ -10,7 +10,7 @@ from pydicom.fileset import FileSet
 from scipy import ndimage
 
 from MultiModalSegLib import InputError
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.volume import Grid, Volume, from_upright
 from MultiModalSegLib.datasets.finding import find_cases, guess_task
 from MultiModalSegLib.datasets.reading import read_exam

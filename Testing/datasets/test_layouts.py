@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from MultiModalSegLib import InputError
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.datasets.finding import find_cases, guess_task
 from MultiModalSegLib.datasets.lists import read_case_list

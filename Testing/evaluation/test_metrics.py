@@ -6,7 +6,7 @@ from hypothesis import given
 from monai import metrics
 from scipy import ndimage
 
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
 from MultiModalSegLib.evaluation.lesions import lesion_scores
 from MultiModalSegLib.evaluation.scoring import score_label_maps, score_masks

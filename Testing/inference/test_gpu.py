@@ -12,6 +12,7 @@ from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.inference import devices
+from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.segmenter import segment_exam
 from MultiModalSegLib.io.images import read_volume
 from MultiModalSegLib.models.catalogue import find_model
@@ -25,8 +26,10 @@ def on_cuda(test):
 def exam_of(files, spacing_mm):
     scans = {name: read_volume(path).voxels_zyx for name, path in files.items()}
     grid = Grid.upright(next(iter(scans.values())).shape, (spacing_mm,) * 3)
-    return Exam(
-        {name: Volume(v, grid) for name, v in scans.items()}, grid, dict.fromkeys(scans, ""), trusted=True
+    return OpenExam(
+        Exam(
+            {name: Volume(v, grid) for name, v in scans.items()}, grid, dict.fromkeys(scans, ""), trusted=True
+        )
     )
 
 

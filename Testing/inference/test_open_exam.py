@@ -1,14 +1,16 @@
-import gc
 import time
-import weakref
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from MultiModalSegLib import segment
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.volume import Grid, Volume
-from MultiModalSegLib.inference import open_exam
+from MultiModalSegLib.inference import predictor
+from MultiModalSegLib.inference.open_exam import LastExam, OpenExam
+from MultiModalSegLib.tasks.brain import intake as brain_intake
 
 GRID = Grid.upright((3, 4, 5))
 
@@ -19,20 +21,11 @@ def exam(source="a.nii", corner=0, grid=GRID, name="t1"):
     return Exam({name: Volume(voxels, grid)}, grid, {name: source})
 
 
-@pytest.fixture
-def worked_out(monkeypatch):
-    monkeypatch.setattr(open_exam, "_retained", open_exam._Retained())
-
-    def work(one):
-        open_exam.recognise(one)
-        return open_exam.once(one, "step", object)
-
-    return work
-
-
-def test_a_worker_knows_the_same_scans_under_other_names(worked_out):
-    open_exam.retain_last_exam()
-    assert worked_out(exam("a.nii")) is worked_out(exam("b.nii"))
+def test_the_same_scans_are_known_under_other_names():
+    last = LastExam()
+    work = last.open(exam("a.nii")).once("step", object)
+    again = last.open(exam("b.nii"))
+    assert again.once("step", object) is work and again.exam.sources == {"t1": "b.nii"}
 
 
 @pytest.mark.parametrize(
@@ -42,30 +35,36 @@ def test_a_worker_knows_the_same_scans_under_other_names(worked_out):
         exam(name="t2"),
         exam(grid=Grid.upright((3, 4, 5), (2, 1, 1))),
         replace(exam(), trusted=True),
-        replace(exam(), brain_mask=exam().first),
-        replace(exam(), region_lps_mm=np.ones((8, 3))),
+        replace(exam(), mask=exam().first),
     ],
 )
-def test_any_change_is_worked_out_afresh(worked_out, other):
-    open_exam.retain_last_exam()
-    assert worked_out(exam()) is not worked_out(other)
-
-
-def test_other_programs_keep_no_scans(worked_out):
-    one = exam()
-    worked_out(one)
-    watch = weakref.ref(one)
-    del one
-    gc.collect()
-    assert watch() is None
+def test_any_change_is_worked_out_afresh(other):
+    last = LastExam()
+    assert last.open(exam()).once("step", object) is not last.open(other).once("step", object)
 
 
 def test_a_reused_step_is_charged_once():
-    one = exam()
-    seconds = []
+    opened, seconds = OpenExam(exam()), []
     for _ in range(2):
-        with open_exam.counting_savings() as savings:
-            for _ in range(2):
-                open_exam.once(one, "step", lambda: time.sleep(0.01))
-        seconds.append(list(savings.values()))
-    assert seconds[0] == [0] and len(seconds[1]) == 1 and seconds[1][0] > 0
+        for _ in range(2):
+            opened.once("step", lambda: time.sleep(0.01))
+        seconds.append(opened.take_reused_seconds())
+    assert seconds[0] == 0 and seconds[1] >= 0.01
+
+
+def test_a_moved_region_is_not_registered_again_and_a_repeated_one_runs_no_network(
+    synthetic_files, monkeypatch
+):
+    taken_in, network = Mock(wraps=brain_intake.strip_and_register), Mock(wraps=predictor.run_network)
+    monkeypatch.setattr(brain_intake, "strip_and_register", taken_in)
+    monkeypatch.setattr(predictor, "run_network", network)
+    last, scans = LastExam(), {"flair": synthetic_files["flair"]}
+
+    def click(left_mm, kept):
+        return segment(scans, roi_lps_mm=(left_mm, 55, 65, 110, 75, 80), last_exam=kept).labels
+
+    first, moved = click(90, last), click(100, last)
+    runs = network.call_count
+    assert np.array_equal(click(100, last), moved) and network.call_count == runs
+    assert taken_in.call_count == 1 and 0 < np.count_nonzero(moved) < np.count_nonzero(first)
+    assert np.array_equal(click(100, None), moved)

@@ -4,11 +4,12 @@ from geometry import seeds
 from hypothesis import given
 from torch.nn import functional
 
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
+from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.inference.postprocessing import clean
 from MultiModalSegLib.inference.probabilities import Probabilities, mean
 from MultiModalSegLib.models.spec import Outputs, Postprocessing
-from MultiModalSegLib.spatial.frames import Axis, frame_of, resample, rescaled
+from MultiModalSegLib.spatial.tensors import resample
 
 BRAIN, HEART = builtin_tasks()["brain"], builtin_tasks()["heart"]
 REGIONS = Outputs("sigmoid", ("WT", "TC", "ET"))
@@ -16,7 +17,9 @@ REGIONS = Outputs("sigmoid", ("WT", "TC", "ET"))
 
 def certain(labels, task=BRAIN, step=1):
     values = functional.one_hot(torch.from_numpy(labels).long(), len(task.structures) + 1).movedim(-1, 0)
-    return Probabilities(values.float(), tuple(Axis(0, step, n) for n in labels.shape), task, Outputs())
+    return Probabilities(
+        values.float(), Grid.upright(tuple(np.multiply(labels.shape, step))).rescaled(step), task, Outputs()
+    )
 
 
 @given(seeds)
@@ -37,23 +40,29 @@ def test_an_ensemble_averages_across_spacings_and_kinds_of_output():
 def test_a_coarse_crop_returns_to_its_place():
     coarse = np.zeros((6, 6, 6), int)
     coarse[2:4] = 2
-    belief = Probabilities(certain(coarse).values, (Axis(3, 2, 6),) * 3, BRAIN, Outputs())
+    probabilities = Probabilities(
+        certain(coarse).values,
+        Grid.upright((20, 20, 20)).cropped((slice(3, 15),) * 3).rescaled(2),
+        BRAIN,
+        Outputs(),
+    )
     expected = np.zeros((20, 20, 20))
     expected[7:11, 3:15, 3:15] = 2
-    assert np.array_equal(belief.labels_on_scan((20, 20, 20), None), expected)
+    assert np.array_equal(probabilities.labels_on_scan(Grid.upright((20, 20, 20)), None), expected)
 
 
 @given(seeds)
 def test_labels_made_block_by_block_equal_those_made_at_once(seed):
     rng = np.random.default_rng(seed)
     shape = tuple(rng.integers(20, 100, 3).tolist())
-    whole, knots = frame_of(tuple(slice(0, n) for n in shape)), tuple(Axis(0, n / 4, 4) for n in shape)
-    coarse = rescaled(whole, rng.uniform(0.7, 3, 3))
+    whole = Grid.upright(shape)
+    knots = whole.rescaled(np.divide(shape, 4))
+    coarse = whole.rescaled(rng.uniform(0.7, 3, 3))
     outputs = (Outputs(), REGIONS)[seed % 2]
     logits = torch.from_numpy(rng.normal(0, 3, (len(outputs.names(BRAIN)), 4, 4, 4))).float()
-    belief = Probabilities.from_logits(resample(logits, knots, coarse), coarse, BRAIN, outputs)
-    at_once = Probabilities(resample(belief.values, coarse, whole), whole, BRAIN, outputs).labels()
-    assert np.mean(belief.labels_on_scan(shape, None) != at_once) < 1e-4
+    probabilities = Probabilities.from_logits(resample(logits, knots, coarse), coarse, BRAIN, outputs)
+    at_once = Probabilities(resample(probabilities.values, coarse, whole), whole, BRAIN, outputs).labels()
+    assert np.mean(probabilities.labels_on_scan(whole, None) != at_once) < 1e-4
 
 
 def test_small_confident_foci_stay_and_the_dropped_are_reported():
@@ -61,25 +70,25 @@ def test_small_confident_foci_stay_and_the_dropped_are_reported():
     values[0, 0:4, :4, :4] = 0.99
     values[0, 10:13, :3, :3] = 0.99
     values[0, 20:25, :5, :5] = 0.6
-    belief = Probabilities(values, tuple(Axis(0, 1, n) for n in (30, 10, 10)), BRAIN, REGIONS)
-    (note,) = clean(belief, Postprocessing(smallest_ml=0.05, least_confidence=0.9), 0.001, False)
+    probabilities = Probabilities(values, Grid.upright((30, 10, 10)), BRAIN, REGIONS)
+    (note,) = clean(probabilities, Postprocessing(smallest_ml=0.05, least_confidence=0.9), False)
     assert "2 tiny" in note and "0.125 ml" in note
-    assert np.count_nonzero(belief.labels()) == 64
+    assert np.count_nonzero(probabilities.labels()) == 64
 
 
 def test_a_speck_of_enhancement_joins_the_core_and_a_focus_stays():
     values = torch.zeros(3, 12, 6, 6)
     values[:2], values[2, :2, :2, :2], values[2, 6:10, :4, :4] = 0.9, 0.99, 0.6
-    belief = Probabilities(values, tuple(Axis(0, 1, n) for n in (12, 6, 6)), BRAIN, REGIONS)
-    (note,) = clean(belief, Postprocessing(specks_ml={"ET": 0.05}), 0.001, False)
+    probabilities = Probabilities(values, Grid.upright((12, 6, 6)), BRAIN, REGIONS)
+    (note,) = clean(probabilities, Postprocessing(specks_ml={"ET": 0.05}), False)
     assert "1 speck" in note and "0.008 ml" in note
-    assert np.bincount(belief.labels().ravel()).tolist() == [0, 12 * 36 - 64, 0, 64]
+    assert np.bincount(probabilities.labels().ravel()).tolist() == [0, 12 * 36 - 64, 0, 64]
 
 
 def test_an_empty_result_has_nothing_to_report():
-    belief = Probabilities(torch.zeros(3, 4, 4, 4), (Axis(0, 1, 4),) * 3, BRAIN, REGIONS)
+    probabilities = Probabilities(torch.zeros(3, 4, 4, 4), Grid.upright((4, 4, 4)), BRAIN, REGIONS)
     settings = Postprocessing(smallest_ml=0.05, least_confidence=0.9, specks_ml={"ET": 0.05})
-    assert clean(belief, settings, 0.001, False) == []
+    assert clean(probabilities, settings, False) == []
 
 
 def test_the_heart_is_kept_over_a_larger_lump_of_one_structure():
@@ -87,7 +96,7 @@ def test_the_heart_is_kept_over_a_larger_lump_of_one_structure():
     heart[:14] = np.arange(1, 8).repeat(2)[:, None, None]
     labels = heart.copy()
     labels[18:] = 4
-    belief = certain(labels, HEART)
-    belief.values[:, 2, 2, 2] = torch.tensor([0, 0, 0.4, 0, 0, 0, 0, 0.6])  # an island of PA in the LA
-    clean(belief, Postprocessing(one_piece_each=True), 0.001, False)
-    assert np.array_equal(belief.labels(), heart)
+    probabilities = certain(labels, HEART)
+    probabilities.values[:, 2, 2, 2] = torch.tensor([0, 0, 0.4, 0, 0, 0, 0, 0.6])  # an island of PA in the LA
+    clean(probabilities, Postprocessing(one_piece_each=True), False)
+    assert np.array_equal(probabilities.labels(), heart)

@@ -14,7 +14,7 @@ from PyQt5 import QtCore
 from small_cases import write_brain
 
 from MultiModalSegLib.cli.arguments import run_command
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.progress import SILENT
 from slicer_module.driver import HEADLESS, run_in_new_slicer
 from slicer_module.scenes import (

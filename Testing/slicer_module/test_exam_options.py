@@ -4,7 +4,7 @@ import numpy as np
 import slicer
 from MultiModalSegUI.scene import geometry
 
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from slicer_module.scenes import (
     add_exam,
     add_label_map,

@@ -12,7 +12,7 @@ from MultiModalSegUI import headless, locations
 from MultiModalSegUI.scene.geometry import labelled_box_ras
 
 import MultiModalSegLib
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.io.images import write_volume
 from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 from slicer_module.driver import HEADLESS, MODULE_FILE, ROOT, SELF_TEST, run_here, run_in_new_slicer

@@ -6,7 +6,8 @@ import slicer
 from MultiModalSegUI.scene import geometry
 from PyQt5 import QtCore, QtWidgets
 
-from MultiModalSegLib.data.task import Input, Structure, Task, builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
+from MultiModalSegLib.data.task import Input, Structure, Task
 from slicer_module.scenes import (
     add_exam,
     add_label_map,

@@ -6,11 +6,11 @@ import torch
 from geometry import seeds
 from hypothesis import given
 
+from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.inference.devices import CPU
 from MultiModalSegLib.labels.conventions import conventions
-from MultiModalSegLib.tasks.heart.priors import mend_left_ventricle
 from MultiModalSegLib.training.data.examples import Example, class_names, structure_points
 from MultiModalSegLib.training.data.preparation import prepare_example
 from MultiModalSegLib.training.losses import Loss
@@ -87,9 +87,8 @@ def test_a_gap_at_the_mitral_valve_and_a_missing_wall_are_mended():
     sure = np.ones(classes.shape, bool)
     allowed = np.array([[name != "LA" for name in names], [name == "LA" for name in names]])
     example = Example(scan[None], (classes == atrium).astype(np.uint8), allowed, {}, ("mr",), 1)
-    mend_left_ventricle(replace(task, name="own"), example, classes, sure)
-    assert sure.all() and not classes[30:33].any()
-    mend_left_ventricle(task, example, classes, sure)
+    assert declaration_of(replace(task, name="own")).function("mend_self_training") is None
+    declaration_of(task).function("mend_self_training")(task, example, classes, sure)
     assert np.all(classes[30:33, 20:40, 20:40] == ventricle)
     assert classes[45, 30, 44:53].tolist() == [ventricle, wall, wall, 0, 0, 0, 0, 0, 0]
     assert sure[45, 30, 46] and not sure[45, 30, 48] and sure[45, 30, 52]

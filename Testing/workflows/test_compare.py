@@ -16,7 +16,7 @@ from MultiModalSegLib.cli.arguments import run_command
 from MultiModalSegLib.io.images import read_labels, read_volume
 from MultiModalSegLib.models.folder import open_model, write_description
 from MultiModalSegLib.progress import SILENT, Reporter
-from MultiModalSegLib.spatial.regridding import labels_on
+from MultiModalSegLib.spatial.resampling import labels_on
 from MultiModalSegLib.workflows.comparison import model_runs
 
 pytestmark = pytest.mark.platform

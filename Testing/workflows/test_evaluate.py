@@ -22,7 +22,7 @@ from label_samples import (
 
 from MultiModalSegLib import InputError, evaluate
 from MultiModalSegLib.cli.main import main
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.io.images import write_volume
 from MultiModalSegLib.io.results import write_labels

@@ -8,9 +8,9 @@ from untrained import TINY, write_model
 
 from MultiModalSegLib import InputError, inspect_model
 from MultiModalSegLib.cli.commands import inspection
-from MultiModalSegLib.evaluation.inspection.kernels import kernel_similarities
-from MultiModalSegLib.evaluation.inspection.receptive_field import receptive_field
-from MultiModalSegLib.evaluation.inspection.tracing import Trace
+from MultiModalSegLib.inspection.kernels import kernel_similarities
+from MultiModalSegLib.inspection.receptive_field import receptive_field
+from MultiModalSegLib.inspection.tracing import Trace
 from MultiModalSegLib.models.spec import NetworkSpec
 from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.progress import SILENT

@@ -13,7 +13,7 @@ from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.io.images import read_volume, write_volume
 from MultiModalSegLib.spatial.itk import to_image
-from MultiModalSegLib.spatial.resampling import regridded, resampled
+from MultiModalSegLib.spatial.resampling import resampled
 from MultiModalSegLib.training.data.examples import load_example
 from MultiModalSegLib.training.recipe import load_recipe
 from MultiModalSegLib.workflows.add_case import add_case
@@ -71,7 +71,7 @@ def test_an_own_task_is_learnt_from_inputs_on_different_grids(tmp_path):
     data = write_organs(tmp_path / "data", 4)
     for path in data.glob("*_pet.nii.gz"):
         scan = read_volume(path)
-        write_volume(resampled(scan, regridded(scan.grid, 2)), path)
+        write_volume(resampled(scan, scan.grid.rescaled(2)), path)
     model = train(data, tmp_path / "m", validation="case0", settings=QUICK | {"steps": 100})
     labels = segment({n: data / f"case0_{n}.nii.gz" for n in ("pet", "adc")}, model=model.folder).labels
     truth = organs(0)[2].voxels_zyx

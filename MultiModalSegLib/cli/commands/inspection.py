@@ -9,7 +9,7 @@ from MultiModalSegLib.cli.text import CommandResult, table
 from MultiModalSegLib.progress import Reporter
 
 if TYPE_CHECKING:
-    from MultiModalSegLib.evaluation.inspection.findings import DeadActivations, Inspection, KernelComparison
+    from MultiModalSegLib.inspection.findings import DeadActivations, Inspection, KernelComparison
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -37,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar=("X", "Y", "Z") * 2,
         help="two corners of a box to work in, in LPS mm",
     )
+    options.add_task(parser)
     options.add_reading(parser)
     options.add_device(parser)
 
@@ -51,6 +52,7 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         inputs,
         arguments.output,
         model=arguments.model,
+        task=arguments.task,
         device=arguments.device,
         **options.reading(arguments),
         file_format=arguments.format,

@@ -5,7 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
-from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.names import recognise_input
 from MultiModalSegLib.labels.vocabulary import by_name
 from MultiModalSegLib.messages import InputError, require
@@ -39,7 +40,7 @@ _FIRST_KERNEL, _LAST_LAYER = "inner.convInit.conv.weight", "inner.conv_final.2.c
 def import_bundle(folder: Path) -> UnsavedModel:
     metadata_file, config_file, weights_file = (folder / name for name in BUNDLE_FILES)
     metadata, config = read_json(metadata_file), read_json(config_file)
-    task = builtin_tasks()["brain"]
+    task = next(task for task in builtin_tasks().values() if set(_REGIONS) <= set(task.scored_names))
     try:
         inputs, regions = _channels(metadata, task, metadata_file)
         _check_preprocessing(config, config_file)

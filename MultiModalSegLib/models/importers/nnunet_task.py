@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.data.task import BACKGROUND, Input, Region, Structure, Task, builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
+from MultiModalSegLib.data.task import BACKGROUND, Input, Region, Structure, Task
 from MultiModalSegLib.datasets.names import recognise_input
 from MultiModalSegLib.labels.vocabulary import by_name
 from MultiModalSegLib.messages import require

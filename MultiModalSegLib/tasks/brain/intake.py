@@ -8,17 +8,20 @@ import SimpleITK as sitk
 import torch
 from scipy import ndimage
 
+from MultiModalSegLib.data.declaration import declarations
 from MultiModalSegLib.data.exam import Exam, holds_air
 from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
+from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.postprocessing import keep_one_piece_each
-from MultiModalSegLib.inference.predictor import predictor_for
+from MultiModalSegLib.inference.predictor import Work, predictor_for
 from MultiModalSegLib.messages import require
-from MultiModalSegLib.models.catalogue import default_model
+from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.spatial.alignment import are_aligned, find_transforms
-from MultiModalSegLib.spatial.frames import frame_of, resample
+from MultiModalSegLib.spatial.itk import matrix_of
 from MultiModalSegLib.spatial.masked_scan import COARSE_MM, MaskedScan, on_zero
-from MultiModalSegLib.spatial.resampling import coarsened, regridded, resampled
+from MultiModalSegLib.spatial.resampling import coarsened, resampled
+from MultiModalSegLib.spatial.tensors import resample
 from MultiModalSegLib.tasks.brain.sequences import SEQUENCES, bundled_classifier, features, mistaken
 from MultiModalSegLib.tasks.brain.skull import has_skull, is_full_of_holes, stripped_under_haze
 
@@ -30,8 +33,8 @@ _LEAST_AIR_SHARE = 0.05  # air fills the corners of a head CT; a spline takes fa
 _SLAB_SHARE = 0.75  # of the largest brain that the exam shows
 
 
-def stripped_and_aligned(exam: Exam, device: torch.device, reporter: Reporter) -> Exam:
-    """The exam itself if it is so already; otherwise each scan resampled once, along the first one's axes."""
+def strip_and_register(exam: Exam, device: torch.device, reporter: Reporter) -> Exam:
+    """Resample each scan once, along the first one's axes, unless they are stripped and aligned already."""
     exam, heads = _told_from_heads(exam)
     if heads:
         reporter.progress("Finding the brain", 0)
@@ -39,13 +42,13 @@ def stripped_and_aligned(exam: Exam, device: torch.device, reporter: Reporter) -
     _check_sequences(exam, brains)
     if slabs := tuple(_slab_notes(exam, brains)):
         exam = replace(exam, notes=(*exam.notes, *slabs))
-    if not heads and exam.brain_mask is None and exam.on_one_grid and are_aligned(brains):
+    if not heads and exam.mask is None and exam.on_one_grid and are_aligned(brains):
         return exam
     reporter.progress("Aligning the sequences", 0.4)
     transforms = find_transforms(exam, brains)
     grid = _working_grid(exam.first.grid, next(iter(brains.values())))
-    if exam.brain_mask:
-        mask = resampled(Volume(exam.brain_mask.voxels_zyx > 0, exam.brain_mask.grid), grid).voxels_zyx > 0.5
+    if exam.mask:
+        mask = resampled(Volume(exam.mask.voxels_zyx > 0, exam.mask.grid), grid).voxels_zyx > 0.5
         _check_mask(exam, mask, grid)
     else:
         mask = _agreed_mask(brains, transforms, grid)
@@ -53,7 +56,7 @@ def stripped_and_aligned(exam: Exam, device: torch.device, reporter: Reporter) -
     for name, scan in exam.scans.items():
         scan = scan if name in heads else on_zero(scan)
         voxels = resampled(scan, grid, transforms[name]).voxels_zyx
-        if name in heads or exam.brain_mask:
+        if name in heads or exam.mask:
             voxels *= mask
         else:  # interpolation leaves a dark rim around a stripped brain
             voxels *= (
@@ -62,12 +65,13 @@ def stripped_and_aligned(exam: Exam, device: torch.device, reporter: Reporter) -
         scans[name] = Volume(voxels, grid)
     notes = []
     if heads:
-        notes.append(
-            f"The skull was removed with {'your mask' if exam.brain_mask else 'the brain-mask model'}."
-        )
+        notes.append(f"The skull was removed with {'your mask' if exam.mask else 'the brain-mask model'}.")
     if len(scans) > 1:
         notes.append(f"The sequences were registered to {next(iter(scans))}.")
-    return replace(exam, scans=scans, brain_mask=Volume(mask, grid), notes=(*exam.notes, *notes))
+    matrices = {name: matrix_of(transform) for name, transform in transforms.items() if transform}
+    return replace(
+        exam, scans=scans, mask=Volume(mask, grid), transforms=matrices, notes=(*exam.notes, *notes)
+    )
 
 
 def _told_from_heads(exam: Exam) -> tuple[Exam, list[str]]:
@@ -93,10 +97,10 @@ def _brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> Mas
     if looks_like_ct:
         exam.refuse(f"{exam.sources[name]} looks like a CT, but the brain models take only MR.")
     if not is_head:
-        brain = MaskedScan.of_stripped(scan)
-    elif exam.brain_mask and scan is exam.first:
+        brain = MaskedScan.of_foreground(scan)
+    elif exam.mask and scan is exam.first:
         head = coarsened(scan, COARSE_MM)
-        mask = Volume(exam.brain_mask.voxels_zyx > 0, exam.brain_mask.grid)
+        mask = Volume(exam.mask.voxels_zyx > 0, exam.mask.grid)
         brain = MaskedScan(head, resampled(mask, head.grid).voxels_zyx).trimmed()
         require(
             brain.inner.any(),
@@ -116,12 +120,11 @@ def _brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> Mas
 
 @torch.inference_mode()
 def _found_by_model(head: Volume, device: torch.device) -> MaskedScan:
-    model = default_model("brain-mask")
+    model = find_model(declarations()["brain"].mask_model)
     exam = Exam({model.spec.task.input_names[0]: head}, head.grid, {})
-    belief, _ = predictor_for(model).predict(exam, device, SILENT)
-    keep_one_piece_each(belief)
-    whole = frame_of(tuple(slice(0, size) for size in head.grid.shape_zyx))
-    share = resample(belief.any_structure(), belief.frame, whole).cpu().numpy()
+    probabilities, _ = predictor_for(model).predict(exam, Work(OpenExam(exam), device, SILENT))
+    keep_one_piece_each(probabilities)
+    share = resample(probabilities.any_structure(), probabilities.grid, head.grid).cpu().numpy()
     if box := bounding_box(share > 0.5):  # a cyst or a necrotic core belongs to the brain
         inside = share[box] > 0.5
         share[box][ndimage.binary_fill_holes(inside) & ~inside] = 1
@@ -172,14 +175,14 @@ def _working_grid(first: Grid, brain: MaskedScan) -> Grid:
     box = bounding_box(brain.mask, _MARGIN_VOXELS + 2)
     assert box
     corners = brain.scan.grid.to_lps_mm(np.array([(part.start - 0.5, part.stop - 0.5) for part in box]).T)
-    return regridded(first, _WORKING_MM, first.box_around(corners))
+    return first.cropped(first.box_around(corners)).rescaled(_WORKING_MM)
 
 
 def _agreed_mask(
     brains: Mapping[str, MaskedScan], transforms: Mapping[str, sitk.Transform | None], grid: Grid
 ) -> np.ndarray:
     """The mean opinion of the sequences that see each voxel."""
-    coarse = regridded(grid, COARSE_MM)
+    coarse = grid.rescaled(COARSE_MM)
     total = seen = np.zeros(coarse.shape_zyx, np.float32)
     for name, brain in brains.items():
         total = total + resampled(Volume(brain.share, brain.scan.grid), coarse, transforms[name]).voxels_zyx

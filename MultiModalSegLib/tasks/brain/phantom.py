@@ -3,8 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
+from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.volume import Grid, Volume
 
+TASK = builtin_task("brain")
 _SHAPE_ZYX = (128, 168, 140)
 _SEQUENCES = ("t1", "t1ce", "t2", "flair")
 _INTENSITIES = {

@@ -87,7 +87,7 @@ def order_by_contrast(volumes: Sequence[Volume]) -> tuple[str, ...]:
     scans = [volume.upright() for volume in volumes]
     if len(scans) != len(SEQUENCES) or any(map(has_skull, scans)):
         return ()
-    brains = [MaskedScan.of_stripped(scan) for scan in scans]
+    brains = [MaskedScan.of_foreground(scan) for scan in scans]
     if not all(brain.deeper_than(3).any() for brain in brains):
         return ()
     scores = np.array([bundled_classifier().log_probabilities(features(brain)) for brain in brains])

@@ -1,10 +1,12 @@
 """Scans that a heart model cannot do, and results that no heart can have."""
 
 import numpy as np
+import torch
 from scipy import ndimage
 
 from MultiModalSegLib.data.exam import Exam, holds_air
-from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.inference.probabilities import Probabilities
+from MultiModalSegLib.models.spec import ModelSpec
 
 _SAMPLE_MM = 3.0
 _CLIPPED_FAT_SHARE = 0.06  # in the training sets: above 0.17 for CT clipped at 0 HU, below 0.02 for MR
@@ -16,7 +18,8 @@ _BLOOD_ML = (20.0, 1800.0)  # the training hearts hold up to 700
 _LEAST_CONFIDENCE = 0.75
 
 
-def check_heart_scan(exam: Exam, model_slice_mm: float) -> None:
+def check_scan(exam: Exam, spec: ModelSpec) -> None:
+    model_slice_mm = max(spec.preprocessing.spacing_mm or (np.inf,))
     ((name, scan),) = exam.scans.items()
     source, slice_mm = exam.sources[name], scan.grid.spacing_zyx_mm.max()
     strides = np.maximum(_SAMPLE_MM / scan.grid.spacing_zyx_mm, 1).astype(int)
@@ -42,10 +45,13 @@ def _looks_like_ct(sample: np.ndarray) -> bool:
     return bool(beside_bright.any() and np.mean(sample[beside_bright] == 0) > _CLIPPED_FAT_SHARE)
 
 
-def check_heart_result(
-    exam: Exam, task: Task, labels_zyx: np.ndarray, voxel_ml: float, confidence: float
-) -> None:
+def check_result(exam: Exam, probabilities: Probabilities, spec: ModelSpec) -> None:
     """Lenient enough for congenital disease, in which there may be one atrium and one ventricle."""
+    if not spec.postprocessing.one_piece_each:
+        return
+    task, labels_zyx, voxel_ml = spec.task, probabilities.labels(), probabilities.grid.voxel_ml
+    found_zyx = torch.from_numpy(labels_zyx > 0)
+    confidence = probabilities.values.amax(0)[found_zyx].mean().item() if labels_zyx.any() else 0
     source = next(iter(exam.sources.values()))
     ml = {
         name: np.count_nonzero(labels_zyx == task.values(name)[0]) * voxel_ml

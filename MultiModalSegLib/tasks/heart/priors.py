@@ -2,7 +2,6 @@
 
 With no voxel known to be myocardium or ascending aorta, a network learns that such scans never have them.
 Lengths are shares of the heart's size, the cube root of its chambers' volume, so they suit infants too.
-Other tasks are left alone.
 """
 
 import numpy as np
@@ -19,12 +18,8 @@ _ROOT = 0.7  # this far along the aorta it is still ascending
 _ARCH = 1.25  # and from here on it is not
 
 
-def settle_by_anatomy(
-    task: Task, codes: np.ndarray, candidates: list[set[str]], voxel_mm: np.ndarray
-) -> None:
+def settle_by_anatomy(codes: np.ndarray, candidates: list[set[str]], voxel_mm: np.ndarray) -> None:
     """Give new codes, added to `candidates`, to the open voxels whose class is plain from their place."""
-    if task.name != "heart":
-        return
 
     def voxels_of(*kinds: set[str]) -> np.ndarray:
         return np.array([names in kinds for names in candidates])[codes]
@@ -63,7 +58,7 @@ def mend_left_ventricle(task: Task, example: Example, classes: np.ndarray, sure:
     mitral inflow and the wall around it out. Left alone, self-training would make that permanent.
     """
     names = class_names(task)
-    if task.name != "heart" or not example.allowed[0, names.index("LV")]:
+    if not example.allowed[0, names.index("LV")]:
         return
     box = bounding_box(np.isin(classes, [names.index(name) for name in ("LA", "LV", "MYO")]), margin=16)
     chambers = np.isin(classes, [names.index(name) for name in ("LA", "LV", "RA", "RV")])

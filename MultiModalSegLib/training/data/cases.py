@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.declaration import is_builtin
 from MultiModalSegLib.data.segments import Segment
-from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.datasets.folders import image_files
 from MultiModalSegLib.datasets.names import parse_name
@@ -50,9 +51,7 @@ class LabelledCase:
 def cases_of(source: Path, task: Task, modality: str | None) -> list[Case]:
     """Without the test scans that a download keeps beside those for training."""
     # A user's own channels are named in their order, whether or not a dataset.json says so.
-    own = task.name not in builtin_tasks() and all(
-        re.search(r"(^channel| )\d+$", n) for n in task.input_names
-    )
+    own = not is_builtin(task) and all(re.search(r"(^channel| )\d+$", n) for n in task.input_names)
     cases = find_cases(source, task, modality, order=task.input_names if own else ())
     if source.is_dir() and not any(case.labels for case in cases):
         cases = _with_masks_as_labels(cases, source, task)
@@ -88,9 +87,7 @@ def labelled_cases(
             values = {segment: task.values(name)[0] for segment, name in names.items()}
             cases.append(LabelledCase(case, own_convention(task), dataset, values))
     if not problems:
-        labelled = (
-            f"labelled as {convention.title}" if task.name in builtin_tasks() else "with its own labels"
-        )
+        labelled = f"labelled as {convention.title}" if is_builtin(task) else "with its own labels"
         reporter.notice(f"{dataset}: {len(cases)} cases, {labelled}.")
     return cases, problems
 
@@ -150,7 +147,7 @@ def _facts_of(case: Case, task: Task, memo: Memo) -> LabelFacts:
         raise InputError(case.problem or f"{case.name} needs one label file, such as {case.name}_seg.nii.gz.")
     missing = [name for name in task.input_names if name not in case.scans]
     require(
-        not missing or not task.paired or task.name in builtin_tasks(),
+        not missing or not task.paired or is_builtin(task),
         f"{case.name} lacks {', '.join(missing)}.",
         "Add the scan, or take the case out.",
     )

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from MultiModalSegLib.data.case import Case
-from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.finding import guess_task
 from MultiModalSegLib.labels.conventions import (
     PLAIN,

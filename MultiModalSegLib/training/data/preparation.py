@@ -8,16 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from MultiModalSegLib.data.exam import Exam, foreground
+from MultiModalSegLib.data.declaration import declaration_of
+from MultiModalSegLib.data.exam import Exam, exam_foreground, foreground
 from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Task
 from MultiModalSegLib.distributed import SINGLE_PROCESS, ProcessGroup
 from MultiModalSegLib.inference.normalisation import landmarks_of, standard_landmarks
-from MultiModalSegLib.inference.preprocessing import exam_foreground, preprocess
+from MultiModalSegLib.inference.preprocessing import preprocess
 from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.progress import Reporter
-from MultiModalSegLib.spatial.frames import covering_box, frame_of, resample_codes
-from MultiModalSegLib.tasks.heart.priors import settle_by_anatomy
+from MultiModalSegLib.spatial.grids import covering_box
+from MultiModalSegLib.spatial.tensors import resample_codes
 from MultiModalSegLib.training.data.cases import LabelledCase, raise_all, try_each
 from MultiModalSegLib.training.data.examples import (
     IGNORED,
@@ -37,21 +38,22 @@ def prepare_example(exam: Exam, labels_zyx: np.ndarray, convention: Convention, 
     """`labels_zyx` lies on the exam's upright grid."""
     task = recipe.task
     prepared = preprocess(exam, task, recipe.preprocessing)
-    box = covering_box(prepared.frame)
+    box = covering_box(prepared.grid, exam.first.grid)
     labels = labels_zyx[box]
     values = sorted({0, *np.flatnonzero(np.bincount(labels.ravel())).tolist()})
     code_of = np.zeros(values[-1] + 1, np.min_scalar_type(len(values)))
     code_of[values] = range(len(values))
     codes = code_of[labels]
     candidates = [_candidates(value, convention, task) for value in values]
-    settle_by_anatomy(task, codes, candidates, exam.first.grid.spacing_zyx_mm)
+    if settle_labels := declaration_of(task).function("settle_labels"):
+        settle_labels(codes, candidates, exam.first.grid.spacing_zyx_mm)
     if HEALTHY in recipe.outputs.channels:
         codes[(codes == 0) & exam_foreground(exam)[box]] = len(candidates)
         candidates.append(candidates[0] - {BACKGROUND} | {HEALTHY})
     allowed = np.array([[name in names for name in class_names(task)] for names in candidates])
     if undivided := task.undivided_given(exam.scans):
         allowed = merge_classes(allowed, task, undivided.region)
-    codes = resample_codes(codes, frame_of(box), prepared.frame)
+    codes = resample_codes(codes, exam.first.grid.cropped(box), prepared.grid)
     points = structure_points(codes, allowed)
     return Example(prepared.images.numpy(), codes, allowed, points, tuple(exam.scans), prepared.stream)
 
@@ -100,7 +102,7 @@ def cached_examples(
 
 
 def _prepare(item: LabelledCase, recipe: Recipe) -> Example:
-    ready = read_ready_case(item, recipe.task, recipe.preprocessing.skull_stripped)
+    ready = read_ready_case(item, recipe)
     example = prepare_example(ready.exam, ready.labels_zyx, item.convention, recipe)
     return replace(example, fingerprints=ready.fingerprints, is_negative=item.case.labels is None)
 
@@ -114,7 +116,7 @@ def with_landmarks(recipe: Recipe, training: Sequence[LabelledCase], reporter: R
     found = defaultdict(list)
 
     def measure(item: LabelledCase) -> None:
-        exam = read_ready_case(item, recipe.task, recipe.preprocessing.skull_stripped).exam
+        exam = read_ready_case(item, recipe).exam
         for name, scan in exam.scans.items():
             if name in unfitted:
                 found[name].append(landmarks_of(scan.voxels_zyx[foreground(scan.voxels_zyx)]))

@@ -10,13 +10,14 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.datasets.reading import read_exam, require_same_grid
 from MultiModalSegLib.inference.devices import CPU
-from MultiModalSegLib.inference.intake import ready_exam
+from MultiModalSegLib.inference.intake import intake_for, place_by_headers
 from MultiModalSegLib.io.images import read_labels
 from MultiModalSegLib.labels.reading import read_segments
 from MultiModalSegLib.messages import require
+from MultiModalSegLib.models.spec import Design
 from MultiModalSegLib.progress import SILENT
-from MultiModalSegLib.spatial.regridding import labels_on, overlap
-from MultiModalSegLib.tasks.brain.skull import has_skull
+from MultiModalSegLib.spatial.grids import overlap
+from MultiModalSegLib.spatial.resampling import labels_on
 from MultiModalSegLib.training.data.cases import LabelledCase
 
 
@@ -57,15 +58,16 @@ def read_labelled_exam(item: LabelledCase, task: Task) -> tuple[Exam, Volume]:
     return exam, Volume(labels, grid)
 
 
-def read_ready_case(item: LabelledCase, task: Task, brain_only: bool) -> ReadyCase:
-    exam, labels = read_labelled_exam(item, task)
+def read_ready_case(item: LabelledCase, recipe: Design) -> ReadyCase:
+    exam, labels = read_labelled_exam(item, recipe.task)
     fingerprints = tuple(scan.fingerprint() for scan in exam.scans.values())
-    raw = not exam.on_one_grid or (brain_only and any(map(has_skull, exam.scans.values())))
-    if raw and item.case.labels:
-        if brain_only:  # registration moves all scans but the first, and the labelled one must stay
-            names = sorted(exam.scans, key=lambda name: not exam.scans[name].grid.matches(labels.grid))
-            exam = replace(exam, scans={name: exam.scans[name] for name in names})
-        exam = ready_exam(exam, brain_only, CPU, SILENT)
+    intake = intake_for([recipe])
+    if (
+        intake is not place_by_headers
+    ):  # registration moves all scans but the first, and the labelled one must stay
+        names = sorted(exam.scans, key=lambda name: not exam.scans[name].grid.matches(labels.grid))
+        exam = replace(exam, scans={name: exam.scans[name] for name in names})
+    exam = intake(exam, CPU, SILENT)
     return ReadyCase(exam, labels_on(labels, exam.first.grid), fingerprints)
 
 

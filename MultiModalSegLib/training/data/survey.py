@@ -7,15 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from MultiModalSegLib.data.exam import Exam
-from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.data.exam import Exam, exam_foreground
 from MultiModalSegLib.data.volume import Box, Grid, Volume, bounding_box
 from MultiModalSegLib.inference.devices import CPU
-from MultiModalSegLib.inference.intake import ready_exam
-from MultiModalSegLib.inference.preprocessing import exam_foreground
+from MultiModalSegLib.inference.intake import intake_for, place_by_headers
+from MultiModalSegLib.models.spec import Design
 from MultiModalSegLib.progress import SILENT, Reporter
-from MultiModalSegLib.spatial.regridding import labels_on
-from MultiModalSegLib.spatial.resampling import cropped
+from MultiModalSegLib.spatial.resampling import labels_on
 from MultiModalSegLib.training.data.cases import LabelledCase, try_each
 from MultiModalSegLib.training.data.memo import Memo, key_of
 from MultiModalSegLib.training.data.reading import read_labelled_exam
@@ -31,26 +29,29 @@ class Surveyed:
 
 
 def survey(
-    cases: Sequence[LabelledCase], task: Task, memo: Memo, reporter: Reporter
+    cases: Sequence[LabelledCase], recipe: Design, memo: Memo, reporter: Reporter
 ) -> tuple[list[Surveyed], list[str]]:
     """The sound cases, and the problems of the rest."""
 
     def surveyed(item: LabelledCase) -> Surveyed:
         key = key_of(item.case.files, list(item.case.scans), item.segment_values)
-        return Surveyed(item, memo.recall(CaseFacts, key, partial(_measure, item, task)))
+        return Surveyed(item, memo.recall(CaseFacts, key, partial(_measure, item, recipe)))
 
     return try_each([(f"Checking {item.case.name}", partial(surveyed, item)) for item in cases], reporter)
 
 
-def _measure(item: LabelledCase, task: Task) -> CaseFacts:
+def _measure(item: LabelledCase, recipe: Design) -> CaseFacts:
     started = time.monotonic()
-    exam, given = read_labelled_exam(item, task)
+    exam, given = read_labelled_exam(item, recipe.task)
     seconds = time.monotonic() - started
-    exam = ready_exam(exam, False, CPU, SILENT) if task.name != "brain" else _first_grid_only(exam)
+    exam = (
+        place_by_headers(exam, CPU, SILENT)
+        if intake_for([recipe]) is place_by_headers
+        else _first_grid_only(exam)
+    )
     grid = exam.first.grid
     labels = labels_on(given, grid)
-    whole = tuple(slice(0, size) for size in grid.shape_zyx)
-    box = bounding_box(labels)
+    whole, box = grid.whole, bounding_box(labels)
     inner = labels[box or whole]
     values = np.flatnonzero(np.bincount(inner.ravel())[1:]) + 1
     return CaseFacts(
@@ -66,12 +67,12 @@ def _measure(item: LabelledCase, task: Task) -> CaseFacts:
         },
         reading_seconds=seconds,
         fingerprint=exam.first.fingerprint(),
-        labels_fingerprint=cropped(Volume(labels, grid), box or (slice(0, 1),) * 3).fingerprint(),
+        labels_fingerprint=Volume(labels, grid).cropped(box or (slice(0, 1),) * 3).fingerprint(),
     )
 
 
 def _first_grid_only(exam: Exam) -> Exam:
-    """Brain sequences are registered later, so their headers need not agree yet."""
+    """These scans are registered later, so their headers need not agree yet."""
     grid = exam.first.grid
     return replace(exam, scans={name: scan for name, scan in exam.scans.items() if scan.grid.matches(grid)})
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from MultiModalSegLib.data.task import BACKGROUND, Task
+from MultiModalSegLib.data.task import BACKGROUND
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.io.images import write_volume
 from MultiModalSegLib.messages import require
@@ -14,6 +14,7 @@ from MultiModalSegLib.storage import write_json
 from MultiModalSegLib.training.card import SeenCase
 from MultiModalSegLib.training.data.cases import LabelledCase, raise_all, try_each
 from MultiModalSegLib.training.data.reading import read_ready_case
+from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.runs.run import Setup
 
 _ENDING = ".nii.gz"
@@ -46,7 +47,7 @@ def write_raw_dataset(
     task = setup.recipe.task
     cases = {f"case{index:05}": item for index, item in enumerate(setup.training_cases)}
     steps = [
-        (f"Preparing {item.case.name}", partial(_write_case, item, task, folder, name))
+        (f"Preparing {item.case.name}", partial(_write_case, item, setup.recipe, folder, name))
         for name, item in cases.items()
     ]
     seen, problems = try_each(steps, reporter)
@@ -66,8 +67,8 @@ def write_raw_dataset(
     return seen
 
 
-def _write_case(item: LabelledCase, task: Task, folder: Path, name: str) -> SeenCase:
-    ready = read_ready_case(item, task, brain_only=False)
+def _write_case(item: LabelledCase, recipe: Recipe, folder: Path, name: str) -> SeenCase:
+    task, ready = recipe.task, read_ready_case(item, recipe)
     exam, labels = ready.exam, ready.labels_zyx
     classes = (BACKGROUND, *task.structure_names)
     renumbered = np.zeros(int(labels.max()) + 1, np.min_scalar_type(len(classes)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import tomlkit
 
-from MultiModalSegLib.data.task import builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.storage import read_text, whole_or_nothing
 from MultiModalSegLib.training.recipe import Recipe
 

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.data.declaration import is_builtin
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.inference.devices import fast_dtype
 
 _GROWTH, _DEPTHS = (1, 1.5, 3, 4, 6), (1, 2, 2, 2, 2)
@@ -106,7 +107,7 @@ def plan(task: Task, cases: Sequence[CaseFacts], means: Hardware, given: Constra
         "sampling": {"patch": patch.astype(int).tolist(), "batch": each * means.processes},
         "optimiser": {"steps": int(steps)},
     }
-    if task.name not in builtin_tasks():
+    if not is_builtin(task):
         scaling = {name: _normalisation(name, cases) for name in task.input_names}
         table["preprocessing"] |= {"crop_to_foreground": bool(cropped), "normalisation": scaling}
         table["sampling"]["flip_axes"] = [] if has_sides(task, cases) else ["x"]

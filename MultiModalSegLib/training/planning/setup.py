@@ -6,7 +6,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.data.declaration import is_builtin
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
@@ -61,7 +62,7 @@ def set_up(request: TrainingRequest, means: Hardware, folder: Path | None, repor
     table = _first_table(request, source, reading, reporter.part(0, 0.3))
     name = f"Recipe {source}" if source else "The planned recipe"
     recipe = recipes.recipe_from(table, request.settings, name)
-    cases = _checked_cases(request, recipe.task, reading, reporter.part(0.3, 1))
+    cases = _checked_cases(request, recipe, reading, reporter.part(0.3, 1))
 
     held_out = patients_named(request.validation, [one.item for one in cases])
     usable = [one.item for one in cases if one.item.patient not in held_out]
@@ -105,10 +106,10 @@ def _first_table(
     task = recipes.task_named(request.settings.get("task", table.get("task")), source)
     if task is None:
         task = discover_task(request.datasets, reading, reporter)
-        if parent and parent.task.name not in builtin_tasks() and is_part_of(task, parent.task):
+        if parent and not is_builtin(parent.task) and is_part_of(task, parent.task):
             task = parent.task
     if not source:
-        table = recipes.recipe_table(task.name if task.name in builtin_tasks() else _GENERAL_RECIPE)
+        table = recipes.recipe_table(task.name if _has_recipe(task) else _GENERAL_RECIPE)
     if parent:
         table |= inherited_tables(parent, task)
         if task != parent.task:
@@ -119,14 +120,18 @@ def _first_table(
     return table | {"task": task}
 
 
+def _has_recipe(task: Task) -> bool:
+    return is_builtin(task) and task.name in recipes.recipe_names()
+
+
 def _checked_cases(
-    request: TrainingRequest, task: Task, reading: DatasetOptions, reporter: Reporter
+    request: TrainingRequest, recipe: recipes.Recipe, reading: DatasetOptions, reporter: Reporter
 ) -> list[Surveyed]:
-    found = [labelled_cases(source, task, reading, reporter) for source in request.datasets]
-    found += [negative_cases(source, task, request.modality) for source in request.negatives]
+    found = [labelled_cases(source, recipe.task, reading, reporter) for source in request.datasets]
+    found += [negative_cases(source, recipe.task, request.modality) for source in request.negatives]
     cases = [item for items, _ in found for item in items]
     problems = [problem for _, own in found for problem in own]
-    sound, unreadable = survey(cases, task, reading.memo, reporter)
+    sound, unreadable = survey(cases, recipe, reading.memo, reporter)
     if unknown := unknown_names(request.validation, cases):
         problems.append(f"These validation cases are not among the usable ones: {', '.join(unknown)}.")
     raise_all(problems + unreadable)

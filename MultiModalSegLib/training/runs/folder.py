@@ -16,7 +16,7 @@ from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.runs.checkpoints import CHECKPOINT_FILE
 from MultiModalSegLib.training.runs.status import run_folder_of
 
-RUN_FORMAT_VERSION = 2
+RUN_FORMAT_VERSION = 3
 
 
 @contextmanager

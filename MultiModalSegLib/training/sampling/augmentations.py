@@ -11,9 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.schema import parse
-from MultiModalSegLib.spatial.frames import Axis, resample, rescaled
+from MultiModalSegLib.spatial.tensors import resample
 from MultiModalSegLib.training.data.examples import merge_classes
 from MultiModalSegLib.training.sampling.patches import Patch
 
@@ -127,8 +128,8 @@ class ThickSlices(IntensityChange):
             return images
         steps = np.ones(3)
         steps[rng.choice(3, p=(0.7, 0.15, 0.15))] = rng.uniform(*self.voxels)
-        fine = tuple(Axis(0, 1, size) for size in images.shape[1:])
-        thick = rescaled(fine, steps)
+        fine = _grid_of(images)
+        thick = fine.rescaled(steps)
         return resample(resample(images, fine, thick), thick, fine)
 
 
@@ -214,9 +215,15 @@ def gaussian_noise(like: Tensor, rng: np.random.Generator) -> Tensor:
 
 def smooth_field(like: Tensor, knots: int, sigma: float, rng: np.random.Generator) -> Tensor:
     """Random values at `knots` points along each axis, interpolated to the size of `like`."""
-    coarse = tuple(Axis(-size / (2 * knots - 2), size / (knots - 1), knots) for size in like.shape[-3:])
-    fine = tuple(Axis(0, 1, size) for size in like.shape[-3:])
+    fine = _grid_of(like)
+    coarse = Grid.upright((knots,) * 3, np.divide(fine.shape_zyx, knots - 1))
+    coarse.zyx_to_lps[:3, 3] = -0.5  # the outer knots lie on the patch's edges
     return resample(torch.from_numpy(rng.normal(0, sigma, (knots,) * 3)).to(like), coarse, fine)
+
+
+def _grid_of(images: Tensor) -> Grid:
+    depth, height, width = images.shape[-3:]
+    return Grid.upright((depth, height, width))
 
 
 def blurred(images: Tensor, sigma_voxels: float) -> Tensor:

@@ -8,12 +8,11 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from MultiModalSegLib.data.case import Case
-from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.reading import read_exam
 from MultiModalSegLib.evaluation.comparison import Entry
 from MultiModalSegLib.inference.devices import choose_device
-from MultiModalSegLib.inference.open_exam import counting_savings
+from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.predictor import predictor_for
 from MultiModalSegLib.inference.segmenter import segment_exam
 from MultiModalSegLib.messages import InputError
@@ -45,13 +44,12 @@ class ModelRunner:
             record = read_json(record_file)
             if record["key"] == key and record["labels"] == _file_key(target):
                 return _entry(contender, target, record, resumed=True)
-        exam = scans.exam
+        exam = scans.opened
         for model in contender.models:
             predictor_for(model)  # loading is no part of the time that is compared
         started = time.perf_counter()
-        with counting_savings() as savings:
-            result = segment_exam(exam, contender.models, self._device, reporter)
-        seconds = time.perf_counter() - started + sum(savings.values())
+        result = segment_exam(exam, contender.models, self._device, reporter)
+        seconds = time.perf_counter() - started + exam.take_reused_seconds()
         save_segmentation(result, target, contender.models)
         record = {"key": key, "labels": _file_key(target), "seconds": seconds, "device": result.device}
         record |= {"notes": result.notes, "trained_on": _trained_on(contender.models, scans)}
@@ -66,21 +64,21 @@ class Scans:
         self._case, self._task = case, task
 
     @cached_property
-    def _read(self) -> Exam | InputError:
+    def _read(self) -> OpenExam | InputError:
         try:
-            return read_exam(self._case, self._task)
+            return OpenExam(read_exam(self._case, self._task))
         except InputError as error:
             return error
 
     @property
-    def exam(self) -> Exam:
+    def opened(self) -> OpenExam:
         if isinstance(self._read, InputError):
-            raise InputError(str(self._read))
+            raise InputError.of(self._read.notes)
         return self._read
 
     @cached_property
     def fingerprints(self) -> set[str]:
-        return {scan.fingerprint() for scan in self.exam.scans.values()}
+        return {scan.fingerprint() for scan in self.opened.exam.scans.values()}
 
     @cached_property
     def key(self) -> str:
@@ -88,7 +86,7 @@ class Scans:
         files = sorted((name, list(map(_file_key, case.files_of(name)))) for name in scans)
         frames = sorted((name, [one.frame for one in series.slices]) for name, series in case.series.items())
         detached = any(path.suffix.lower() in _DETACHED_HEADERS for path in scans.values())
-        voxels = [scan.fingerprint() for scan in self.exam.scans.values()] if detached else []
+        voxels = [scan.fingerprint() for scan in self.opened.exam.scans.values()] if detached else []
         return _digest(files, frames, voxels, case.order, case.problem, case.trusted)
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from MultiModalSegLib.evaluation.inspection.kernels import KernelSimilarity
-from MultiModalSegLib.evaluation.inspection.tracing import Activation
+from MultiModalSegLib.inspection.kernels import KernelSimilarity
+from MultiModalSegLib.inspection.tracing import Activation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

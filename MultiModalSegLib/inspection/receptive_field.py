@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from MultiModalSegLib.evaluation.inspection.tracing import DEAD_BELOW, function_name, spatial_axes
+from MultiModalSegLib.inspection.tracing import DEAD_BELOW, function_name, spatial_axes
 from MultiModalSegLib.networks.base import Network
 
 _WHOLE_WINDOW_NORMS = ("instance_norm", "group_norm", "layer_norm")

@@ -1,0 +1,98 @@
+"""What a built-in task declares in tasks/<name>/task.toml. Shared code asks this, never the task's name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.messages import require
+from MultiModalSegLib.schema import parse, read_toml
+
+TASKS_FOLDER = Path(__file__).parents[1] / "tasks"
+
+
+@dataclass(frozen=True)
+class Functions:
+    """Each is "module.function" in the task's folder, and is imported when it is first needed."""
+
+    name_scan: str = ""  # (words, their inputs, contrast) -> input, where one word does not settle a name
+    name_series: str = ""  # (Acquisition) -> input or None, from a DICOM series' tags
+    order_volumes: str = ""  # (volumes) -> their inputs, or () if unsure, for a 4D file that does not say
+    check_scans: str = ""  # (Exam, ModelSpec), before the intake
+    intake: str = ""  # (Exam, device, Reporter) -> Exam with its scans on one grid
+    check_result: str = ""  # (Exam, Probabilities, ModelSpec), after the clean-up
+    settle_labels: str = ""  # (codes, candidates, voxel_mm): what anatomy says of a partly labelled case
+    mend_self_training: str = ""  # (Task, Example, classes, sure): corrects model-labelled voxels
+
+
+@dataclass(frozen=True)
+class Declaration:
+    task: Task
+    rank: int = 100  # the lowest comes first in lists, and takes an input that several tasks have
+    model: str = ""  # the default one, by its name in the catalogue
+    modalities: dict[str, str] = field(default_factory=dict)  # by input, as DICOM names them
+    spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by input: words in scans' names
+    synonyms: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by structure: segments' names
+    anatomy: str = ""  # a pattern; a DICOM series that is described so is no sign of any other task
+    lesion_wise: tuple[str, ...] = ()  # the structures and regions that are also scored lesion by lesion
+    intake_setting: str = ""  # the preprocessing key by which a model of any task asks for this intake
+    mask_model: str = ""  # the model with which the intake finds the organ
+    functions: Functions = Functions()
+
+    @property
+    def folder(self) -> Path:
+        return TASKS_FOLDER / self.task.name
+
+    def function(self, role: str) -> Callable[..., Any] | None:
+        module, _, name = getattr(self.functions, role).rpartition(".")
+        return (
+            getattr(import_module(f"MultiModalSegLib.tasks.{self.task.name}.{module}"), name)
+            if name
+            else None
+        )
+
+
+@cache
+def declarations() -> dict[str, Declaration]:
+    found = [parse(Declaration, read_toml(path), path) for path in sorted(TASKS_FOLDER.glob("*/task.toml"))]
+    return {one.task.name: one for one in sorted(found, key=lambda one: one.rank)}
+
+
+def builtin_tasks() -> dict[str, Task]:
+    return {name: declared.task for name, declared in declarations().items()}
+
+
+def builtin_task(name: str) -> Task:
+    tasks = builtin_tasks()
+    require(name.lower() in tasks, f"There is no task {name!r}.", f"Use one of: {', '.join(tasks)}.")
+    return tasks[name.lower()]
+
+
+def is_builtin(task: Task) -> bool:
+    return task.name in declarations()
+
+
+def declaration_of(task: Task) -> Declaration:
+    """Return an empty declaration for a user's own task."""
+    return declarations().get(task.name) or Declaration(task)
+
+
+@cache
+def declarations_with(inputs: tuple[str, ...]) -> list[Declaration]:
+    """The tasks that have any of these inputs. A user's task with a `flair` gains what is known of FLAIR."""
+    names = {name.lower() for name in inputs}
+    return [declared for declared in declarations().values() if names & set(declared.task.input_names)]
+
+
+def input_function(task: Task, role: str) -> Callable[..., Any] | None:
+    """A function that recognises inputs, from the first declaration that shares one with the task."""
+    return next(filter(None, (one.function(role) for one in declarations_with(task.input_names))), None)
+
+
+def modality_of(input_name: str) -> str | None:
+    """The DICOM modality that an input must have, if any task declares one."""
+    known = (declared.modalities.get(input_name.lower()) for declared in declarations_with((input_name,)))
+    return next(filter(None, known), None)
