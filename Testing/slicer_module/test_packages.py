@@ -67,6 +67,17 @@ def test_a_missing_pytorch_extension_is_named(require, open_panel):
     assert "extension 'PyTorch'" in click_segment(open_panel).text("errorLabel")
 
 
+def test_slicer_for_intel_macs_is_told_what_to_do_before_any_download(
+    require, open_panel, session, monkeypatch
+):
+    require("torch>=99", "absent-package")
+    monkeypatch.setattr("platform.system", lambda: "Darwin")
+    monkeypatch.setattr("platform.machine", lambda: "x86_64")
+    shown = click_segment(open_panel).text("errorLabel")
+    assert f"pip install -r {locations.REQUIREMENTS}" in shown and "Other Python" in shown
+    assert session.questions == pip_module.installs == []
+
+
 def test_a_failed_install_is_shown_in_the_panel(require, open_panel, monkeypatch):
     require("absent-package")
 

@@ -1,6 +1,8 @@
 """Installs what the worker needs into Slicer's Python, on first use and after asking."""
 
 import importlib.metadata
+import platform
+import shlex
 import subprocess
 import tempfile
 from pathlib import Path
@@ -32,6 +34,8 @@ def ensure_packages(*, ask: bool = True) -> None:
     if not missing:
         return
     torch = next((requirement for requirement in missing if requirement.name.lower() == "torch"), None)
+    if torch and (platform.system(), platform.machine()) == ("Darwin", "x86_64"):  # also under Rosetta
+        raise _no_torch_for_this_slicer()
     torch_installer = _torch_installer() if torch else None
     if ask and not slicer.util.confirmOkCancelDisplay(
         "MultiModalSeg needs to download Python packages into Slicer. This happens once"
@@ -40,7 +44,7 @@ def ensure_packages(*, ask: bool = True) -> None:
         windowTitle="MultiModalSeg",
         detailedText="\n".join(map(str, missing)),
     ):
-        raise InputError(f"Nothing was installed. Try again and accept, or {_OTHER_PYTHON}.")
+        raise InputError("Nothing was installed.", f"Try again and accept, or {_OTHER_PYTHON}.")
     try:
         # First, or pip would bring in a torch of its own choice that may not suit the graphics card.
         if torch and torch_installer:
@@ -48,14 +52,26 @@ def ensure_packages(*, ask: bool = True) -> None:
         _install([requirement for requirement in missing if requirement is not torch], show_progress=ask)
     except subprocess.CalledProcessError as error:
         raise InputError(
-            "The packages could not be installed; the Python console has pip's report. Check the internet "
-            f"connection and free disk space, or {_OTHER_PYTHON}. Slicer for macOS needs the latter, because "
-            "recent PyTorch has no build for it."
+            "The packages could not be installed; the Python console has pip's report.",
+            f"Check the internet connection and free disk space, or {_OTHER_PYTHON}.",
         ) from error
     importlib.invalidate_caches()
     if left := missing_requirements():
         names = ", ".join(map(str, left))
-        raise InputError(f"Still not installed: {names}. Restart Slicer and try again, or {_OTHER_PYTHON}.")
+        raise InputError(
+            f"Still not installed: {names}.", f"Restart Slicer and try again, or {_OTHER_PYTHON}."
+        )
+
+
+def _no_torch_for_this_slicer() -> InputError:
+    python = "~/multimodalseg-python/bin/python"
+    return InputError(
+        "This Slicer is built for Intel Macs, for which there is no recent PyTorch.",
+        "On a Mac with Apple silicon, install Homebrew's python@3.12 and run this in Terminal:\n"
+        "python3.12 -m venv ~/multimodalseg-python\n"
+        f"{python} -m pip install -r {shlex.quote(str(locations.REQUIREMENTS))}\n"
+        f"Then set 'Other Python' under Advanced to {python}",
+    )
 
 
 def _torch_installer() -> Any:
@@ -63,8 +79,9 @@ def _torch_installer() -> Any:
         from PyTorchUtils import PyTorchUtilsLogic
     except ImportError:
         raise InputError(
-            "PyTorch is not installed. Install the extension 'PyTorch' from the Extensions Manager and "
-            f"restart Slicer, or {_OTHER_PYTHON}."
+            "PyTorch is not installed.",
+            "Install the extension 'PyTorch' from the Extensions Manager and restart Slicer, "
+            f"or {_OTHER_PYTHON}.",
         ) from None
     return PyTorchUtilsLogic()
 
