@@ -3,15 +3,16 @@ cmake_minimum_required(VERSION 3.20.6...3.22.6 FATAL_ERROR)
 project(MultiModalSeg)
 
 # The project has no public address yet. The reserved .invalid name must be replaced, here and in
-# MultiModalSeg.json, before the extension is submitted to the index.
-set(repository_url "https://unpublished.invalid/MultiModalSeg")
-
-set(EXTENSION_HOMEPAGE "${repository_url}")
+# MultiModalSeg.json, before the extension is submitted to the index. The index reads this file as
+# text, so each address is written out.
+set(EXTENSION_HOMEPAGE "https://unpublished.invalid/SlicerMultiModalSeg")
 set(EXTENSION_CONTRIBUTORS "The MultiModalSeg contributors")
-set(EXTENSION_DESCRIPTION "Segments brain tumours from MR sequences, and the whole heart from CT or MR. For research use only.")
-set(EXTENSION_ICONURL "${repository_url}/raw/main/Resources/Icons/MultiModalSeg.png")
-set(EXTENSION_SCREENSHOTURLS "${repository_url}/raw/main/docs/images/panel.png ${repository_url}/raw/main/docs/images/result.png")
+set(EXTENSION_DESCRIPTION "Segments brain tumours from MR sequences, and the whole heart from CT or MR; not a medical device. The code is under Apache-2.0, but the bundled weights are for non-commercial research use only, as their training data require.")
+set(EXTENSION_ICONURL "https://unpublished.invalid/SlicerMultiModalSeg/raw/main/Resources/Icons/MultiModalSeg.png")
+set(EXTENSION_SCREENSHOTURLS "https://unpublished.invalid/SlicerMultiModalSeg/raw/main/docs/images/panel.png https://unpublished.invalid/SlicerMultiModalSeg/raw/main/docs/images/result.png")
 set(EXTENSION_DEPENDS "PyTorch")
+set(EXTENSION_LICENSE_FILE "${CMAKE_CURRENT_SOURCE_DIR}/LICENSE.txt")
+set(EXTENSION_README_FILE "${CMAKE_CURRENT_SOURCE_DIR}/README.md")
 
 find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})
@@ -31,6 +32,9 @@ add_subdirectory(MultiModalSeg)
 
 # Named from here because Slicer's macro silently drops paths that start with "../".
 multimodalseg_ship(MultiModalSegLib "MultiModalSegLib/*" "Resources/*")
+
+install(FILES LICENSE.txt NOTICE.txt
+  DESTINATION "${Slicer_INSTALL_QTSCRIPTEDMODULES_SHARE_DIR}/MultiModalSeg" COMPONENT RuntimeLibraries)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

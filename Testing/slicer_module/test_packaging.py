@@ -1,6 +1,7 @@
 """Runs the real CMake files against an imitation of Slicer's macros, and loads what they install."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -15,6 +16,7 @@ SLICER_CONFIG = """
 foreach(name Slicer_USE_FILE Slicer_EXTENSION_GENERATE_CONFIG Slicer_EXTENSION_CPACK)
   set(${name} "${CMAKE_CURRENT_LIST_DIR}/empty.cmake")
 endforeach()
+set(Slicer_INSTALL_QTSCRIPTEDMODULES_SHARE_DIR share)
 macro(slicerMacroBuildScriptedModule)
   cmake_parse_arguments(MY "" "NAME" "SCRIPTS;RESOURCES" ${ARGN})
   if(MY_UNPARSED_ARGUMENTS OR NOT MY_NAME)
@@ -93,8 +95,23 @@ def test_the_module_opens_without_the_workers_packages(layout, request, tmp_path
     assert seen["imported"] == []
 
 
+def test_the_weights_terms_are_installed_and_credit_every_data_set(installed, tmp_path):
+    subprocess.run(["cmake", "--install", installed.parent / "build", "--prefix", tmp_path], check=True)
+    notice = (tmp_path / "share/MultiModalSeg/NOTICE.txt").read_text()
+    assert "non-commercial research use only" in notice
+    cards = "".join(
+        card.read_text() for card in installed.glob("MultiModalSegLib/models/bundled/*/README.md")
+    )
+    data_sets = re.findall(r"^- ([^,.]+).* Terms: ", cards, re.MULTILINE)
+    assert data_sets and [name for name in data_sets if name not in notice] == []
+
+
 def test_the_index_entry_agrees_with_cmake():
     entry = json.loads((ROOT / "MultiModalSeg.json").read_text())
     cmake = (ROOT / "CMakeLists.txt").read_text()
     assert f'"{entry["scm_url"]}"' in cmake
+    addresses = " ".join(re.findall(r'set\(EXTENSION_(?:ICONURL|SCREENSHOTURLS) "(.*)"', cmake)).split()
+    assert len(addresses) > 1
+    for address in addresses:  # the index reads them as text
+        assert (ROOT / address.removeprefix(f"{entry['scm_url']}/raw/main/")).is_file()
     assert f'EXTENSION_DEPENDS "{" ".join(entry["build_dependencies"])}"' in cmake
