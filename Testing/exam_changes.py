@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.io.images import write_volume
-from MultiModalSegLib.spatial.resampling import regridded, resampled
+from MultiModalSegLib.spatial.resampling import resampled
 
 
 def saved(scans, folder):
@@ -28,7 +28,7 @@ def moved(scan, rng, degrees=6, shift_mm=8):
 
 def thick_sliced(scan, slice_mm):
     """Each new slice is the mean of the slab that it covers."""
-    grid = regridded(scan.grid, np.array([slice_mm, *scan.grid.spacing_zyx_mm[1:]]))
+    grid = scan.grid.rescaled(np.array([slice_mm, *scan.grid.spacing_zyx_mm[1:]]))
     edges = np.linspace(0, len(scan.voxels_zyx), grid.shape_zyx[0] + 1)
     old = np.arange(len(scan.voxels_zyx))
     overlap = (np.minimum(edges[1:, None], old + 1) - np.maximum(edges[:-1, None], old)).clip(0)
@@ -78,7 +78,7 @@ def in_real_head(scan, brain, head, head_mask):
 def in_longer_field(scan, other, below):
     """An upright scan in a field twice as long, `below` slices up, filled out with slices of `other`."""
     depth = len(scan.voxels_zyx)
-    shape = regridded(other.grid, scan.grid.spacing_zyx_mm)
+    shape = other.grid.rescaled(scan.grid.spacing_zyx_mm)
     filler = resampled(other, shape).voxels_zyx
     rows, columns = (
         (np.arange(size) + (own - size) // 2).clip(0, own - 1)

@@ -18,7 +18,7 @@ from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.io.images import read_volume
 from MultiModalSegLib.spatial.masked_scan import MaskedScan
-from MultiModalSegLib.spatial.resampling import regridded, resampled
+from MultiModalSegLib.spatial.resampling import resampled
 from MultiModalSegLib.storage import write_json
 from MultiModalSegLib.tasks.brain.sequences import SEQUENCES, WEIGHTS_FILE, Classifier, features, mistaken
 
@@ -31,7 +31,7 @@ Exams = dict[tuple[str, bool], dict[str, np.ndarray]]  # features by case, thick
 
 def thickened(brain: MaskedScan) -> MaskedScan:
     grid = brain.scan.grid
-    thick = resampled(brain.scan, regridded(grid, grid.spacing_zyx_mm * (2.75, 1, 1)))
+    thick = resampled(brain.scan, grid.rescaled(grid.spacing_zyx_mm * (2.75, 1, 1)))
     return MaskedScan(resampled(thick, grid), brain.share)
 
 

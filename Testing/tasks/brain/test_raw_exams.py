@@ -10,7 +10,7 @@ from MultiModalSegLib.cli.main import main
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.io.images import read_volume, write_volume
-from MultiModalSegLib.spatial.resampling import cropped, resampled
+from MultiModalSegLib.spatial.resampling import resampled
 from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 from MultiModalSegLib.tasks.brain.skull import stripped_under_haze
 
@@ -114,7 +114,7 @@ def test_a_bright_head_that_a_spline_made_ring_is_no_ct(phantom, tmp_path):
 
 
 def test_a_first_scan_that_shows_part_of_the_brain_is_named(real, tmp_path):
-    slab = cropped(read_volume(real["t1ce"]), (slice(70, 120), slice(0, 240), slice(0, 240)))
+    slab = read_volume(real["t1ce"]).cropped((slice(70, 120), slice(0, 240), slice(0, 240)))
     result = segment({"flair": real["flair"]} | saved({"t1ce": slab}, tmp_path))
     assert "t1ce shows only" in result.cases[0].notes[0]
     assert "missing from the labels" in result.cases[0].notes[0]
