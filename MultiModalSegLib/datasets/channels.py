@@ -6,8 +6,8 @@ from pathlib import Path
 from MultiModalSegLib.data.case import Order
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.names import recognise_input
+from MultiModalSegLib.io.dataset_json import description_near
 from MultiModalSegLib.messages import require
-from MultiModalSegLib.storage import read_json
 
 SKIPPED = "none"  # in --order, for a channel to leave out
 
@@ -23,7 +23,7 @@ def stated_order(folder: Path, task: Task, given: Sequence[str] = ()) -> Order:
             f"to leave out, not {','.join(given)}.",
         )
         return order
-    order = tuple(_input_called(name, task) for name in channel_names(folder))
+    order = tuple(_input_called(name, task) for name in description_near(folder).channels)
     named = list(filter(None, order))
     return order if named and len(set(named)) == len(named) else ()
 
@@ -35,12 +35,3 @@ def order_remedy(task: Task) -> str:
 def _input_called(text: str, task: Task) -> str | None:
     own = {name.lower(): name for name in task.input_names}
     return own.get(text.lower()) or recognise_input(text, task)
-
-
-def channel_names(folder: Path) -> list[str]:
-    places = (folder / "dataset.json", folder.absolute().parent / "dataset.json")
-    content = next((read_json(path) for path in places if path.is_file()), None)
-    listed = (content.get("channel_names") or content.get("modality")) if isinstance(content, dict) else None
-    if not isinstance(listed, dict) or set(listed) != set(map(str, range(len(listed)))):
-        return []
-    return [str(listed[key]) for key in sorted(listed, key=int)]

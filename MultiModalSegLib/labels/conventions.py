@@ -8,10 +8,10 @@ from pathlib import Path
 
 from MultiModalSegLib.data.declaration import builtin_tasks, declarations, is_builtin
 from MultiModalSegLib.data.task import BACKGROUND, Task
+from MultiModalSegLib.io.dataset_json import description_near
 from MultiModalSegLib.io.formats import marked_task
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.schema import parse, read_toml
-from MultiModalSegLib.storage import read_json
 
 PLAIN = "plain"  # in place of a convention's name: the values are compared as they are
 
@@ -130,7 +130,7 @@ def declared_convention(path: Path, values: Collection[int], header: Mapping[str
     covering = [convention for convention in conventions().values() if convention.covers(values)]
     if marked := next((c for c in covering if c.name == marked_task(header)), None):
         return marked
-    if described := described_labels(path):
+    if described := description_near(path.absolute().parent).labels:
         return next((c for c in covering if c.is_described_by(described)), None)
     named = [c for c in conventions().values() if c.file_names and re.search(c.file_names, path.name, re.I)]
     for convention in named:
@@ -143,19 +143,3 @@ def declared_convention(path: Path, values: Collection[int], header: Mapping[str
                 "Say what they mean with --convention or --match.",
             )
     return None
-
-
-def described_labels(path: Path, look_above: bool = True) -> dict[str, tuple[int, ...]]:
-    """The values of each foreground label in the dataset.json beside a label file, or beside its folder."""
-    folders = path.absolute().parents[: 1 + look_above]
-    description = next((file for folder in folders if (file := folder / "dataset.json").is_file()), None)
-    content = read_json(description) if description else None
-    labels = content.get("labels") if isinstance(content, dict) else None
-    described: dict[str, tuple[int, ...]] = {}
-    for key, entry in labels.items() if isinstance(labels, dict) else ():
-        # The Decathlon maps a value to its name; nnU-Net maps a name to one value or several.
-        name, listed = (str(entry), key) if key.isdecimal() and isinstance(entry, str) else (key, entry)
-        texts = map(str, listed if isinstance(listed, list) else [listed])
-        if values := tuple(int(text) for text in texts if text.isdecimal() and int(text)):
-            described[name] = described.get(name, ()) + values
-    return described

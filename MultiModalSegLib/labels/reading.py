@@ -10,9 +10,9 @@ import SimpleITK as sitk
 
 from MultiModalSegLib.data.segments import Segment, Segments, segments_of
 from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.io.dataset_json import description_near
 from MultiModalSegLib.io.formats import UNCERTAINTY, marked_task
 from MultiModalSegLib.io.images import header_of, read_image, read_labels
-from MultiModalSegLib.labels.conventions import described_labels
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.spatial.itk import grid_of
 
@@ -29,7 +29,7 @@ def read_segments(path: Path, is_reference: bool = True) -> Segments:
     if marked_task(header) == UNCERTAINTY:
         raise InputError(f"{path} is an uncertainty map.", "Give the segmentation.")
     look_above = is_reference or path.absolute().parent.name.lower().startswith("labels")
-    described = {} if marked_task(header) else described_labels(path, look_above)
+    described = {} if marked_task(header) else description_near(path.parent, look_above).labels
     found = segments_of(path, [labels], [Segment(values, name) for name, values in described.items()], header)
     if len(found.segments) > _MOST_LABELS:
         raise InputError(f"{path} holds {len(found.segments)} values, like a scan.", "Give its segmentation.")

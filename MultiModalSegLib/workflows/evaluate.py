@@ -12,6 +12,7 @@ from MultiModalSegLib.datasets.label_folders import LabelFiles, Likeness, find_l
 from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.evaluation.scoring import score
 from MultiModalSegLib.evaluation.statistics import summarise
+from MultiModalSegLib.io.dataset_json import description_file
 from MultiModalSegLib.io.tables import write_csv
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
@@ -69,7 +70,7 @@ def evaluate(
     outputs = [Path(path) for path in (json, csv) if path]
     require(len({path.resolve() for path in outputs}) == len(outputs), "Give --json and --csv two files.")
     inputs = [path for pair in pairs.values() for files in pair if files for path in files.paths]
-    descriptions = {folder / "dataset.json" for path in inputs for folder in path.absolute().parents[:2]}
+    descriptions = filter(None, {description_file(path.parent) for path in inputs})
     refuse_to_replace(outputs, [*inputs, *descriptions, *list_file(cases)])
     started = count()
 

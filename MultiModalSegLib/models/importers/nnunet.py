@@ -34,9 +34,9 @@ def import_nnunet(folder: Path, reporter: Reporter, meaning: Meaning | None = No
         checkpoint = read_checkpoint(path)
         stored.append(named_tensors(checkpoint.get("network_weights"), path))
         header = {key: checkpoint.get(key) for key in _HEADER}
-    dataset, plans = read_json(folder / "dataset.json"), read_json(folder / "plans.json")
+    plans = read_json(folder / "plans.json")
     try:
-        meaning = meaning or meaning_of(dataset, folder / "dataset.json")
+        meaning = meaning or meaning_of(folder / "dataset.json")
         spec = _spec(plans, header, meaning, len(files), folder / "plans.json")
     except InputError:
         raise

@@ -4,11 +4,11 @@ import colorsys
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.task import BACKGROUND, Input, Region, Structure, Task
 from MultiModalSegLib.datasets.names import recognise_input
+from MultiModalSegLib.io.dataset_json import read_description
 from MultiModalSegLib.labels.vocabulary import by_name
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.spec import Outputs
@@ -23,17 +23,13 @@ class Meaning:
     outputs: Outputs
 
 
-def meaning_of(dataset: Any, path: Path) -> Meaning:
+def meaning_of(path: Path) -> Meaning:
     """A bundled task where all the names are its own; otherwise a task that keeps the names and values."""
-    listed = dataset.get("channel_names") or dataset["modality"]
-    channels = [str(listed[key]) for key in sorted(listed, key=int)]
-    labels = {
-        name: tuple(map(int, values if isinstance(values, list) else [values]))
-        for name, values in dataset["labels"].items()
-        if name != "ignore"
-    }
-    labels = {name: values for name, values in labels.items() if any(values)}
-    painted = dataset["regions_class_order"] if any(len(values) > 1 for values in labels.values()) else None
+    described = read_description(path)
+    channels = list(described.channels)
+    labels = {name: values for name, values in described.labels.items() if name != "ignore"}
+    require(channels and labels, f"{path} names no channels, or no labels.", "Copy the trained folder again.")
+    painted = list(described.region_order) if any(len(values) > 1 for values in labels.values()) else None
     if painted is None:
         labels = dict(sorted(labels.items(), key=lambda item: item[1]))
         consecutive = list(labels.values()) == [(value + 1,) for value in range(len(labels))]

@@ -9,6 +9,7 @@ from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.finding import guess_task
+from MultiModalSegLib.io.dataset_json import description_near
 from MultiModalSegLib.labels.conventions import (
     PLAIN,
     declared_convention,
@@ -17,7 +18,6 @@ from MultiModalSegLib.labels.conventions import (
 )
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.progress import Reporter
-from MultiModalSegLib.storage import read_json
 from MultiModalSegLib.training.data.cases import DatasetOptions, cases_of, raise_all, try_each
 from MultiModalSegLib.training.data.label_facts import LabelFacts, label_facts
 from MultiModalSegLib.training.data.own_inputs import own_input_names, task_taking
@@ -81,7 +81,4 @@ def _follows_a_convention(labels: dict[Path, LabelFacts], task: Task) -> bool:
 
 
 def _title(source: Path) -> str:
-    description = (source if source.is_dir() else source.parent) / "dataset.json"
-    content = read_json(description) if description.is_file() else None
-    name = content.get("name") if isinstance(content, dict) else None
-    return name if isinstance(name, str) else ""
+    return description_near(source if source.is_dir() else source.parent, look_above=False).name

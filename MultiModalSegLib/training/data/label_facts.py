@@ -6,6 +6,7 @@ from pathlib import Path
 
 from MultiModalSegLib.data.segments import Segment
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.io.dataset_json import description_file
 from MultiModalSegLib.io.formats import OWN_MARK
 from MultiModalSegLib.labels.reading import read_segments
 from MultiModalSegLib.labels.vocabulary import by_name, by_term
@@ -27,9 +28,7 @@ class LabelFacts:
 
 
 def label_facts(path: Path, memo: Memo) -> LabelFacts:
-    descriptions = [
-        file for folder in path.absolute().parents[:2] if (file := folder / "dataset.json").exists()
-    ]
+    descriptions = filter(None, [description_file(path.parent)])
     return memo.recall(LabelFacts, key_of([path, *descriptions]), lambda: _measure(path))
 
 

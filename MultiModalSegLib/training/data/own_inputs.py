@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from MultiModalSegLib.data.task import Input, Structure, Task
-from MultiModalSegLib.datasets.channels import channel_names
 from MultiModalSegLib.datasets.folders import image_files
 from MultiModalSegLib.datasets.layouts import volumes_in
 from MultiModalSegLib.datasets.names import parse_name
+from MultiModalSegLib.io.dataset_json import DATASET_JSON, description_near
 from MultiModalSegLib.io.formats import ending_of, stem_of
 from MultiModalSegLib.io.tables import TABLE_ENDINGS, read_table
 
@@ -25,9 +25,9 @@ def task_taking(names: tuple[str, ...]) -> Task:
 def own_input_names(source: Path) -> tuple[str, ...]:
     """From dataset.json, a table's headings, or what follows the case's name in each file's."""
     folder = source if source.is_dir() else source.parent
-    if folder != source and source.name != "dataset.json" and source.suffix.lower() in TABLE_ENDINGS:
+    if folder != source and source.name != DATASET_JSON and source.suffix.lower() in TABLE_ENDINGS:
         return _columns(source) or (_ONLY_SCAN,)
-    if listed := channel_names(folder):
+    if listed := description_near(folder).channels:
         return tuple(f"{n} {i}" if listed.count(n) > 1 else n for i, n in enumerate(listed))
     scans, labels = _scans_and_labels(folder)
     endings = _endings(scans, labels)
