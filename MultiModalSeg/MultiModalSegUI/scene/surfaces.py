@@ -12,11 +12,19 @@ from .geometry import labelled_box_ras
 
 CLOSED_SURFACE = "Closed surface"
 _OUTER_OPACITY = 0.25
+_USUAL_VOXEL_MM = 1.5  # the size of voxel for which Slicer's default smoothing is enough
 _SMALLEST_RADIUS_MM = 30  # a speck is not blown up to fill the view
 
 
 def use_smooth_surfaces(segmentation: Any) -> None:
-    segmentation.GetSegmentation().SetConversionParameter("Conversion method", "1")
+    """Slicer's smoothing counts in voxels, and leaves terraces on a fine scan. This one counts in mm."""
+    segments = segmentation.GetSegmentation()
+    segments.SetConversionParameter("Conversion method", "1")  # surface nets, the faster of the two
+    if segments.GetNumberOfLayers():
+        voxel_mm = min(segments.GetLayerDataObject(0).GetSpacing())
+        # Slicer's pass band is 10 ** (-4 * factor), and goes with the square of the smoothed length.
+        factor = 0.5 + np.log10(_USUAL_VOXEL_MM / voxel_mm) / 2
+        segments.SetConversionParameter("Smoothing factor", f"{np.clip(factor, 0.5, 1):.2f}")
 
 
 def see_through_outer_structures(segmentation: Any, task: Task) -> None:

@@ -1,0 +1,45 @@
+"""What a user does in the Segment and Train tabs, for the checks and the pictures alike."""
+
+import qt
+import slicer
+from toy_data import write_brains
+
+
+def choosing(app, path):
+    """Answers a file dialog."""
+
+    def choose(dialog):
+        app.type(slicer.util.findChild(dialog, "fileNameEdit"), path)
+        dialog.accept()
+
+    qt.QCoreApplication.setAttribute(qt.Qt.AA_DontUseNativeDialogs)
+    return app.answering(choose)
+
+
+def load_folder(app, folder):
+    with choosing(app, folder):
+        app.click("folderButton")
+    assert not app.text("errorLabel"), app.text("errorLabel")
+
+
+def inputs(app):
+    """The names that the Segment tab's selectors show."""
+    selectors = app.module.segment_panel.scans.selectors.selectors
+    return {slot: box.currentNode().GetName() for slot, box in selectors.items() if box.currentNode()}
+
+
+def start_training(app, name, minutes, settings=""):
+    data = write_brains(app.folder / "toys", [f"case{number}" for number in range(6)])
+    app.open_tab("Train")
+    app["formArea"].collapsed = False
+    app.type("dataPath", data)
+    app.type("nameEdit", name)
+    app["minutesBox"].value, app["settingsEdit"].text = minutes, settings
+    app.run("startButton")
+
+
+def stop_training(app):
+    """A run would outlive Slicer."""
+    if app["stopButton"].visible and app["stopButton"].enabled:
+        app.click("stopButton")
+    app.wait_until(lambda: not app["stopButton"].visible)
