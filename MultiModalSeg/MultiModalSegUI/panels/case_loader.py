@@ -10,7 +10,8 @@ import qt
 import slicer
 
 from MultiModalSegLib.data.case import Case, Hints
-from MultiModalSegLib.data.task import Task, builtin_tasks
+from MultiModalSegLib.data.declaration import builtin_tasks
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.io.formats import ending_of
 from MultiModalSegLib.messages import InputError
 
