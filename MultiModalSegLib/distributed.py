@@ -1,6 +1,7 @@
 """The processes that torchrun started for one command. Without it, a team of one that needs no torch."""
 
 import atexit
+import gc
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -83,6 +84,7 @@ def join_processes() -> ProcessGroup:
     if processes.size == 1:
         return processes
     import torch
+    import torch.distributed.nn  # if loaded later, its default arguments would keep the group alive for good
     from torch import distributed
 
     if not distributed.is_initialized():  # kept for later calls: a group cannot safely be formed twice
@@ -90,5 +92,17 @@ def join_processes() -> ProcessGroup:
         if cards:
             torch.cuda.set_device(processes.local_rank)
         distributed.init_process_group("cpu:gloo,cuda:nccl" if cards else "gloo", timeout=_LONGEST_WAIT)
-        atexit.register(distributed.destroy_process_group)
+        atexit.register(_leave_processes)
     return processes
+
+
+def _leave_processes() -> None:
+    """End gloo's threads: one that frees a tensor while Python shuts down aborts the process.
+
+    They end only when nothing refers to the group, so discarded networks are collected first.
+    """
+    from torch import distributed
+
+    gc.unfreeze()
+    gc.collect()
+    distributed.destroy_process_group()

@@ -1,5 +1,6 @@
 """Training in processes of its own. As a script, it trains as the JSON in its argument says."""
 
+import atexit
 import json
 import os
 import socket
@@ -38,7 +39,7 @@ def torchrun(command, processes=2):
 
 
 def main(options):
-    """Prints each stage, and leaves this process' own last weights and peak memory beside the model."""
+    """Prints each stage, and leaves this process' last weights, peak memory and threads beside the model."""
     from safetensors.torch import save_file
 
     from MultiModalSegLib import train
@@ -58,12 +59,18 @@ def main(options):
         return weights
 
     loop.Trainer.run = run
+    atexit.register(_note_threads, Path(f"{prefix}.threads"))  # runs after the library's own handler
     checkpoints.CHECKPOINT_SECONDS = options.pop("checkpoint_seconds", checkpoints.CHECKPOINT_SECONDS)
     try:
         train(**options, device="cpu", reporter=Printer())
     except KeyboardInterrupt:
         sys.exit(130)
     Path(f"{prefix}.peak").write_text(str(_peak_memory()))
+
+
+def _note_threads(file):
+    """Their names, on Linux."""
+    file.write_text("".join(path.read_text() for path in Path("/proc/self/task").glob("*/comm")))
 
 
 def _peak_memory():

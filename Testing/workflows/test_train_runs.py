@@ -174,6 +174,8 @@ def test_two_processes_keep_equal_weights_and_learn_as_one(data, tmp_path, recor
     done = torchrun(training_command(data, tmp_path / "two", **options))
     assert done.returncode == 0, done.stderr
     assert own_weights(tmp_path / "two", 0) == own_weights(tmp_path / "two", 1)
+    for rank in (0, 1):  # a thread of gloo's that outlives the group now and then aborts the exit
+        assert "gloo" not in (tmp_path / f"two-{rank}.threads").read_text()
     models = (train(data, tmp_path / "one", **options), open_model(tmp_path / "two"))
     one, two = (fmean(score.dice for score in model.spec.card.scores) for model in models)
     record_property("dice", (one, two))
