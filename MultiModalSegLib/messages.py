@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 # torch on Linux and macOS; torch on Windows; ITK's images; C++ in general, as each compiler words it.
@@ -16,6 +16,11 @@ Wording = Callable[[str, str], str]  # from an option and an example value to wh
 def as_keyword(option: str, example: str) -> str:
     """The wording for Python callers."""
     return f"{option}={example or True!r}"
+
+
+def unworded(option: str, example: str) -> str:
+    """The wording for a reader who has no option to give, as in a report."""
+    return ""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,21 @@ class Note:
 
     def __str__(self) -> str:
         return self.text()
+
+    def prefixed(self, prefix: str) -> "Note":
+        return replace(self, cause=prefix + self.cause)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a case has no result. A cohort goes on past it."""
+
+    case: str
+    notes: tuple[Note, ...]
+    model: str | None = None  # in a comparison, the one model that failed on the case
+
+    def text(self, wording: Wording = as_keyword) -> str:
+        return " ".join(note.text(wording) for note in self.notes)
 
 
 class InputError(ValueError):

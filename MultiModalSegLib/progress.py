@@ -1,5 +1,7 @@
 """How long-running work tells its caller where it stands."""
 
+from MultiModalSegLib.messages import Note
+
 
 class Reporter:
     """Receives progress and notices. This base drops them; each interface has a subclass."""
@@ -7,7 +9,7 @@ class Reporter:
     def progress(self, stage: str, fraction: float) -> None:
         """`fraction` is of the whole job, from 0 to 1."""
 
-    def notice(self, message: str) -> None:
+    def notice(self, note: Note) -> None:
         """Something that the user should know, though the job goes on."""
 
     def stop_requested(self) -> bool:
@@ -30,8 +32,8 @@ class _Part(Reporter):
     def progress(self, stage: str, fraction: float) -> None:
         self._whole.progress(self._prefix + stage, self._start + self._span * fraction)
 
-    def notice(self, message: str) -> None:
-        self._whole.notice(self._prefix + message)
+    def notice(self, note: Note) -> None:
+        self._whole.notice(note.prefixed(self._prefix))
 
     def stop_requested(self) -> bool:
         return self._whole.stop_requested()

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from MultiModalSegLib.messages import Note
+
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from experiments.plans import EXPERIMENTS, SCALES, Experiment, plan_experiment
@@ -70,7 +72,7 @@ def _run(experiment: Experiment, device: str) -> bool:
 def _conclude(experiment: Experiment, device: str, reporter: Reporter) -> None:
     if not experiment.results_file.exists():
         score_experiment(experiment, device, reporter)
-    reporter.notice(f"Wrote {write_page(experiment)}")
+    reporter.notice(Note(f"Wrote {write_page(experiment)}"))
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def _compared(experiment: Experiment, data_set: DataSet, device: str, reporter: 
         reporter=reporter,
     )
     # Means over different cases could not be set side by side.
-    require(not comparison.failures, "\n".join(failure.message for failure in comparison.failures))
+    require(not comparison.failures, "\n".join(failure.text() for failure in comparison.failures))
     return {
         "rows": [
             {key: row[key] for key in ("model", "case", "structure", "dice")} for row in comparison.rows

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.progress import Reporter
 
 
@@ -19,10 +19,10 @@ class Log(Reporter):
     def progress(self, stage: str, fraction: float) -> None:
         if int(10 * fraction) > self._tenths:
             self._tenths = int(10 * fraction)
-            self.notice(f"{fraction:.0%} {stage}")
+            self.notice(Note(f"{fraction:.0%} {stage}"))
 
-    def notice(self, message: str) -> None:
-        print(f"{self._job}: {message}", file=sys.stderr, flush=True)
+    def notice(self, note: Note) -> None:
+        print(f"{self._job}: {note}", file=sys.stderr, flush=True)
 
 
 def attempt(folder: Path, job: str, work: Callable[[Reporter], None]) -> bool:
@@ -31,14 +31,14 @@ def attempt(folder: Path, job: str, work: Callable[[Reporter], None]) -> bool:
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        log.notice("Another process has this job.")
+        log.notice(Note("Another process has this job."))
         return True
     except OSError as error:
         raise InputError(f"Cannot write {folder}: {error.strerror}. Choose another place.") from error
     try:
         work(log)
     except InputError as error:
-        log.notice(f"Error: {error}")
+        log.notice(Note(f"Error: {error}"))
         return False
     finally:
         lock.release()

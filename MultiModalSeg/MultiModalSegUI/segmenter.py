@@ -49,7 +49,12 @@ class Request:
         def load(outcome: Outcome) -> Any:
             (report,) = outcome.value["cases"]
             source = next(item for item in scans if item.input_name == report["grid_input"])
-            notes = [*outcome.notices, *report["notes"], *export.caveats(scans), *self._caveats()]
+            notes = [
+                *outcome.notices,
+                *(note["cause"] for note in report["notes"]),
+                *export.caveats(scans),
+                *self._caveats(),
+            ]
             report = {**report, "notes": [export.name_nodes(note, [*scans, *masks]) for note in notes]}
             case = studies.case_name(source.node, self.task)
             name = f"{case} {self.task.title}".strip()

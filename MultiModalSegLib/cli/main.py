@@ -8,7 +8,7 @@ from tqdm import tqdm
 from MultiModalSegLib.cli.arguments import run_command
 from MultiModalSegLib.cli.text import BAD_INPUT, as_flag
 from MultiModalSegLib.distributed import launched_processes
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.process import claim_process, use_huge_pages
 from MultiModalSegLib.progress import Reporter
 
@@ -35,9 +35,9 @@ class _Terminal(Reporter):
         self.bar.set_description_str(stage, refresh=False)
         self.bar.update(min(fraction, 1) - self.bar.n)
 
-    def notice(self, message: str) -> None:
+    def notice(self, note: Note) -> None:
         if self._speaks:
-            self.bar.write(message, sys.stderr)
+            self.bar.write(note.text(as_flag), sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from MultiModalSegLib.evaluation.metrics import METRICS, Row
+from MultiModalSegLib.messages import Failure
 
 BAD_INPUT = 2
 if TYPE_CHECKING:
@@ -30,9 +31,9 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def failures_text(failures: Sequence[tuple[str, ...]], heading: str) -> str:
-    """Each failure is what failed, and the message."""
-    return "\n".join([f"{len(failures)} {heading}:", *(f"  {what}: {message}" for what, message in failures)])
+def failures_text(failures: Sequence[Failure], heading: str) -> str:
+    lines = [f"  {', '.join(filter(None, (one.case, one.model)))}: {one.text(as_flag)}" for one in failures]
+    return "\n".join([f"{len(failures)} {heading}:", *lines])
 
 
 def case_table(rows: Sequence[Row], *keys: str) -> str:

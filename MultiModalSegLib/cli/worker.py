@@ -19,7 +19,7 @@ from typing import Any, TextIO
 
 from MultiModalSegLib.cli.arguments import run_command
 from MultiModalSegLib.cli.text import BAD_INPUT, CommandResult, as_flag
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.process import claim_process, collector_paused, use_huge_pages
 from MultiModalSegLib.progress import Reporter
 
@@ -41,8 +41,8 @@ class _Events(Reporter):
     def progress(self, stage: str, fraction: float) -> None:
         self.emit("progress", stage=stage, fraction=round(fraction, 4))
 
-    def notice(self, message: str) -> None:
-        self.emit("notice", message=message)
+    def notice(self, note: Note) -> None:
+        self.emit("notice", message=note.text(as_flag))
 
 
 def main() -> None:

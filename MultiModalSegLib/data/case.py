@@ -6,6 +6,7 @@ from pathlib import Path
 
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.messages import Note
 
 Order = tuple[str | None, ...]  # the input in each channel; None for one that the task does not take
 
@@ -21,7 +22,7 @@ class Case:
     trusted: bool = False  # see Exam
     order: Order = ()  # of the volumes in a 4D file; empty where nothing states it
     series: dict[str, Series] = field(default_factory=dict)  # for the scans that are DICOM
-    notes: tuple[str, ...] = ()  # the choices made in finding the scans
+    notes: tuple[Note, ...] = ()  # the choices made in finding the scans
     patient: str = ""  # where a table says whose the case is
 
     def files_of(self, name: str) -> list[Path]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from MultiModalSegLib.data.volume import Grid, Volume
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +15,7 @@ class Exam:
     sources: dict[str, str]  # what to call each scan in a message
     mask: Volume | None = None  # the user's own, of the organ; once aligned, the one that was applied
     trusted: bool = False  # the user is sure of the scans, so no check may refuse them for their content
-    notes: tuple[str, ...] = ()  # what was done to the scans
+    notes: tuple[Note, ...] = ()  # what was done to the scans
     # For each scan that registration moved: the 4x4 matrix from the first scan's LPS mm to its own.
     transforms: dict[str, np.ndarray] = field(default_factory=dict)
 

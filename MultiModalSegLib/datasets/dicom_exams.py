@@ -18,7 +18,7 @@ from MultiModalSegLib.datasets.series_choice import (
     volumes_among,
 )
 from MultiModalSegLib.io.dicom.headers import Index, damaged, index_of
-from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.messages import InputError, Note, require
 
 LEFT_OUT = "none"  # in --series, for an input not to use
 
@@ -48,7 +48,7 @@ def cases_in_dicom(source: Path, task: Task, hints: Hints, required: bool) -> li
     return cases
 
 
-def series_given_as(name: str, source: Path, task: Task, hints: Hints) -> tuple[Series, str]:
+def series_given_as(name: str, source: Path, task: Task, hints: Hints) -> tuple[Series, Note]:
     """The user's word counts where there is only one volume; among several, the tags decide."""
     index = _index(source)
     _require_series(source, index)
@@ -134,5 +134,5 @@ def _case(name: str, exam: Sequence[Series], index: Index, task: Task, hints: Hi
         _require_intact(one, index)
     notes = [choices[key][1] for key in series]
     if unused := [one.title for one in exam if all(one is not taken for taken in series.values())]:
-        notes.append(f"Not used: {'; '.join(unused)}.")
+        notes.append(Note(f"Not used: {'; '.join(unused)}."))
     return Case(name, {key: one.place for key, one in series.items()}, series=series, notes=tuple(notes))

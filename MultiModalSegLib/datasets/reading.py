@@ -18,7 +18,7 @@ from MultiModalSegLib.datasets.channels import SKIPPED, order_remedy
 from MultiModalSegLib.io import nifti
 from MultiModalSegLib.io.formats import ending_of
 from MultiModalSegLib.io.images import read_header, read_labels, read_volumes, several_volumes
-from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.messages import InputError, Note, require
 
 _MOST_LABELS = 16
 
@@ -90,7 +90,7 @@ def _has_few_values(voxels: np.ndarray) -> bool:
 class StoredScan:
     volume: Volume
     source: str  # what to call it in a message
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def read_scans(case: Case, task: Task, names: Sequence[str]) -> dict[str, StoredScan]:
@@ -121,7 +121,7 @@ def _from_file(path: Path, names: Sequence[str], order: Order, task: Task) -> di
     volumes = read_volumes(path)
     is_nifti = ending_of(path.name) in nifti.NIFTI_ENDINGS
     placement = nifti.placement_note(path, volumes[0].grid) if is_nifti else None
-    notes: tuple[str, ...] = (placement,) if placement else ()
+    notes: tuple[Note, ...] = (Note(placement),) if placement else ()
     if count == 1:
         return dict.fromkeys(names, StoredScan(_usable(volumes[0], str(path)), str(path), notes))
     sources = [f"volume {index + 1} of {path}" for index in range(count)]
@@ -134,7 +134,9 @@ def _from_file(path: Path, names: Sequence[str], order: Order, task: Task) -> di
         f"{path} holds {count} volumes, and it is not sure which of them is {', '.join(names)}. "
         f"{order_remedy(task)} If they are phases, save one in a file of its own.",
     )
-    notes += (f"The volumes of {path.name} were taken as {', '.join(n or SKIPPED for n in order)}{how}.",)
+    notes += (
+        Note(f"The volumes of {path.name} were taken as {', '.join(n or SKIPPED for n in order)}{how}."),
+    )
     indices = {name: order.index(name) for name in names}
     return {
         name: StoredScan(_usable(volumes[i], sources[i]), sources[i], notes) for name, i in indices.items()

@@ -8,7 +8,7 @@ from MultiModalSegLib.data.declaration import declarations, input_function, moda
 from MultiModalSegLib.data.series import FEWEST_SLICES, Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.names import recognise_input
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note
 
 _NOT_ANATOMY_TYPES = {"LOCALIZER", "P", "PHASE", "ADC", "DIFFUSION", "PERFUSION", "SUB", "SUBTRACTION", "MIP"}
 _NOT_ANATOMY = re.compile(
@@ -46,7 +46,7 @@ def is_of_other_anatomy(series: Series, task: Task) -> bool:
 
 def chosen(
     name: str, candidates: Sequence[Series], wish: str | None, exam: Sequence[Series]
-) -> tuple[Series, str]:
+) -> tuple[Series, Note]:
     """The series for an input and a note that says so. `wish` picks from the whole exam."""
     if wish:
         candidates = [one for one in exam if wish.lower() == one.key] or [
@@ -62,9 +62,10 @@ def chosen(
     if len(best) > 1:
         kind = "phases" if all(one.phase for one in best) else "series"
         raise InputError(f"{len(best)} {kind} in {best[0].place} could be {name}. {remedy(name, best)}")
-    others = ", ".join(one.key for one in candidates if one is not best[0])
-    passed_over = f", in preference to {others} (--series {name}=NUMBER changes that)" if others else ""
-    return best[0], f"{name}: {best[0].title}{passed_over}."
+    if others := ", ".join(one.key for one in candidates if one is not best[0]):
+        cause = f"{name}: {best[0].title}, in preference to {others}."
+        return best[0], Note(cause, option="series", example=f"{name}=NUMBER")
+    return best[0], Note(f"{name}: {best[0].title}.")
 
 
 def remedy(name: str, series: Sequence[Series]) -> str:

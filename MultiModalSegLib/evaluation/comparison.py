@@ -5,6 +5,7 @@ from pathlib import Path
 
 from MultiModalSegLib.evaluation.metrics import Metric, Row
 from MultiModalSegLib.labels.labelling import Interpretation
+from MultiModalSegLib.messages import Failure, Note
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Entry:
     device: str | None = None
     resumed: bool = False
     trained_on: bool | None = None  # None where that cannot be known
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     error_map: Path | None = None
 
 
@@ -39,13 +40,6 @@ class ComparedCase:
 
 
 @dataclass(frozen=True)
-class Setback:
-    case: str
-    model: str | None  # None where the whole case failed
-    message: str
-
-
-@dataclass(frozen=True)
 class Comparison:
     contenders: tuple[Entrant, ...]
     metrics: tuple[Metric, ...]
@@ -55,5 +49,5 @@ class Comparison:
     tests: list[Row]
     agreement: list[Row]
     agreement_summary: list[Row]
-    failures: tuple[Setback, ...]
+    failures: tuple[Failure, ...]
     files: dict[str, Path]

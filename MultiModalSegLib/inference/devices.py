@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 import psutil
 import torch
 
-from MultiModalSegLib.messages import InputError, main_memory_ran_out, out_of_memory
+from MultiModalSegLib.messages import InputError, Note, main_memory_ran_out, out_of_memory
 from MultiModalSegLib.progress import Reporter
 
 CPU = torch.device("cpu")
@@ -28,7 +28,7 @@ def choose_device(name: str, reporter: Reporter) -> torch.device:
         return CPU
     device = torch.device("cuda" if torch.cuda.is_available() else "mps")
     if fault := _fault_of(device):
-        reporter.notice(f"The GPU cannot be used ({fault}), so the CPU is used.")
+        reporter.notice(Note(f"The GPU cannot be used ({fault}), so the CPU is used."))
         return CPU
     return device
 
@@ -77,7 +77,7 @@ def cpu_in_place_of(full: torch.device, reporter: Reporter) -> torch.device:
     """Where to go on once a device has run out of memory."""
     if full == CPU:
         raise out_of_memory()
-    reporter.notice("The GPU ran out of memory, so the CPU is used.")
+    reporter.notice(Note("The GPU ran out of memory, so the CPU is used."))
     return CPU
 
 

@@ -8,7 +8,7 @@ import torch
 
 from MultiModalSegLib.data.declaration import Declaration, declarations
 from MultiModalSegLib.data.exam import Exam
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import Note, require
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
 from MultiModalSegLib.models.spec import Design
 from MultiModalSegLib.progress import Reporter
@@ -66,4 +66,4 @@ def _on_first_grid(exam: Exam, transforms: Mapping[str, sitk.Transform | None], 
             "Register them first.",
         )
     matrices = {name: matrix_of(transform) for name, transform in transforms.items() if transform}
-    return replace(exam, scans=scans, transforms=matrices, notes=(*exam.notes, note))
+    return replace(exam, scans=scans, transforms=matrices, notes=(*exam.notes, Note(note)))

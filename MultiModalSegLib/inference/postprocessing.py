@@ -7,12 +7,13 @@ from scipy import ndimage
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Box, bounding_box
 from MultiModalSegLib.inference.probabilities import Probabilities
+from MultiModalSegLib.messages import Note
 from MultiModalSegLib.models.spec import Postprocessing
 
 _TOUCHING = np.ones((3, 3, 3), bool)
 
 
-def clean(probabilities: Probabilities, settings: Postprocessing, undivided: bool) -> list[str]:
+def clean(probabilities: Probabilities, settings: Postprocessing, undivided: bool) -> list[Note]:
     """Change `probabilities` in place, and say what went."""
     notes, voxel_ml = [], probabilities.grid.voxel_ml
     if settings.one_piece_each:
@@ -27,7 +28,7 @@ def clean(probabilities: Probabilities, settings: Postprocessing, undivided: boo
                 f"{len(gone)} speck(s) of {name} under {ml:g} ml, {sum(gone):.3f} ml in all, count as the "
                 "tissue around them."
             )
-    return notes
+    return list(map(Note, notes))
 
 
 def _remove_strays(probabilities: Probabilities, settings: Postprocessing, voxel_ml: float) -> list[float]:

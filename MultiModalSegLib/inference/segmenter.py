@@ -19,7 +19,7 @@ from MultiModalSegLib.inference.postprocessing import clean
 from MultiModalSegLib.inference.predictor import Work, predictor_for
 from MultiModalSegLib.inference.probabilities import Probabilities, mean
 from MultiModalSegLib.inference.uncertainty import disagreement, percent_on_scan
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import Note, require
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import common_task, require_suitable
 from MultiModalSegLib.progress import Reporter
@@ -31,7 +31,7 @@ class Segmentation:
     labels: Volume
     structures: tuple[Structure, ...]  # those that were looked for
     device: str
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     exam: Exam  # as the models saw it
     uncertainty: Volume | None = None  # in percentage points
 
@@ -123,10 +123,10 @@ def _predicted(
     return replace(kept, values=kept.values.clone()), device
 
 
-def _notes(exam: Exam, task: Task, found: bool) -> Iterator[str]:
+def _notes(exam: Exam, task: Task, found: bool) -> Iterator[Note]:
     if not found:
-        yield "Nothing was found: the segmentation is empty."
+        yield Note("Nothing was found: the segmentation is empty.", code="empty")
     elif undivided := task.undivided_given(exam.scans):
         missing = next(item.title for item in task.inputs if item.name == undivided.without)
         parts = ", ".join(task.parts(undivided.region))
-        yield f"Without {missing}, {parts} cannot be told apart; they are given as one segment."
+        yield Note(f"Without {missing}, {parts} cannot be told apart; they are given as one segment.")

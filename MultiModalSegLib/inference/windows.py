@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from MultiModalSegLib.inference import devices
+from MultiModalSegLib.messages import Note
 from MultiModalSegLib.models.spec import Window
 from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.progress import Reporter
@@ -44,7 +45,7 @@ def run_network(
         where = "computer" if full == devices.CPU else "GPU"
         most_voxels = min(math.prod(window.size_zyx), most_voxels) // 2
         if most_voxels >= _SMALLEST_WINDOW_VOXELS and not fixed:
-            reporter.notice(f"The {where} ran out of memory, so smaller windows are used.")
+            reporter.notice(Note(f"The {where} ran out of memory, so smaller windows are used."))
         else:
             device = devices.cpu_in_place_of(full, reporter)
             most_voxels = _affordable_voxels(network, device)

@@ -5,7 +5,7 @@ from http.client import HTTPException, IncompleteRead
 from pathlib import Path
 from urllib.request import urlopen
 
-from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.progress import Reporter
 
 _PATIENCE_SECONDS = 60
@@ -14,7 +14,7 @@ _CHUNK_BYTES = 2**20
 
 def download(base_url: str, files: Sequence[str], folder: Path, reporter: Reporter) -> None:
     require(base_url.startswith(("https://", "http://")), f"{base_url} is not a web address.", "Check --url.")
-    reporter.notice(f"Downloading from {base_url}")
+    reporter.notice(Note(f"Downloading from {base_url}"))
     for index, name in enumerate(files):
         url = f"{base_url.rstrip('/')}/{name}"
         try:

@@ -22,6 +22,7 @@ from MultiModalSegLib.evaluation.statistics import (
     with_best,
 )
 from MultiModalSegLib.labels.labelling import digest
+from MultiModalSegLib.messages import unworded
 from MultiModalSegLib.reports.figures import box_plots, png_of
 from MultiModalSegLib.storage import whole_or_nothing
 
@@ -59,6 +60,7 @@ def write_report(target: Path, comparison: Comparison, worst_cases: Mapping[str,
     )
     page = environment.from_string(template).render(
         comparison=comparison,
+        unworded=unworded,
         version=__version__,
         seen=sorted(seen),
         unreferenced=[case.case for case in comparison.cases if not case.reference],

@@ -9,7 +9,7 @@ from MultiModalSegLib.data.declaration import is_builtin
 from MultiModalSegLib.evaluation.scoring import score_label_maps
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.segmenter import segment_exam
-from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.spec import ModelSpec, Score
 from MultiModalSegLib.progress import SILENT, Reporter
@@ -28,7 +28,7 @@ def card_scores(model: Model, run: Run, reporter: Reporter) -> tuple[Score, ...]
         kind = "Out-of-fold" if len(model.spec.members) > 1 else "Held-out"
         trials += [(kind, alone, item) for item in run.setup.test_cases(number)]
 
-    def score_share() -> tuple[list[CaseScore], list[str]]:
+    def score_share() -> tuple[list[CaseScore], list[Note]]:
         scores, notices, own = [], [], run.processes.share(trials)
         for index, (kind, scored, item) in enumerate(own):
             reporter.progress(f"Scoring {item.case.name}", index / len(own))
@@ -36,7 +36,9 @@ def card_scores(model: Model, run: Run, reporter: Reporter) -> tuple[Score, ...]
             try:
                 scores += _case_scores(kind, scored, item, run)
             except InputError as error:  # a case that cannot be scored must not cost the trained model
-                notices.append(f"{item.case.name} is left out of the scores. {error}")
+                notices += [
+                    note.prefixed(f"{item.case.name} is left out of the scores. ") for note in error.notes
+                ]
         return scores, notices
 
     dices = defaultdict(list)

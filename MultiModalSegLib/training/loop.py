@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from MultiModalSegLib.distributed import SINGLE_PROCESS, ProcessGroup
 from MultiModalSegLib.inference import devices
-from MultiModalSegLib.messages import FileInUseError, InputError, require
+from MultiModalSegLib.messages import FileInUseError, InputError, Note, require
 from MultiModalSegLib.models.weights import build_network
 from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.progress import Reporter
@@ -205,7 +205,7 @@ class Trainer:
         except FileInUseError:
             self._saved = time.monotonic()
             if not self._told_in_use:
-                reporter.notice(f"{self.checkpoint} is open in another program, so it is saved later.")
+                reporter.notice(Note(f"{self.checkpoint} is open in another program, so it is saved later."))
             self._told_in_use = True
 
     def _check(self) -> None:

@@ -2,23 +2,16 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from MultiModalSegLib.datasets.lists import case_key, read_case_list
 from MultiModalSegLib.labels.conventions import Convention, UnsettledConvention
-from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.messages import Failure, InputError, Note, require
 from MultiModalSegLib.progress import Reporter
 
 CaseList = str | Path | Sequence[str]  # names, or a file that lists them
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Failure:
-    case: str
-    message: str
 
 
 def selected(names: Collection[str], wanted: CaseList | None, reporter: Reporter) -> list[str]:
@@ -29,7 +22,7 @@ def selected(names: Collection[str], wanted: CaseList | None, reporter: Reporter
     keys, known = set(map(case_key, listed)), set(map(case_key, names))
     require(keys & known, f"None of the cases in {wanted} was found.", "Check --cases.")
     if unknown := [name for name in listed if case_key(name) not in known]:
-        reporter.notice(f"Listed in --cases, but not found: {', '.join(unknown)}.")
+        reporter.notice(Note(f"Listed in --cases, but not found: {', '.join(unknown)}."))
     return [name for name in names if case_key(name) in keys]
 
 
@@ -59,10 +52,10 @@ def score_cohort(
     again = [name for name in names if settled and isinstance(outcomes[name], UnsettledConvention)]
     outcomes.update(zip(again, mapper(attempt, again), strict=True))
     failures = [
-        Failure(name, str(error)) for name, error in outcomes.items() if isinstance(error, InputError)
+        Failure(name, error.notes) for name, error in outcomes.items() if isinstance(error, InputError)
     ]
     done = {name: outcome for name, outcome in outcomes.items() if not isinstance(outcome, InputError)}
     if not done:
-        others = f" None of the other {len(names) - 1} case(s) could be scored either." * (len(names) > 1)
-        raise InputError(failures[0].message + others)
+        others = Note(f"None of the other {len(names) - 1} case(s) could be scored either.", level="error")
+        raise InputError.of([*failures[0].notes, others] if len(names) > 1 else failures[0].notes)
     return done, failures

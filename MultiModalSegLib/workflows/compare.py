@@ -13,18 +13,18 @@ from MultiModalSegLib.datasets.label_folders import Likeness
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.datasets.reading import read_scans
 from MultiModalSegLib.distributed import join_processes, launched_processes
-from MultiModalSegLib.evaluation.comparison import Comparison, Setback
+from MultiModalSegLib.evaluation.comparison import Comparison
 from MultiModalSegLib.evaluation.metrics import METRICS, Row
 from MultiModalSegLib.evaluation.statistics import defined, grouped, paired_tests, summarise, with_best
 from MultiModalSegLib.io.results import is_result
 from MultiModalSegLib.io.tables import write_csv
 from MultiModalSegLib.labels.choices import LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
-from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.messages import Failure, InputError, require
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace, write_json
-from MultiModalSegLib.workflows.cohorts import CaseList, Failure, list_file, score_cohort, selected
+from MultiModalSegLib.workflows.cohorts import CaseList, list_file, score_cohort, selected
 from MultiModalSegLib.workflows.comparison.cases import (
     FOLDERS,
     CaseScores,
@@ -184,7 +184,6 @@ def _gathered(
     rows = [row for scores in done for row in scores.rows]
     agreement = [row for scores in done for row in scores.agreement]
     entrants = tuple(contender.entrant for contender in contenders)
-    setbacks = [Setback(failure.case, None, failure.message) for failure in failures]
     return Comparison(
         contenders=entrants,
         metrics=tuple(
@@ -196,7 +195,7 @@ def _gathered(
         tests=paired_tests(rows, entrants),
         agreement=agreement,
         agreement_summary=summarise(agreement, "model", "other", "structure"),
-        failures=(*setbacks, *(failure for scores in done for failure in scores.failures)),
+        failures=(*failures, *(failure for scores in done for failure in scores.failures)),
         files={},
     )
 

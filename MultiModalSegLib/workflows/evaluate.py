@@ -19,10 +19,10 @@ from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.labels.labelling import Interpretation
 from MultiModalSegLib.labels.matching import match_prediction, match_reference
 from MultiModalSegLib.labels.reading import read_segments
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import Failure, require
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace, write_json
-from MultiModalSegLib.workflows.cohorts import CaseList, Failure, list_file, score_cohort, selected
+from MultiModalSegLib.workflows.cohorts import CaseList, list_file, score_cohort, selected
 
 PREDICTION = "prediction"
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.measures.volumes import StructureVolume
-from MultiModalSegLib.messages import InputError
-from MultiModalSegLib.workflows.cohorts import Failure
+from MultiModalSegLib.messages import Failure, InputError, Note
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class SegmentedCase:
     seconds: float
     volumes: tuple[StructureVolume, ...]
     centre_lps_mm: tuple[float, ...] | None
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     labels: Volume | None  # kept for a single case; a cohort's would fill the memory
 
 

@@ -13,14 +13,13 @@ from MultiModalSegLib.distributed import join_processes
 from MultiModalSegLib.inference.open_exam import LastExam, OpenExam
 from MultiModalSegLib.io.formats import ending_of
 from MultiModalSegLib.io.results import check_output_name, is_seg, refuse_to_replace_foreign
-from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.messages import Failure, InputError, require
 from MultiModalSegLib.models.catalogue import default_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import is_ensemble
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace
-from MultiModalSegLib.workflows.cohorts import Failure
 from MultiModalSegLib.workflows.inputs import Inputs, find_models, task_and_cases, task_of
 from MultiModalSegLib.workflows.results import SegmentedCase, SegmentResult
 
@@ -87,7 +86,7 @@ def segment(
             try:
                 return replace(segment_case(case, outputs[index], settings, share), labels=None)
             except InputError as error:
-                return Failure(case.name, str(error))
+                return Failure(case.name, error.notes)
 
         outcomes = processes.map(attempt, range(len(cases)))
     return SegmentResult(

@@ -17,7 +17,7 @@ from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.segmenter import Segmentation, segment_exam
 from MultiModalSegLib.io.results import is_seg, seg_source, write_labels, write_uncertainty
 from MultiModalSegLib.measures.volumes import centre_of_finding_lps_mm, structure_volumes
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.progress import Reporter
@@ -95,7 +95,9 @@ def save_segmentation(
     write_labels(result.labels, path, models[0].spec.task, result.structures, algorithm, scan)
 
 
-def _seg_notes(series: Series) -> list[str]:
+def _seg_notes(series: Series) -> list[Note]:
     if all(one.uid for one in series.slices):
         return []
-    return ["The series' UIDs are blank, so viewers can place the DICOM SEG but not link it to the series."]
+    return [
+        Note("The series' UIDs are blank, so viewers can place the DICOM SEG but not link it to the series.")
+    ]

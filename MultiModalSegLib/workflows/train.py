@@ -13,7 +13,7 @@ from MultiModalSegLib.data.task import Structure
 from MultiModalSegLib.datasets.lists import read_case_list
 from MultiModalSegLib.distributed import join_processes
 from MultiModalSegLib.inference.devices import choose_device
-from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model, open_model, write_description
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
@@ -58,7 +58,7 @@ def train(
             held.callback(save_curves, folder)
         means = hardware_of(where, processes.size)
         setup = processes.on_leader(lambda: set_up(request, means, folder, supervisor.part(0, 0.01)))
-        supervisor.notice(describe_plan(setup))
+        supervisor.notice(Note(describe_plan(setup)))
         run = Run(setup, folder, where, processes, request.minutes, lambda: supervisor.seconds)
         trainer = train_nnunet if setup.recipe.network.name == NNUNET else train_ensemble
         _finish(trainer(run, supervisor.part(0.01, 0.98)), run, target, supervisor.part(0.98, 1))

@@ -22,7 +22,7 @@ def whole_tumour_dice(cases: list[Path], sequences: tuple[str, ...], model: str)
                 file_of(cohort / case.name, name).symlink_to(file_of(case, name).resolve())
         result = compare(cohort, Path(folder, "report"), models=model, members=False, report=False)
     if result.failures:
-        raise SystemExit(result.failures[0].message)
+        raise SystemExit(result.failures[0].text())
     return fmean(row["dice"] for row in result.rows if row["structure"] == "WT")
 
 

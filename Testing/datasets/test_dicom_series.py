@@ -114,8 +114,8 @@ def test_a_mixed_exam_is_sorted_and_the_choice_shown(tmp_path):
     assert numbers(case) == {"t1": "2", "t2": "3", "flair": "4", "t1ce": "5"}
     exam = read_exam(case, BRAIN)
     assert np.array_equal(stored(exam, "flair"), noise(4).voxels_zyx)
-    assert exam.notes[0].startswith('t1ce: series 5 "AX SE" (MR, 8 slices), in preference to 6')
-    assert "ep2d_diff" in exam.notes[-1]
+    assert exam.notes[0].cause.startswith('t1ce: series 5 "AX SE" (MR, 8 slices), in preference to 6')
+    assert "ep2d_diff" in exam.notes[-1].cause
     assert np.array_equal(stored(exam_of({"t2": tmp_path})), noise(3).voxels_zyx)
     assert np.array_equal(stored(exam_of({"t2": case.series["t2"].files[2]})), noise(3).voxels_zyx)
 
@@ -207,7 +207,7 @@ def test_one_missing_slice_is_filled_and_more_are_named(tmp_path):
     assert exam.grid.matches(volume.grid)
     assert np.array_equal(stored(exam)[5:], volume.voxels_zyx[5:])
     assert np.allclose(stored(exam)[4], volume.voxels_zyx[[3, 5]].mean(axis=0), atol=1)
-    assert "lacks 1 slice" in exam.notes[-1]
+    assert "lacks 1 slice" in exam.notes[-1].cause
     files[5].unlink()
     with pytest.raises(InputError, match="missing 2 slice"):
         exam_of(tmp_path)
@@ -236,7 +236,7 @@ def test_gantry_tilt_leaves_the_anatomy_in_its_place(tmp_path, lean):
     assert np.allclose(axes.T @ axes, np.eye(3), atol=1e-4)
     found = exam.grid.to_lps_mm(np.array(ndimage.center_of_mass(stored(exam))))
     assert np.allclose(found, tilted.to_lps_mm(spot), atol=0.05)
-    assert "tilt of 12.6 degrees" in exam.notes[-1]
+    assert "tilt of 12.6 degrees" in exam.notes[-1].cause
 
 
 def test_phases_are_offered_where_tags_tell_them_apart_and_named_where_not(tmp_path):

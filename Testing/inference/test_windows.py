@@ -44,7 +44,7 @@ def test_too_little_memory_gives_smaller_windows_and_says_so():
     notices = Notices()
     logits, _ = windows.run_network(Doubler(most_voxels=500_000), IMAGES, 0, devices.CPU, notices)
     assert torch.allclose(logits, IMAGES * 2, atol=0.01)
-    assert "smaller windows" in notices[0]
+    assert "smaller windows" in notices[0].cause
 
 
 def test_a_full_gpu_hands_over_to_the_cpu():
@@ -52,8 +52,8 @@ def test_a_full_gpu_hands_over_to_the_cpu():
     logits, device = windows.run_network(Doubler(), IMAGES, 0, torch.device("meta"), notices)
     assert device == devices.CPU
     assert torch.allclose(logits, IMAGES * 2, atol=0.01)
-    assert "smaller windows" in notices[0]
-    assert "CPU is used" in notices[-1]
+    assert "smaller windows" in notices[0].cause
+    assert "CPU is used" in notices[-1].cause
 
 
 def test_no_memory_at_all_is_a_plain_error():

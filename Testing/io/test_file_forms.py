@@ -72,7 +72,7 @@ def test_a_real_4d_file_is_ordered_by_its_contrasts_only_if_sure(shared_data, tm
     assert all(
         np.array_equal(exam.scans[name].voxels_zyx, scans[name].upright().voxels_zyx) for name in scans
     )
-    assert "t2, t1ce, flair, t1, going by their tissue contrasts" in exam.notes[0]
+    assert "t2, t1ce, flair, t1, going by their tissue contrasts" in exam.notes[0].cause
     with pytest.raises(InputError, match="--order"):
         exam_of(stack(tmp_path / "b.nii", [scans[name] for name in ("t2", "t1", "flair", "t1")]))
 
@@ -110,7 +110,7 @@ def test_a_result_lies_on_an_odd_header_in_any_reader(tmp_path, capfd, sform, qf
     scan, result = nifti(tmp_path / "a.nii.gz", sform=sform, qform=qform, order=order), tmp_path / "b.NII.GZ"
     task, (case,) = task_and_cases({"ct": scan}, None, None)
     exam = read_exam(case, task)
-    assert [note in text for text in exam.notes] == [True] * bool(note)
+    assert [note in text.cause for text in exam.notes] == [True] * bool(note)
     labels = Volume((noise().voxels_zyx % 8).astype(np.uint8), exam.grid)
     write_labels(labels, result, task, task.structures, "test", case.grid_source(task))
     assert np.array_equal(nibabel.load(result).affine, nibabel.load(scan).affine)

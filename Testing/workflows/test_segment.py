@@ -73,7 +73,7 @@ def test_without_t1ce_the_tumour_is_not_subdivided(plain, synthetic_files, tmp_p
     result = segment({name: synthetic_files[name] for name in ("t2", "flair")}, tmp_path / "out.seg.nrrd")
     assert set(np.unique(result.labels)) == {0, 5}
     assert dice(result.labels > 0, plain.labels > 0) > 0.85
-    assert "Without T1 with contrast" in result.cases[0].notes[0]
+    assert "Without T1 with contrast" in result.cases[0].notes[0].cause
     assert sitk.ReadImage(tmp_path / "out.seg.nrrd").GetMetaData("Segment0_Name") == "Tumour, not subdivided"
 
 

@@ -154,7 +154,7 @@ def test_training_goes_on_while_another_program_holds_the_checkpoint(data, tmp_p
         train(data, tmp_path / "m", settings=QUICK, reporter=(backup := Backup()))
     assert backup.step_on_disk == 2
     assert read_state(tmp_path / CHECKPOINT).step == QUICK["steps"]
-    assert sum("open in another program" in notice for notice in backup) == 1
+    assert sum("open in another program" in notice.cause for notice in backup) == 1
 
 
 def test_watching_the_validation_cases_leaves_the_weights_alone(data, tmp_path, monkeypatch):

@@ -62,8 +62,7 @@ class CaseLoader:
 
     def _attempt(self, load: Callable[[], Sequence[str]]) -> None:
         try:
-            notes = "\n".join(load())
-            self._status.show_idle(re.sub(r" \(--series .*? changes that\)", "", notes))
+            self._status.show_idle("\n".join(load()))
         except _Cancelled:
             self._status.show_idle()
         except (InputError, OSError) as error:

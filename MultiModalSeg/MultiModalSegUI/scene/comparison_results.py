@@ -135,14 +135,14 @@ def notes_on(value: Value) -> Iterator[str]:
         yield f"{unscored} case(s) have no reference, and are only in the agreement table."
     for failure in value["failures"]:
         about = filter(None, (failure["case"] if len(cases) > 1 else "", failure["model"]))
-        yield f"No result for {', '.join(about) or failure['case']}: {failure['message']}"
+        yield f"No result for {', '.join(about) or failure['case']}: {failure['notes'][0]['cause']}"
     entries = [entry for case in cases for entry in case["entries"]]
     for (name,), own in grouped(entries, "model").items():
         if seen := sum(bool(entry["trained_on"]) for entry in own):
             which = f"{seen} of these cases" if len(cases) > 1 else "this case"
             yield f"{name} was trained on {which}, which flatters it."
         if len(cases) == 1:
-            yield from (f"{name}: {note}" for note in own[0]["notes"])
+            yield from (f"{name}: {note['cause']}" for note in own[0]["notes"])
     for reading in (reading for case in cases for reading in case["readings"]):
         yield from (f"{reading['source']}: {note}" for note in reading["notes"])
 

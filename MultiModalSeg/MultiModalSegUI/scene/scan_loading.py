@@ -9,7 +9,7 @@ from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.names import parse_name
 from MultiModalSegLib.io.formats import stem_of
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, unworded
 
 from . import studies
 from .geometry import FLIP_LPS_RAS
@@ -53,7 +53,7 @@ def add_case(case: Case, task: Task) -> tuple[dict[str, Any], list[str]]:
         volume.SetAttribute(studies.INPUT, name)
         tree.CreateItem(study, volume)
     notes = (*case.notes, *(note for scan in scans.values() for note in scan.notes))
-    return volumes, list(dict.fromkeys(notes))
+    return volumes, [note.text(unworded) for note in dict.fromkeys(notes)]
 
 
 def _node_name(case: Case, name: str, task: Task) -> str:

@@ -27,7 +27,7 @@ summary     [{model, structure, cases, <metric>_mean, _sd, _median, _undefined..
 tests       [{metric, structure, model, other, cases, left_out, median_difference, p, p_holm}]
 agreement   [{case, model, other, structure, <metric>..., worst_lps_mm}] for cases without a reference, with
             `other` in the reference's place; `agreement_summary` is to them as `summary` is to `rows`.
-failures    [{case, model, message}]; `model` is null where the whole case failed. Any makes the exit code 2.
+failures    [{case, model, notes}]; `model` is null where the whole case failed. Any makes the exit code 2.
 files       the tables and the report by name, such as "scores.csv" and "report.html".
 """
 
@@ -39,6 +39,7 @@ from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.text import (
     BAD_INPUT,
     CommandResult,
+    as_flag,
     case_table,
     failures_text,
     readings_text,
@@ -108,7 +109,7 @@ def _describe(result: "Comparison") -> str:
             text = case_table(rows, *keys) if len(result.cases) == 1 else summary_table(summary, *keys)
             paragraphs.append(f"{heading}:\n{text}")
     remarks = [  # what all contenders share is about the scans, such as the series that were taken
-        f"{case.case}: {note}"
+        f"{case.case}: {note.text(as_flag)}"
         for case in result.cases
         if (noted := [entry.notes for entry in case.entries if entry.device])
         for note in noted[0]
@@ -120,7 +121,6 @@ def _describe(result: "Comparison") -> str:
         if seen and not contender.member_of:
             remarks.append(f"{contender.name} was trained on {len(seen)} of these cases, which flatters it.")
     paragraphs += ["\n".join(remarks), "\n".join(f"Wrote {path}" for path in result.files.values())]
-    listed = [(", ".join(filter(None, (one.case, one.model))), one.message) for one in result.failures]
-    if listed:
-        paragraphs.append(failures_text(listed, "result(s) are missing"))
+    if result.failures:
+        paragraphs.append(failures_text(result.failures, "result(s) are missing"))
     return "\n\n".join(filter(None, paragraphs))

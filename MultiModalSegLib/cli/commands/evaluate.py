@@ -1,7 +1,7 @@
 """Score a segmentation against a reference, or a folder of them against a folder."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict, astuple
+from dataclasses import asdict
 
 from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.text import (
@@ -43,5 +43,5 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         HD95_DEFINITION,
     ]
     if result.failures:
-        paragraphs.append(failures_text(list(map(astuple, result.failures)), "case(s) could not be scored"))
+        paragraphs.append(failures_text(result.failures, "case(s) could not be scored"))
     return CommandResult("\n\n".join(paragraphs), asdict(result), BAD_INPUT if result.failures else 0)

@@ -1,11 +1,11 @@
 """Segment a brain tumour or a heart, in one case or a cohort."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict, astuple, replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from MultiModalSegLib.cli import options
-from MultiModalSegLib.cli.text import BAD_INPUT, CommandResult, failures_text, table
+from MultiModalSegLib.cli.text import BAD_INPUT, CommandResult, as_flag, failures_text, table
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import Reporter
 
@@ -64,9 +64,7 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     )
     paragraphs = [describe(case) for case in result.cases]
     if result.failures:
-        paragraphs.append(
-            failures_text(list(map(astuple, result.failures)), "case(s) could not be segmented")
-        )
+        paragraphs.append(failures_text(result.failures, "case(s) could not be segmented"))
     value = asdict(replace(result, cases=tuple(replace(case, labels=None) for case in result.cases)))
     return CommandResult("\n\n".join(paragraphs), value, BAD_INPUT if result.failures else 0)
 
@@ -74,4 +72,4 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
 def describe(case: "SegmentedCase") -> str:
     heading = f"{case.case}: {case.output} ({' + '.join(case.models)} on {case.device}, {case.seconds:.1f} s)"
     rows = [(f"  {volume.structure}", volume.title, f"{volume.ml:7.1f} ml") for volume in case.volumes]
-    return "\n".join([heading, table(rows), *case.notes])
+    return "\n".join([heading, table(rows), *(note.text(as_flag) for note in case.notes)])

@@ -19,7 +19,7 @@ from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.io.dicom.headers import reading
 from MultiModalSegLib.io.images import require_within_limit
 from MultiModalSegLib.io.quiet import quiet_libraries
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import Note, require
 
 _OFF_STEP = 0.15  # of the slice spacing: positions are stored rounded
 _WIDEST_GAP_MM = 6.0
@@ -34,10 +34,10 @@ class _Stack:
     grid: Grid
     planes: list[int]  # where each slice lies along the grid's first axis
     shifts_yx: np.ndarray | None  # of each slice within its plane, in pixels, if the gantry was tilted
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
-def read_series(series: Series) -> tuple[Volume, tuple[str, ...]]:
+def read_series(series: Series) -> tuple[Volume, tuple[Note, ...]]:
     """The volume, and notes on what had to be mended."""
     stack = _stack(series)
     require_within_limit(math.prod(stack.grid.shape_zyx), f"The {series}")
@@ -97,7 +97,7 @@ def _stack(series: Series) -> _Stack:
     matrix[:3, 3] = first.position_lps_mm + matrix[:3, 1:3] @ start_yx
     height, width = (series.acquisition.shape_yx + stop_yx - start_yx).astype(int).tolist()
     grid = Grid((planes[-1] + 1, height, width), matrix)
-    return _Stack(grid, planes, shifts - start_yx if tilted else None, tuple(notes))
+    return _Stack(grid, planes, shifts - start_yx if tilted else None, tuple(map(Note, notes)))
 
 
 def _planes(series: Series, heights_mm: np.ndarray) -> tuple[list[int], float]:

@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.models.importers.checkpoints import named_tensors, read_checkpoint
 from MultiModalSegLib.models.importers.nnunet_task import OWN_TASK, Meaning, meaning_of
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET, RESAMPLED, NnunetPipeline, require_nnunet
@@ -48,11 +48,15 @@ def import_nnunet(folder: Path, reporter: Reporter, meaning: Meaning | None = No
         ) from error
     if spec.task.name == OWN_TASK:
         reporter.notice(
-            f"The names in {folder / 'dataset.json'} are not those of a bundled task, so the model keeps its "
-            f"own labels. Give its scans with --input, as {', '.join(spec.task.input_names)}."
+            Note(
+                f"The names in {folder / 'dataset.json'} are not those of a bundled task, so the model "
+                f"keeps its own labels. Give its scans with --input, as {', '.join(spec.task.input_names)}."
+            )
         )
     if header["trainer_name"] != "nnUNetTrainer":
-        reporter.notice(f"The trainer {header['trainer_name']} is taken to have used the planned network.")
+        reporter.notice(
+            Note(f"The trainer {header['trainer_name']} is taken to have used the planned network.")
+        )
     network = build_network(spec.network, spec.task, spec.outputs)
     states = [fitted_state(network, state, path) for state, path in zip(stored, files, strict=True)]
     return UnsavedModel(spec, states, exact=True)
@@ -64,7 +68,9 @@ def _checkpoint_files(folder: Path, reporter: Reporter) -> list[Path]:
         numbered = sorted(folder.glob(f"fold_[0-9]*/{name}"), key=lambda path: (len(str(path)), path))
         if files := numbered or list(folder.glob(f"fold_all/{name}")):
             if name == _BEST_CHECKPOINT:
-                reporter.notice(f"No fold in {folder} has finished, so the best checkpoints so far are used.")
+                reporter.notice(
+                    Note(f"No fold in {folder} has finished, so the best checkpoints so far are used.")
+                )
             return files
     raise InputError(f"{folder} has no fold_*/{FINAL_CHECKPOINT}.", "Train a fold, or copy the whole folder.")
 

@@ -14,7 +14,7 @@ from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.postprocessing import keep_one_piece_each
 from MultiModalSegLib.inference.predictor import Work, predictor_for
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import Note, require
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.spatial.alignment import are_aligned, find_transforms
@@ -70,7 +70,11 @@ def strip_and_register(exam: Exam, device: torch.device, reporter: Reporter) -> 
         notes.append(f"The sequences were registered to {next(iter(scans))}.")
     matrices = {name: matrix_of(transform) for name, transform in transforms.items() if transform}
     return replace(
-        exam, scans=scans, mask=Volume(mask, grid), transforms=matrices, notes=(*exam.notes, *notes)
+        exam,
+        scans=scans,
+        mask=Volume(mask, grid),
+        transforms=matrices,
+        notes=(*exam.notes, *map(Note, notes)),
     )
 
 
@@ -83,7 +87,7 @@ def _told_from_heads(exam: Exam) -> tuple[Exam, list[str]]:
     }
     if cleared := {name: scan for name, scan in found.items() if scan}:
         note = f"Faint values around the stripped brain were set to 0 in {', '.join(cleared)}."
-        exam = replace(exam, scans=exam.scans | cleared, notes=(*exam.notes, note))
+        exam = replace(exam, scans=exam.scans | cleared, notes=(*exam.notes, Note(note)))
     return exam, [name for name in found if name not in cleared]
 
 
@@ -148,7 +152,7 @@ def _check_sequences(exam: Exam, brains: Mapping[str, MaskedScan]) -> None:
         exam.refuse(f"{found}. {'Swap them' if len(wrong) > 1 else 'Give it as what it is'}.")
 
 
-def _slab_notes(exam: Exam, brains: Mapping[str, MaskedScan]) -> Iterator[str]:
+def _slab_notes(exam: Exam, brains: Mapping[str, MaskedScan]) -> Iterator[Note]:
     volumes_ml = {name: _volume_ml(brain) for name, brain in brains.items()}
     for name, volume_ml in volumes_ml.items():
         if (share := volume_ml / max(volumes_ml.values())) < _SLAB_SHARE:
@@ -157,7 +161,7 @@ def _slab_notes(exam: Exam, brains: Mapping[str, MaskedScan]) -> Iterator[str]:
                 if exam.scans[name] is exam.first and not exam.on_one_grid
                 else "The result is less reliable beyond it."
             )
-            yield f"{name} shows only about {share:.0%} of the brain. {effect}"
+            yield Note(f"{name} shows only about {share:.0%} of the brain. {effect}")
 
 
 def _check_mask(exam: Exam, mask: np.ndarray, grid: Grid) -> None:

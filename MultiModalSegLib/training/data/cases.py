@@ -14,7 +14,7 @@ from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.datasets.folders import image_files
 from MultiModalSegLib.datasets.names import parse_name
 from MultiModalSegLib.labels.conventions import PLAIN, Convention, identify, named_convention, own_convention
-from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.data.examples import IGNORED
 from MultiModalSegLib.training.data.label_facts import LabelFacts, label_facts
@@ -88,7 +88,7 @@ def labelled_cases(
             cases.append(LabelledCase(case, own_convention(task), dataset, values))
     if not problems:
         labelled = f"labelled as {convention.title}" if is_builtin(task) else "with its own labels"
-        reporter.notice(f"{dataset}: {len(cases)} cases, {labelled}.")
+        reporter.notice(Note(f"{dataset}: {len(cases)} cases, {labelled}."))
     return cases, problems
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from MultiModalSegLib.datasets.lists import case_key
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import Note, require
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.data.cases import LabelledCase
 from MultiModalSegLib.training.data.survey import Surveyed
@@ -87,7 +87,7 @@ def with_copies_together(
         if original.patient in held_out:
             left_out.add(id(one))
             fate = "it is left out"
-        reporter.notice(f"{item.case.name} holds the same scan as {original.case.name}, so {fate}.")
+        reporter.notice(Note(f"{item.case.name} holds the same scan as {original.case.name}, so {fate}."))
     return [
         replace(one, item=replace(one.item, counted_as=counted_as[one.item.patient]))
         for one in cases

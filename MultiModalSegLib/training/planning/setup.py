@@ -8,7 +8,7 @@ from typing import Any
 
 from MultiModalSegLib.data.declaration import is_builtin
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import Note, require
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
 from MultiModalSegLib.models.weights import build_network
@@ -114,8 +114,10 @@ def _first_table(
         table |= inherited_tables(parent, task)
         if task != parent.task:
             reporter.notice(
-                f"The data's task ({task.title}) is not the model's ({parent.task.title}), so only the "
-                "layers that fit are taken over. If they are the same, give --convention."
+                Note(
+                    f"The data's task ({task.title}) is not the model's ({parent.task.title}), so only the "
+                    "layers that fit are taken over. If they are the same, give --convention."
+                )
             )
     return table | {"task": task}
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from MultiModalSegLib.distributed import ProcessGroup
+from MultiModalSegLib.messages import Note
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.data.cases import LabelledCase
@@ -70,7 +71,7 @@ class Run:
         least = _LEAST_SHARE * budget * to_do / len(setup.folds)
         if left < least:
             reporter.notice(
-                "Preparing and scoring leave too little of --minutes, so the run will take longer."
+                Note("Preparing and scoring leave too little of --minutes, so the run will take longer.")
             )
         return max(left, least)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note, unworded
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.storage import write_json
 from MultiModalSegLib.training.runs.folder import has_checkpoints
@@ -47,9 +47,9 @@ class Supervisor(Reporter):
         self._status = replace(self._status, stage=stage, fraction=fraction)
         self._caller.progress(stage, fraction)
 
-    def notice(self, message: str) -> None:
-        self._status = replace(self._status, notices=(*self._status.notices, message))
-        self._caller.notice(message)
+    def notice(self, note: Note) -> None:
+        self._status = replace(self._status, notices=(*self._status.notices, note.text(unworded)))
+        self._caller.notice(note)
 
     def stop_requested(self) -> bool:
         return self._signalled or self._caller.stop_requested() or (self._folder / STOP_FILE).exists()
@@ -67,10 +67,10 @@ class Supervisor(Reporter):
             self._status = replace(self._status, state="finished")
         except KeyboardInterrupt:
             self._status = replace(self._status, state="stopped")
-            self._caller.notice("Stopped. The same command resumes the run.")
+            self._caller.notice(Note("Stopped. The same command resumes the run."))
             raise
         except BaseException as error:
-            message = str(error) if isinstance(error, InputError) else repr(error)
+            message = error.text(unworded) if isinstance(error, InputError) else repr(error)
             self._status = replace(self._status, state="failed", message=message)
             raise
         finally:

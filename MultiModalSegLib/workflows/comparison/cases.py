@@ -12,7 +12,7 @@ from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.segments import Segments
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Volume
-from MultiModalSegLib.evaluation.comparison import ComparedCase, Entry, Setback
+from MultiModalSegLib.evaluation.comparison import ComparedCase, Entry
 from MultiModalSegLib.evaluation.error_maps import DISAGREEMENT, ERRORS, disagreement_map, error_map
 from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.evaluation.scoring import blank_rows, common_grid, score
@@ -22,7 +22,7 @@ from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.labels.labelling import Labelling
 from MultiModalSegLib.labels.matching import match_prediction, match_reference, match_unreferenced
 from MultiModalSegLib.labels.reading import read_segments
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import Failure, InputError
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.workflows.comparison.contenders import Contender, file_name
 
@@ -55,14 +55,14 @@ class Answers:
     reference: Labelling | None = None
     entries: dict[str, Entry] = field(default_factory=dict)
     labellings: dict[str, Labelling] = field(default_factory=dict)
-    failures: list[Setback] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
 
     @contextmanager
     def attempt(self, contender: str) -> Iterator[None]:
         try:
             yield
         except InputError as error:
-            self.failures.append(Setback(self.case, contender, str(error)))
+            self.failures.append(Failure(self.case, error.notes, contender))
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class CaseScores:
     compared: ComparedCase
     rows: list[Row]
     agreement: list[Row]
-    failures: list[Setback]
+    failures: list[Failure]
     convention: Convention | None
     used_matches: set[str]
 
@@ -113,7 +113,7 @@ def answers_to(
                 common_grid([other.segments, labelling.segments])  # refuses labels that lie elsewhere
             answers.labellings[name] = labelling
     if not answers.labellings:
-        raise InputError("\n".join(dict.fromkeys(failure.message for failure in answers.failures)))
+        raise InputError.of(note for failure in answers.failures for note in failure.notes)
     return answers
 
 

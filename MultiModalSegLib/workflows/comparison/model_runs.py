@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import asdict
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -15,10 +16,11 @@ from MultiModalSegLib.inference.devices import choose_device
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.predictor import predictor_for
 from MultiModalSegLib.inference.segmenter import segment_exam
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import common_task
 from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.schema import parse
 from MultiModalSegLib.storage import read_json, write_json
 from MultiModalSegLib.workflows.comparison.contenders import Contender
 from MultiModalSegLib.workflows.segment_case import save_segmentation
@@ -52,7 +54,10 @@ class ModelRunner:
         seconds = time.perf_counter() - started + exam.take_reused_seconds()
         save_segmentation(result, target, contender.models)
         record = {"key": key, "labels": _file_key(target), "seconds": seconds, "device": result.device}
-        record |= {"notes": result.notes, "trained_on": _trained_on(contender.models, scans)}
+        record |= {
+            "notes": list(map(asdict, result.notes)),
+            "trained_on": _trained_on(contender.models, scans),
+        }
         write_json(record_file, record)
         return _entry(contender, target, record, resumed=False)
 
@@ -92,7 +97,9 @@ class Scans:
 
 def _entry(contender: Contender, file: Path, record: dict, resumed: bool) -> Entry:
     seconds, device, trained_on, notes = (record[key] for key in ("seconds", "device", "trained_on", "notes"))
-    return Entry(contender.name, file, seconds, device, resumed, trained_on, tuple(notes))
+    return Entry(
+        contender.name, file, seconds, device, resumed, trained_on, parse(tuple[Note, ...], notes, file)
+    )
 
 
 def _trained_on(models: Iterable[Model], scans: Scans) -> bool | None:

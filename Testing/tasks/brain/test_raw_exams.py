@@ -40,7 +40,7 @@ def test_moved_thick_sequences_are_registered(real, tmp_path):
     result = segment(real | saved(changed, tmp_path))
     assert result.cases[0].labels.grid.matches(read_volume(real["t1ce"]).grid)
     assert whole_tumour_dice(result, segment(real).cases[0].labels) > 0.93
-    assert "registered" in result.cases[0].notes[0]
+    assert "registered" in result.cases[0].notes[0].cause
 
 
 def test_a_moved_sequence_on_the_same_grid_is_noticed(phantom, tmp_path):
@@ -90,8 +90,8 @@ def test_a_stripped_brain_amid_faint_values_is_not_taken_for_a_head(real, haze, 
             voxels += np.random.default_rng(0).normal(0, 5, voxels.shape)
         scans[name] = Volume(voxels, scan.grid)
     result = segment(saved(scans, tmp_path))
-    assert "Faint values" in result.cases[0].notes[0]
-    assert not any("skull" in note for note in result.cases[0].notes)
+    assert "Faint values" in result.cases[0].notes[0].cause
+    assert not any("skull" in note.cause for note in result.cases[0].notes)
     assert whole_tumour_dice(result, segment(files).cases[0].labels) > 0.95
 
 
@@ -116,8 +116,8 @@ def test_a_bright_head_that_a_spline_made_ring_is_no_ct(phantom, tmp_path):
 def test_a_first_scan_that_shows_part_of_the_brain_is_named(real, tmp_path):
     slab = read_volume(real["t1ce"]).cropped((slice(70, 120), slice(0, 240), slice(0, 240)))
     result = segment({"flair": real["flair"]} | saved({"t1ce": slab}, tmp_path))
-    assert "t1ce shows only" in result.cases[0].notes[0]
-    assert "missing from the labels" in result.cases[0].notes[0]
+    assert "t1ce shows only" in result.cases[0].notes[0].cause
+    assert "missing from the labels" in result.cases[0].notes[0].cause
 
 
 def test_a_region_of_interest_limits_the_result(synthetic_files):
@@ -157,7 +157,7 @@ def test_two_patients_are_refused(real, packed, tmp_path):
 def test_a_healthy_head_is_no_mistake(packed, tmp_path):
     result = segment(saved({"t1": packed("heads/ixi_221_HH")["t1"]}, tmp_path))
     assert not result.labels.any()
-    assert any("empty" in note for note in result.cases[0].notes)
+    assert any("empty" in note.cause for note in result.cases[0].notes)
 
 
 def test_a_chest_is_not_taken_for_a_head(shared_data, packed, tmp_path):
