@@ -97,7 +97,7 @@ def _exams(series: Sequence[Series]) -> list[list[Series]]:
     exams = defaultdict(list)
     for one in series:
         exams[one.acquisition.study, one.acquisition.patient].append(one)
-    return sorted(exams.values(), key=lambda exam: min(path for one in exam for path in one.files))
+    return sorted(exams.values(), key=lambda exam: min(path.parts for one in exam for path in one.files))
 
 
 def _names(root: Path, exams: Sequence[Sequence[Series]]) -> list[str]:

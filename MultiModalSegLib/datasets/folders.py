@@ -23,4 +23,4 @@ def _visible_files(folder: Path, deep: bool = True) -> list[Path]:
     for parent, folders, files in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if deep and not name.startswith((".", "__MACOSX"))]
         found += [Path(parent, name) for name in files if not name.startswith(".")]
-    return sorted(found)
+    return sorted(found, key=lambda path: path.parts)  # as on Linux; Windows orders paths without case

@@ -83,6 +83,7 @@ class WorkerProcess:
             if sys.platform == "win32":
                 command = ["taskkill", "/T", "/F", "/PID", str(self.pid)]
                 subprocess.run(command, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW)
+                self._process.kill()  # should taskkill fail, a launcher's child leaves when its input closes
             else:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(self.pid, signal.SIGKILL)
