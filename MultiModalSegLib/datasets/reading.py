@@ -15,9 +15,7 @@ from MultiModalSegLib.data.series import FEWEST_SLICES, Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.datasets.channels import SKIPPED, order_remedy
-from MultiModalSegLib.io import nifti
-from MultiModalSegLib.io.formats import ending_of
-from MultiModalSegLib.io.images import read_header, read_labels, read_volumes, several_volumes
+from MultiModalSegLib.io.images import placement_note, read_header, read_labels, read_volumes, several_volumes
 from MultiModalSegLib.messages import InputError, Note, require
 
 _MOST_LABELS = 16
@@ -119,8 +117,7 @@ def _from_file(path: Path, names: Sequence[str], order: Order, task: Task) -> di
     if count > 1 and len(task.streams[0]) == 1 and len(order) < 2:
         raise several_volumes(path, count)
     volumes = read_volumes(path)
-    is_nifti = ending_of(path.name) in nifti.NIFTI_ENDINGS
-    placement = nifti.placement_note(path, volumes[0].grid) if is_nifti else None
+    placement = placement_note(path, volumes[0].grid)
     notes: tuple[Note, ...] = (Note(placement),) if placement else ()
     if count == 1:
         return dict.fromkeys(names, StoredScan(_usable(volumes[0], str(path)), str(path), notes))

@@ -32,5 +32,9 @@ def ending_of(file_name: str) -> str | None:
     return next((ending for ending in ENDINGS if file_name.lower().endswith(ending)), None)
 
 
+def is_nifti(path: Path) -> bool:
+    return ending_of(path.name) in (".nii", ".nii.gz")
+
+
 def stem_of(file_name: str) -> str:
     return file_name[: len(file_name) - len(ending_of(file_name) or "")]

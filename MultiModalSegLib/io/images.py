@@ -5,16 +5,16 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
-from MultiModalSegLib.data.volume import Volume
-from MultiModalSegLib.io import nifti
-from MultiModalSegLib.io.formats import ENDINGS, ending_of
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.io.formats import ENDINGS, ending_of, is_nifti
 from MultiModalSegLib.io.quiet import quiet_libraries
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.spatial.itk import grid_of, to_image
 from MultiModalSegLib.storage import rename, whole_or_nothing
 
@@ -31,7 +31,7 @@ class Header:
 
 def read_header(path: Path) -> Header:
     with _reader(path) as reader:
-        return Header(_volume_count(reader), header_of(reader))
+        return Header(_volume_count(reader), _fields(reader))
 
 
 def require_within_limit(voxels: int, source: object) -> None:
@@ -39,24 +39,33 @@ def require_within_limit(voxels: int, source: object) -> None:
         raise InputError(f"{source} has {voxels:,} voxels; the limit is {MAX_VOXELS:,}.", "Crop it first.")
 
 
-def read_image(path: Path) -> sitk.Image:
-    """A 3D image with its header fields; its voxels may hold several values."""
-    with _reader(path) as reader:
-        _check_header(reader, path)
-        image = reader.Execute()
-    if math.prod(image.GetSize()[3:]) > 1:
-        raise several_volumes(path, math.prod(image.GetSize()[3:]))
-    return image
-
-
 def read_volumes(path: Path) -> list[Volume]:
-    """One for each step along a fourth axis, or each value in a voxel."""
+    """Read one volume for each step along a fourth axis, or each value in a voxel."""
     with _reader(path) as reader:
-        _check_header(reader, path)
-        if ending_of(path.name) not in nifti.NIFTI_ENDINGS:
+        require_within_limit(math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), path)
+        require(reader.GetDimension() >= 3, f"{path} is a single slice.", "Give the whole 3D scan.")
+        if not _is_for_nibabel(path):
             return _volumes_of(reader.Execute())
+    from MultiModalSegLib.io import nifti
+
+    if _fields(reader).get("ITK_sform_corrected") == "YES":
+        nifti.require_little_shear(path)
     grid = grid_of(reader)
     return [Volume(voxels, grid) for voxels in nifti.read_voxels(path, grid.shape_zyx, _volume_count(reader))]
+
+
+def placement_note(path: Path, grid: Grid) -> str | None:
+    """Say what is odd about the way a file's header places it on `grid`."""
+    if not _is_for_nibabel(path):
+        return None
+    from MultiModalSegLib.io import nifti
+
+    return nifti.placement_note(path, grid)
+
+
+def _is_for_nibabel(path: Path) -> bool:
+    """The panels show scans before any package is installed, and ITK alone does for that."""
+    return is_nifti(path) and find_spec("nibabel") is not None
 
 
 def read_volume(path: Path) -> Volume:
@@ -90,8 +99,8 @@ def read_labels(path: Path) -> tuple[Volume, dict[str, str]]:
     return Volume(labels, volume.grid), read_header(path).fields
 
 
-def header_of(image: sitk.Image | sitk.ImageFileReader) -> dict[str, str]:
-    return {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+def _fields(reader: sitk.ImageFileReader) -> dict[str, str]:
+    return {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
 
 
 def write_volume(
@@ -101,7 +110,7 @@ def write_volume(
     image = to_image(volume)
     for key, value in (header or {}).items():
         image.SetMetaData(key, value)
-    copies = scan and {ending_of(path.name), ending_of(scan.name)} <= set(nifti.NIFTI_ENDINGS)
+    copies = scan and is_nifti(scan) and _is_for_nibabel(path)
     with whole_or_nothing(path) as draft:
         # ITK knows only lower-case endings.
         plain = draft.with_name(f".volume{'.nii' if copies else ending_of(path.name)}")
@@ -111,7 +120,9 @@ def write_volume(
         except RuntimeError as error:
             raise OSError(str(error).strip().splitlines()[-1]) from error
         if scan and copies:
-            nifti.copy_placement(scan, plain, draft)
+            from MultiModalSegLib.io.nifti import copy_placement
+
+            copy_placement(scan, plain, draft)
         else:
             rename(plain, draft)
 
@@ -135,15 +146,6 @@ def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
         raise InputError(
             f"{path} is cut short, damaged or not a {ending} image.", "Copy or export it again."
         ) from error
-
-
-def _check_header(reader: sitk.ImageFileReader, path: Path) -> None:
-    require_within_limit(math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), path)
-    if reader.GetDimension() < 3:
-        raise InputError(f"{path} is a single slice.", "Give the whole 3D scan.")
-    is_nifti = ending_of(path.name) in nifti.NIFTI_ENDINGS
-    if is_nifti and header_of(reader).get("ITK_sform_corrected") == "YES":
-        nifti.require_little_shear(path)
 
 
 def _volume_count(reader: sitk.ImageFileReader) -> int:
