@@ -33,6 +33,7 @@ class Note:
     subject: str = ""  # the file, scan or structure that it is about
     option: str = ""  # the argument of the public call that carries out the remedy
     example: str = ""  # a value for that argument, as it is typed on the command line
+    choices: tuple[str, ...] = ()  # what the user may pick from, where the option takes one of a few
     place_lps_mm: tuple[float, ...] | None = None
     level: Literal["note", "warning", "error"] = "note"  # a warning marks a right but incomplete result
 

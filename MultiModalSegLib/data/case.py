@@ -17,7 +17,7 @@ class Case:
     scans: dict[str, Path]  # by input name; inputs share a 4D file, and a DICOM series has its folder
     labels: Path | None = None
     masks: dict[str, Path] = field(default_factory=dict)  # the part of each scan to keep
-    problem: str | None = None  # why the files cannot be used as they are; a cohort goes on past it
+    problem: tuple[Note, ...] = ()  # why the files cannot be used as they are; a cohort goes on past it
     mask: Path | None = None  # the user's own, on the first scan
     trusted: bool = False  # see Exam
     order: Order = ()  # of the volumes in a 4D file; empty where nothing states it

@@ -35,6 +35,8 @@ class Declaration:
     model: str = ""  # the default one, by its name in the catalogue
     modalities: dict[str, str] = field(default_factory=dict)  # by input, as DICOM names them
     spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by input: words in scans' names
+    name_words: dict[str, tuple[str, ...]] = field(default_factory=dict)  # more for datasets/names.py
+    caseless_names: str = ""  # a pattern for the names of files whose folder alone says whose they are
     synonyms: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by structure: segments' names
     anatomy: str = ""  # a pattern; a DICOM series that is described so is no sign of any other task
     lesion_wise: tuple[str, ...] = ()  # the structures and regions that are also scored lesion by lesion

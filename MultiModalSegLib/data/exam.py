@@ -1,11 +1,21 @@
 """One case's scans, read and brought into one axis order."""
 
+import datetime
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.messages import InputError, Note
+
+
+@dataclass(frozen=True, eq=False)
+class Phase:
+    """One of the times at which the first scan was taken. Its voxels stay on disk until they are read."""
+
+    title: str
+    read: Callable[[], Volume]  # gives it upright
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +28,9 @@ class Exam:
     notes: tuple[Note, ...] = ()  # what was done to the scans
     # For each scan that registration moved: the 4x4 matrix from the first scan's LPS mm to its own.
     transforms: dict[str, np.ndarray] = field(default_factory=dict)
+    date: datetime.date | None = field(default=None, repr=False)  # from DICOM; it goes into no output
+    phases: tuple[Phase, ...] = ()  # in order of time; empty for a scan that was taken once
+    phase: int = 0  # the index of the one that `scans` holds
 
     @property
     def first(self) -> Volume:

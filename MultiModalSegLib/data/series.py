@@ -1,5 +1,6 @@
 """What the headers say about a stack of DICOM slices."""
 
+import datetime
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +26,7 @@ class Acquisition:
     repetition_ms: float = field(compare=False)
     inversion_ms: float = field(compare=False)
     with_contrast: bool = field(compare=False)
+    date: datetime.date | None = field(compare=False, repr=False)
     shape_yx: tuple[int, int]
 
 
@@ -39,15 +41,16 @@ class Slice:
     spacing_yx_mm: tuple[float, ...]
     slope: float
     intercept: float
-    phase: tuple[str, ...]  # the tags that can tell one pass over the anatomy from the next
+    phase: tuple[float, ...]  # the tags that can tell one pass over the anatomy from the next
 
 
 @dataclass(frozen=True)
 class Series:
     acquisition: Acquisition
     slices: tuple[Slice, ...]
-    key: str = ""  # what --series calls it: its number, and a letter if that holds several volumes
+    key: str = ""  # what the user calls it: its number, and a letter if that holds several volumes
     phase: str = ""
+    phases: tuple["Series", ...] = field(default=(), compare=False, repr=False)  # with itself, by time
 
     @property
     def files(self) -> list[Path]:

@@ -7,20 +7,23 @@ from MultiModalSegLib.data.case import Order
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.names import recognise_input
 from MultiModalSegLib.io.dataset_json import description_near
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import InputError, require
 
-SKIPPED = "none"  # in --order, for a channel to leave out
+SKIPPED = "none"  # in place of an input or a series, to leave it out
+ONE_PHASE = "If they are phases, save one in a file of its own."
 
 
 def stated_order(folder: Path, task: Task, given: Sequence[str] = ()) -> Order:
-    """From the user, or else from the dataset.json in or beside `folder`; empty if neither says."""
+    """Take it from the user, or else from the dataset.json in or beside `folder`; empty if neither says."""
     if given:
         order = tuple(_input_called(name, task) for name in given)
         named = [name for name, text in zip(order, given, strict=True) if text.lower() != SKIPPED]
         require(
             named and all(named) and len(set(named)) == len(named),
-            f"--order takes each of {', '.join(task.input_names)} at most once, or {SKIPPED} for a volume "
+            f"The order takes each of {', '.join(task.input_names)} at most once, or {SKIPPED} for a volume "
             f"to leave out, not {','.join(given)}.",
+            option="order",
+            example=",".join(task.input_names),
         )
         return order
     order = tuple(_input_called(name, task) for name in description_near(folder).channels)
@@ -28,8 +31,17 @@ def stated_order(folder: Path, task: Task, given: Sequence[str] = ()) -> Order:
     return order if named and len(set(named)) == len(named) else ()
 
 
-def order_remedy(task: Task) -> str:
-    return f"Name the inputs in their order, as in --order {','.join(reversed(task.input_names))}."
+def unknown_order(cause: str, task: Task, remedy: str = "") -> InputError:
+    remedy = f"{remedy} Name the inputs in their order.".strip()
+    example = ",".join(reversed(task.input_names))
+    return InputError(cause, remedy, code="unknown-order", option="order", example=example)
+
+
+def unknown_modality(path: Path, task: Task) -> InputError:
+    cause = f"Nothing says whether {path} is {' or '.join(task.input_names)}."
+    return InputError(
+        cause, "Say which.", code="unknown-modality", option="modality", example=task.input_names[0]
+    )
 
 
 def _input_called(text: str, task: Task) -> str | None:

@@ -9,18 +9,17 @@ from pathlib import Path
 from MultiModalSegLib.data.case import Case, Hints
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.channels import SKIPPED
 from MultiModalSegLib.datasets.folders import dicom_files
 from MultiModalSegLib.datasets.series_choice import (
     chosen,
     input_of,
     is_of_other_anatomy,
-    remedy,
+    open_choice,
     volumes_among,
 )
 from MultiModalSegLib.io.dicom.headers import Index, damaged, index_of
 from MultiModalSegLib.messages import InputError, Note, require
-
-LEFT_OUT = "none"  # in --series, for an input not to use
 
 
 def inputs_in_dicom(source: Path, task: Task) -> set[str | None]:
@@ -38,13 +37,12 @@ def cases_in_dicom(source: Path, task: Task, hints: Hints, required: bool) -> li
             try:
                 cases.append(_case(name, exam, index, task, hints))
             except InputError as error:
-                cases.append(Case(name, {}, problem=str(error)))
+                cases.append(Case(name, {}, problem=error.notes))
     intact = {path.parent for one in index.series for path in one.files}
-    for path in {
-        path.parent: path for path in index.damaged if required and path.parent not in intact
-    }.values():
+    ruined = {path.parent: path for path in index.damaged if required and path.parent not in intact}
+    for path in ruined.values():
         name = "_".join(path.parent.relative_to(source).parts) or path.parent.resolve().name
-        cases.append(Case(name, {}, problem=str(damaged(path))))
+        cases.append(Case(name, {}, problem=damaged(path).notes))
     return cases
 
 
@@ -116,19 +114,18 @@ def _names(root: Path, exams: Sequence[Sequence[Series]]) -> list[str]:
 
 
 def _case(name: str, exam: Sequence[Series], index: Index, task: Task, hints: Hints) -> Case:
-    wishes = {key: wish for key, wish in hints.series.items() if wish.lower() != LEFT_OUT}
+    wishes = {key: wish for key, wish in hints.series.items() if wish.lower() != SKIPPED}
     volumes = volumes_among(exam) or exam
     choices = {key: chosen(key, (), wish, volumes) for key, wish in wishes.items()}
     free = [one for one in volumes if all(one is not taken for taken, _ in choices.values())]
-    for key in task.input_names if task.paired or not wishes else ():
+    open_inputs = task.input_names if task.paired or not wishes else ()
+    for key in open_inputs:
         candidates = [one for one in free if input_of(one, task) == key]
         if candidates and key not in hints.series and hints.modality in (None, key):
             choices[key] = chosen(key, candidates, None, volumes)
     if not choices:
         first = hints.modality or task.input_names[0]
-        raise InputError(
-            f"No series in {volumes[0].place} suits the {task.name} task. {remedy(first, volumes)}"
-        )
+        raise open_choice(f"No series in {volumes[0].place} suits the {task.name} task.", first, volumes)
     series = {key: choices[key][0] for key in task.input_names if key in choices}
     for one in series.values():
         _require_intact(one, index)

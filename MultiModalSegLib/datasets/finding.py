@@ -7,7 +7,7 @@ from pathlib import Path
 from MultiModalSegLib.data.case import Case, Hints
 from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.channels import stated_order
+from MultiModalSegLib.datasets.channels import ONE_PHASE, stated_order, unknown_order
 from MultiModalSegLib.datasets.folders import dicom_files, image_files
 from MultiModalSegLib.datasets.given_scans import case_of_scans
 from MultiModalSegLib.datasets.layouts import cases_in_files, stacked_scans, volumes_in
@@ -119,9 +119,7 @@ def _case_in_file(path: Path, task: Task, hints: Hints) -> Case:
     if name := hints.modality or only:
         return case_of_scans({name: path}, task, hints)
     if volumes > 1:
-        raise InputError(
-            f"{path} holds {volumes} volumes.",
-            "If they are phases, save one in a file of its own; if they are brain sequences, name them "
-            "with --order, as in --order flair,t1ce.",
-        )
-    raise InputError(f"{path} is a file.", "Say what it is, as in --flair or --ct.")
+        paired = next((one for one in builtin_tasks().values() if one.paired), task)
+        raise unknown_order(f"{path} holds {volumes} volumes.", paired, ONE_PHASE)
+    name = task.input_names[-1]
+    raise InputError(f"{path} is a file.", "Say which input it is.", option="input", example=f"{name}=FILE")

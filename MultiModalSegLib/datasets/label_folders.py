@@ -10,13 +10,14 @@ from pathlib import Path
 from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.datasets.folders import image_files
 from MultiModalSegLib.datasets.lists import case_key
-from MultiModalSegLib.datasets.names import is_vsd_name, name_by_place, parse_name
+from MultiModalSegLib.datasets.names import is_caseless, name_by_place, parse_name
 from MultiModalSegLib.io.formats import UNCERTAINTY, stem_of
 from MultiModalSegLib.io.results import mark_of
 from MultiModalSegLib.messages import InputError
 
 _ROLE = re.compile(r"(^|[\W_]+)(pred|prediction|predicted|ref|reference)$", re.IGNORECASE)
-_SCAN_WORD = re.compile(r"(^|[\W_])(image|img|ct|mr|mri)$", re.IGNORECASE)
+_SINGLE_INPUTS = [name for task in builtin_tasks().values() if not task.paired for name in task.input_names]
+_SCAN_WORD = re.compile(rf"(^|[\W_])({'|'.join(['image', 'img', 'mri', *_SINGLE_INPUTS])})$", re.IGNORECASE)
 
 
 class Likeness(IntEnum):
@@ -82,7 +83,7 @@ def _judge(path: Path, place: Path) -> tuple[str, Likeness]:
     elif parsed.input or _SCAN_WORD.search(stem) or any(part.startswith("image") for part in folders):
         likeness = Likeness.SCAN
     case = _SCAN_WORD.sub("", _ROLE.sub("", parsed.case))
-    if is_vsd_name(stem):
+    if is_caseless(stem):
         folder = path.resolve().parent
-        return (folder.parent if is_vsd_name(folder.name) else folder).name, likeness
+        return (folder.parent if is_caseless(folder.name) else folder).name, likeness
     return case or path.resolve().parent.name, likeness

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from MultiModalSegLib.data.case import Case, Hints, Order
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.channels import order_remedy, stated_order
+from MultiModalSegLib.datasets.channels import stated_order, unknown_modality, unknown_order
 from MultiModalSegLib.datasets.folders import image_files
 from MultiModalSegLib.datasets.names import (
     ParsedName,
-    is_vsd_name,
+    is_caseless,
     name_by_place,
     parse_name,
     recognise_input,
@@ -70,7 +70,7 @@ def volumes_in(path: Path) -> int:
 
 def _parsed(name: str, task: Task) -> ParsedName:
     parsed = parse_name(name, task)
-    return replace(parsed, case="") if is_vsd_name(name) else parsed
+    return replace(parsed, case="") if is_caseless(name) else parsed
 
 
 def _placed(path: Path, root: Path, task: Task) -> tuple[Path, ParsedName]:
@@ -159,11 +159,9 @@ def _cases_in(home: Path, files: Files, task: Task, order: Order) -> list[Case]:
         return _cases_in(home, {path: p for path, p in files.items() if p.input != _STACKED}, task, order)
     folder_name = home.resolve().name
     if task.paired and len(scanned) > 1 and len(set(inputs)) == len(inputs):
-        problem = (
-            f"The names in {home} do not show whether its scans are one case or several. "
-            "Start the names of one case's files alike, or give each file with its own option."
-        )
-        return [Case(folder_name, {}, problem=problem)]
+        cause = f"The names in {home} do not show whether its scans are one case or several."
+        remedy = "Start the names of one case's files alike, or give each file as its own input."
+        return [Case(folder_name, {}, problem=InputError(cause, remedy, subject=str(home)).notes)]
     if len(scanned) == 1 and scanned[0] is not groups.get(""):
         scanned[0].update(groups.get("", {}))  # a plain seg.nii.gz beside one case's scans
     return [_case(next(iter(group.values())).case or folder_name, group, task, order) for group in scanned]
@@ -171,19 +169,17 @@ def _cases_in(home: Path, files: Files, task: Task, order: Order) -> list[Case]:
 
 def _case(name: str, files: Files, task: Task, order: Order) -> Case:
     scans: dict[str, Path] = {}
-    problem = None
+    error = None
     for path, parsed in files.items():
         if parsed.kind != "scan":
             continue
         if parsed.input is None:
-            remedy = order_remedy(task) if task.paired else "Say which with --modality."
-            problem = (
-                f"The name of {path} does not say whether it is {' or '.join(task.input_names)}. {remedy}"
-            )
+            cause = f"The name of {path} does not say which input it is."
+            error = unknown_order(cause, task) if task.paired else unknown_modality(path, task)
             continue
         held = stacked_scans(path, task, order) if parsed.input == _STACKED else {parsed.input: path}
         if twice := next((key for key in held if key in scans), None):
-            problem = f"Both {scans[twice]} and {path} are named as {twice}. Keep one of them."
+            error = InputError(f"Both {scans[twice]} and {path} are named as {twice}.", "Keep one of them.")
         scans |= held
     labels = [path for path, parsed in files.items() if parsed.kind == "labels"]
     if len(labels) > 1:  # a result saved beside the reference is not the reference
@@ -191,4 +187,5 @@ def _case(name: str, files: Files, task: Task, order: Order) -> Case:
     if len(labels) > 1:
         labels = [path for path in labels if stem_of(path.name).casefold() != name.casefold()]
     masks = {p.input: path for path, p in files.items() if p.kind == "mask" and p.input}
+    problem = error.notes if error else ()
     return Case(name, scans, labels[0] if len(labels) == 1 else None, masks, problem, order=order)

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from MultiModalSegLib.data.declaration import declarations_with, input_function
+from MultiModalSegLib.data.declaration import declarations, declarations_with, input_function
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.io.formats import ending_of, stem_of
 
 _CONTRAST = {"ce", "gd", "gad", "gado", "contrast", "km", "postcontrast"}
 _CONTRAST_IF_AFTER = {"c", "post"}  # before the sequence, these more likely name the case or the visit
 _NO_CONTRAST = {"pre", "non", "no", "without", "wo", "native"}
-_PROTOCOL = {"ax", "axial", "tra", "sag", "cor", "2d", "3d", "se", "tse", "fse", "iso", "dark", "fluid"}
+_PROTOCOL = {"ax", "axial", "tra", "sag", "cor", "2d", "3d", "se", "tse", "fse", "iso"}
 _DERIVED = {"map", "star", "sub", "subtraction"}
-_LABELS = {"seg", "segmentation", "label", "labels", "labelmap", "gt", "ot", "truth"}
-_MASKS = {"mask", "brainmask"}
+_LABELS = {"seg", "segmentation", "label", "labels", "labelmap", "gt", "truth"}
+_MASKS = {"mask"}
 _SCANS = {"image", "img"}
 
 
@@ -26,9 +26,14 @@ class ParsedName:
     input: str | None
 
 
-def is_vsd_name(name: str) -> bool:
-    """BraTS 2013 and 2015 number each file on its own, so only the folder names the case."""
-    return name.lower().startswith("vsd.")
+def is_caseless(name: str) -> bool:
+    """Whether a file is named in a way that leaves it to the folder to name the case."""
+    patterns = filter(None, (declared.caseless_names for declared in declarations().values()))
+    return any(re.search(pattern, name, re.IGNORECASE) for pattern in patterns)
+
+
+def _declared(kind: str) -> set[str]:
+    return {word for declared in declarations().values() for word in declared.name_words.get(kind, ())}
 
 
 def name_by_place(case: str, place: Path) -> str:
@@ -49,18 +54,20 @@ def parse_name(name: str, task: Task) -> ParsedName:
     input_name, used = _find_input(words, task)
     if not task.paired:  # in ct_train_1004 the modality is also part of the case's name
         used &= {len(words) - 1}
-    used |= {i for i, word in enumerate(words) if word in _LABELS | _MASKS | _SCANS}
+    labels, masks = _LABELS | _declared("labels"), _MASKS | _declared("mask")
+    used |= {i for i, word in enumerate(words) if word in labels | masks | _SCANS}
     ends = [0, *(span.end() for span in spans[:-1]), len(stem)]  # the last word keeps what follows it
     case = "".join(stem[ends[i] : ends[i + 1]] for i in range(len(spans)) if i not in used)
     case = (case + _unclosed(case)).strip(" _-.")
-    if _LABELS & set(words) or ending_of(name) == ".seg.nrrd":
+    if labels & set(words) or ending_of(name) == ".seg.nrrd":
         return ParsedName(case, "labels", input_name)
-    return ParsedName(case, "mask" if _MASKS & set(words) else "scan", input_name)
+    return ParsedName(case, "mask" if masks & set(words) else "scan", input_name)
 
 
 def _unclosed(text: str) -> str:
     """A bracket that closes a case's name, as in "visit (2)_t1", lies in the gap before the next word."""
-    return "".join(right * (text.count(left) - text.count(right)) for left, right in ("()", "[]", "{}"))
+    pairs = ("()", "[]", "{}")
+    return "".join(right for left, right in pairs for _ in range(text.count(left) - text.count(right)))
 
 
 def _find_input(words: list[str], task: Task) -> tuple[str | None, set[int]]:
@@ -86,5 +93,6 @@ def _find_input(words: list[str], task: Task) -> tuple[str | None, set[int]]:
     contrast = False if _NO_CONTRAST & qualifying else True if stated else None
     name_scan = input_function(task, "name_scan")
     meaning = name_scan(words, meanings[: hits[-1] + 1], contrast) if name_scan else meanings[hits[-1]]
-    describing = _PROTOCOL | _CONTRAST | ((_CONTRAST_IF_AFTER | _NO_CONTRAST) & qualifying)
+    qualifiers = _CONTRAST | ((_CONTRAST_IF_AFTER | _NO_CONTRAST) & qualifying)
+    describing = _PROTOCOL | _declared("protocol") | qualifiers
     return own.get(meaning or ""), {*hits, *(i for i, word in enumerate(words) if word in describing)}

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, pairwise
 from pathlib import Path
 
@@ -10,11 +11,11 @@ import numpy as np
 
 from MultiModalSegLib.data.case import Case, Order
 from MultiModalSegLib.data.declaration import input_function, modality_of
-from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.exam import Exam, Phase
 from MultiModalSegLib.data.series import FEWEST_SLICES, Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Volume
-from MultiModalSegLib.datasets.channels import SKIPPED, order_remedy
+from MultiModalSegLib.datasets.channels import ONE_PHASE, SKIPPED, unknown_order
 from MultiModalSegLib.io.images import placement_note, read_header, read_labels, read_volumes, several_volumes
 from MultiModalSegLib.messages import InputError, Note, require
 
@@ -23,7 +24,7 @@ _MOST_LABELS = 16
 
 def read_exam(case: Case, task: Task) -> Exam:
     if case.problem:
-        raise InputError(case.problem)
+        raise InputError.of(case.problem)
     names = [name for name in task.input_names if name in case.scans]
     if not task.paired and len(names) > 1:
         files = " and ".join(str(case.source_of(name)) for name in names)
@@ -33,19 +34,18 @@ def read_exam(case: Case, task: Task) -> Exam:
     sources = {name: scan.source for name, scan in stored.items()}
     for one, other in combinations(names, 2):
         if _same_voxels(scans[one].voxels_zyx, scans[other].voxels_zyx):
-            raise InputError(
-                f"{sources[one]} and {sources[other]} hold the same scan, given as both {one} and {other}.",
-                "Leave out the sequence that you do not have.",
-            )
+            cause = f"{sources[one]} and {sources[other]} hold the same scan, as both {one} and {other}."
+            raise InputError(cause, "Leave out the sequence that you do not have.", code="same-scan")
     mask = read_labels(case.mask)[0] if case.mask else None
     notes = tuple(dict.fromkeys((*case.notes, *(note for scan in stored.values() for note in scan.notes))))
     exam = Exam(scans, stored[names[0]].volume.grid, sources, mask, trusted=case.trusted, notes=notes)
+    if series := case.series.get(names[0]):
+        exam = _with_date_and_phases(exam, series)
     _check_tags(exam, {name: case.series[name] for name in names if name in case.series})
     for name in names:
         if _has_few_values(stored[name].volume.voxels_zyx):
-            exam.refuse(
-                f"{sources[name]} holds only a few values, like a label map.", "Give the scan itself."
-            )
+            cause = f"{sources[name]} holds only a few values, like a label map."
+            exam.refuse(cause, "Give the scan itself.", code="label-map", name=name)
     return exam
 
 
@@ -58,6 +58,20 @@ def require_same_grid(one: Volume, one_path: Path | str, other: Volume, other_pa
         )
 
 
+def _with_date_and_phases(exam: Exam, series: Series) -> Exam:
+    phases = tuple(Phase(one.phase, partial(_read_phase, one)) for one in series.phases)
+    exam = replace(exam, date=series.acquisition.date, phases=phases)
+    if not phases:
+        return exam
+    index = series.phases.index(series)
+    cause = f"Phase {index + 1} of {len(phases)} ({phases[index].title}) was segmented."
+    return replace(exam, phase=index, notes=(*exam.notes, Note(cause, code="phase")))
+
+
+def _read_phase(series: Series) -> Volume:
+    return _from_series(series).volume.upright()
+
+
 def _same_voxels(one: np.ndarray, other: np.ndarray) -> bool:
     planes = zip(one, other, strict=False)  # plane by plane, to stop at the first difference
     return one.shape == other.shape and all(np.array_equal(a, b) for a, b in planes)
@@ -66,18 +80,15 @@ def _same_voxels(one: np.ndarray, other: np.ndarray) -> bool:
 def _check_tags(exam: Exam, series: Mapping[str, Series]) -> None:
     for one, other in pairwise(series.values()):
         if one.acquisition.patient != other.acquisition.patient:
-            raise InputError(
-                f"The {one} and the {other} are of different patients.", "Give one patient's scans."
-            )
+            cause = f"The {one} and the {other} are of different patients."
+            raise InputError(cause, "Give one patient's scans.", code="different-patients")
         if one.acquisition.study != other.acquisition.study:
-            exam.refuse(
-                f"The {one} and the {other} are from different studies.", "Give the scans of one exam."
-            )
+            cause = f"The {one} and the {other} are from different studies."
+            exam.refuse(cause, "Give the scans of one exam.", code="different-studies")
     for name, one in series.items():
         if modality_of(name) not in (None, one.acquisition.modality):
-            exam.refuse(
-                f"The {one} is given as {name}, but its tags say {one.acquisition.modality}.", "Check it."
-            )
+            cause = f"The {one} is given as {name}, but its tags say {one.acquisition.modality}."
+            exam.refuse(cause, "Check it.", code="wrong-modality", name=name)
 
 
 def _has_few_values(voxels: np.ndarray) -> bool:
@@ -99,10 +110,7 @@ def read_scans(case: Case, task: Task, names: Sequence[str]) -> dict[str, Stored
         wanted = [name for name in names if places[name] == place]
         if isinstance(place, Path):
             return _from_file(place, wanted, case.order, task)
-        from MultiModalSegLib.io.dicom.volumes import read_series
-
-        volume, notes = read_series(place)
-        return dict.fromkeys(wanted, StoredScan(_usable(volume, str(place)), str(place), notes))
+        return dict.fromkeys(wanted, _from_series(place))
 
     # pydicom holds the interpreter's lock, and silencing its warnings is not safe in several threads.
     with ThreadPoolExecutor(1 if case.series else None) as pool:
@@ -110,6 +118,13 @@ def read_scans(case: Case, task: Task, names: Sequence[str]) -> dict[str, Stored
             k: scan for part in pool.map(read, dict.fromkeys(places.values())) for k, scan in part.items()
         }
     return {name: found[name] for name in names}
+
+
+def _from_series(series: Series) -> StoredScan:
+    from MultiModalSegLib.io.dicom.volumes import read_series
+
+    volume, notes = read_series(series)
+    return StoredScan(_usable(volume, str(series)), str(series), notes)
 
 
 def _from_file(path: Path, names: Sequence[str], order: Order, task: Task) -> dict[str, StoredScan]:
@@ -126,14 +141,11 @@ def _from_file(path: Path, names: Sequence[str], order: Order, task: Task) -> di
     if not order and (order_volumes := input_function(task, "order_volumes")):
         order = order_volumes(list(map(_usable, volumes, sources)))
         how = ", going by their tissue contrasts"
-    require(
-        len(order) == count and set(names) <= set(order),
-        f"{path} holds {count} volumes, and it is not sure which of them is {', '.join(names)}. "
-        f"{order_remedy(task)} If they are phases, save one in a file of its own.",
-    )
-    notes += (
-        Note(f"The volumes of {path.name} were taken as {', '.join(n or SKIPPED for n in order)}{how}."),
-    )
+    if len(order) != count or not set(names) <= set(order):
+        cause = f"{path} holds {count} volumes, and it is not sure which of them is {', '.join(names)}."
+        raise unknown_order(cause, task, ONE_PHASE)
+    taken = ", ".join(name or SKIPPED for name in order)
+    notes += (Note(f"The volumes of {path.name} were taken as {taken}{how}."),)
     indices = {name: order.index(name) for name in names}
     return {
         name: StoredScan(_usable(volumes[i], sources[i]), sources[i], notes) for name, i in indices.items()
@@ -145,8 +157,9 @@ def _usable(volume: Volume, source: str) -> Volume:
     if min(voxels.shape) < FEWEST_SLICES:
         raise InputError(f"{source} is only {min(voxels.shape)} slice(s) thick.", "Give the whole 3D scan.")
     require(voxels.dtype.kind != "c", f"{source} holds complex numbers.", "Give the magnitude image.")
-    for plane in voxels if voxels.dtype.kind == "f" else ():  # the whole at once needs three masks its size
-        plane[~np.isfinite(plane)] = 0
+    if voxels.dtype.kind == "f":
+        for plane in voxels:  # the whole at once needs three masks its size
+            plane[~np.isfinite(plane)] = 0
     if voxels.min() == voxels.max():
         raise InputError(f"{source} is blank: all its voxels are equal.", "Export the scan again.")
     return volume

@@ -52,25 +52,27 @@ def chosen(
         candidates = [one for one in exam if wish.lower() == one.key] or [
             one for one in exam if wish.lower() == one.key.rstrip(ascii_lowercase)
         ]
-        for matches in (str.__eq__, str.__contains__) if not wish.isdecimal() else ():
-            described = (one for one in exam if matches(one.acquisition.description.lower(), wish.lower()))
-            candidates = candidates or list(described)
+        if not candidates and not wish.isdecimal():
+            described = [one for one in exam if wish.lower() in one.acquisition.description.lower()]
+            candidates = [one for one in described if len(one.acquisition.description) == len(wish)]
+            candidates = candidates or described
     if not candidates:
         cause = f"is called {wish!r}" if wish else f"is recognised as {name}"
-        raise InputError(f"No series in {exam[0].place} {cause}. {remedy(name, exam)}")
+        raise open_choice(f"No series in {exam[0].place} {cause}.", name, exam)
     best = list(candidates) if wish else _best(name, candidates)
     if len(best) > 1:
         kind = "phases" if all(one.phase for one in best) else "series"
-        raise InputError(f"{len(best)} {kind} in {best[0].place} could be {name}. {remedy(name, best)}")
+        raise open_choice(f"{len(best)} {kind} in {best[0].place} could be {name}.", name, best)
     if others := ", ".join(one.key for one in candidates if one is not best[0]):
         cause = f"{name}: {best[0].title}, in preference to {others}."
         return best[0], Note(cause, option="series", example=f"{name}=NUMBER")
     return best[0], Note(f"{name}: {best[0].title}.")
 
 
-def remedy(name: str, series: Sequence[Series]) -> str:
-    listed = "; ".join(one.title for one in series)
-    return f"Choose with --series {name}=NUMBER from: {listed}."
+def open_choice(cause: str, name: str, series: Sequence[Series]) -> InputError:
+    titles = tuple(one.title for one in series)
+    fields = {"code": "choose-series", "subject": name, "option": "series", "example": f"{name}=NUMBER"}
+    return InputError(cause, f"Choose from: {'; '.join(titles)}.", choices=titles, **fields)
 
 
 def _best(name: str, candidates: Sequence[Series]) -> list[Series]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from MultiModalSegLib.data.case import Case, Hints
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.channels import stated_order
+from MultiModalSegLib.datasets.channels import stated_order, unknown_modality
 from MultiModalSegLib.datasets.given_scans import case_of_scans
 from MultiModalSegLib.datasets.layouts import stacked_scans
 from MultiModalSegLib.datasets.lists import case_key, is_case_heading
@@ -86,7 +86,7 @@ def _case(row: Mapping[str, str], number: int, table: Path, task: Task, hints: H
         require(scans, f"Row {number} of {table} lists no scan.", "Fill it in, or remove the row.")
         case = case_of_scans(scans, task, hints)
     except InputError as error:
-        return Case(name or f"row{number}", {}, problem=str(error))
+        return Case(name or f"row{number}", {}, problem=error.notes)
     labels = file("Labels") if "Labels" in row else None
     return replace(case, name=name or case.name, labels=labels, patient=row.get("Patient", ""))
 
@@ -97,8 +97,5 @@ def _unnamed_scans(path: Path, modality: str | None, task: Task, hints: Hints) -
         return stacked_scans(path, task, order)
     name = recognise_input(modality or path.name, task) or hints.modality or next(iter(order), None)
     if not name:
-        raise InputError(
-            f"Nothing says whether {path} is {' or '.join(task.input_names)}.",
-            "Add a modality column, or give --modality.",
-        )
+        raise unknown_modality(path, task)
     return {name: path}

@@ -63,8 +63,8 @@ def test_folders_name_cases_whose_files_do_not(tmp_path):
 
 def test_doubtful_groupings_are_not_guessed(tmp_path):
     cases = found(tmp_path, ["x/ann_t1.nii", "x/bob_flair.nii", "y/c_t1.nii", "y/c_t1w.nii"])
-    assert "one case or several" in cases["x"].problem
-    assert "both" in cases["c"].problem.lower()
+    assert "one case or several" in cases["x"].problem[0].cause
+    assert "both" in cases["c"].problem[0].cause.lower()
 
 
 def test_heart_modality_comes_from_file_then_option_then_folder(tmp_path):
@@ -72,7 +72,7 @@ def test_heart_modality_comes_from_file_then_option_then_folder(tmp_path):
     cases = found(tmp_path / "all" / "data", names, HEART)
     assert list(cases["ct_train_1004"].scans) == ["ct"]
     assert list(cases["la_003"].scans) == ["mr"]
-    assert "--modality" in cases["p1"].problem
+    assert cases["p1"].problem[0].option == "modality"
     assert list(found(tmp_path / "all" / "data", [], HEART, modality="mr")["p1"].scans) == ["mr"]
 
 

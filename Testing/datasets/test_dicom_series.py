@@ -143,7 +143,7 @@ def test_equal_candidates_need_a_choice(tmp_path):
     write_series(noise(1), tmp_path, 2, "T1 first", **T1)
     write_series(noise(2), tmp_path, 12, "T1 again", **T1)
     write_series(noise(3), tmp_path, 3, "T2", **T2)
-    with pytest.raises(InputError, match=r"--series t1=NUMBER.*T1 first.*T1 again"):
+    with pytest.raises(InputError, match=r"T1 first.*T1 again.*t1=NUMBER"):
         exam_of(tmp_path)
     for wishes, expected in [
         ({"t1ce": "12"}, {"t1ce": "12", "t1": "2", "t2": "3"}),
@@ -248,6 +248,20 @@ def test_phases_are_offered_where_tags_tell_them_apart_and_named_where_not(tmp_p
     assert np.array_equal(stored(exam_of(tmp_path / "a", series={"ct": "5b"})), noise(75).voxels_zyx)
     with pytest.raises(InputError, match="several phases"):
         exam_of(tmp_path / "b")
+
+
+def test_an_exam_has_its_date_and_its_phases_in_order_of_time(tmp_path):
+    for seed, time in enumerate((7.5, 40, 112.5)):
+        datasets = slices_of(noise(seed), 5, Modality="CT", StudyDate="20240229")
+        for index, one in enumerate(datasets):
+            one.TriggerTime = time + index / 4
+        save(datasets, tmp_path)
+    exam = exam_of(tmp_path, series={"ct": "5b"})
+    assert (str(exam.date), exam.phase) == ("2024-02-29", 1)
+    assert exam.notes[-1].cause == "Phase 2 of 3 (trigger time 40) was segmented."
+    assert len(exam.phases) == 3
+    for seed, phase in enumerate(exam.phases):
+        assert np.array_equal(phase.read().voxels_zyx, noise(seed).upright().voxels_zyx)
 
 
 @pytest.mark.parametrize("kept", [0, 140, 200, 600, -20])

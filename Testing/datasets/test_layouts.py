@@ -57,7 +57,7 @@ def test_nnunet_channels(tmp_path):
     make(
         tmp_path, *(f"imagesTr/b_{case}_000{n}.nii" for case in (1, 2) for n in range(3)), "labelsTr/b_1.nii"
     )
-    assert all("--order" in case.problem for case in find_cases(tmp_path, BRAIN))
+    assert all(case.problem[0].option == "order" for case in find_cases(tmp_path, BRAIN))
     assert find_cases(tmp_path, BRAIN, order=["t1", "none", "t2"])[0].scans["t2"].name == "b_1_0002.nii"
     make(tmp_path, channel_names={"1": "T1c", "0": "FLAIR", "2": "ADC"})
     assert listed(tmp_path) == {
@@ -130,7 +130,7 @@ def test_a_table_of_hearts_and_its_mistakes(tmp_path):
     (table := tmp_path / "a.csv").write_text("image,modality\na.nii,CT\nb.nii,MRI\nc.nii,\n")
     cases = listed(table)
     assert (cases["a"], cases["b"]) == ({"ct": "a.nii"}, {"mr": "b.nii"})
-    assert "--modality" in cases["row3"]
+    assert cases["row3"][0].option == "modality"
     for text, cause in [("case,ct\na,a.nii\nA,b.nii\n", "2 times"), ("x,y\n1,2\n", "lists no scans")]:
         table.write_text(text)
         with pytest.raises(InputError, match=cause):

@@ -48,7 +48,7 @@ def stack(path, volumes):
 @pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd", "a.mha"])
 def test_a_4d_file_in_a_stated_order(tmp_path, name):
     path = stack(tmp_path / name, map(noise, range(4)))
-    with pytest.raises(InputError, match="--order"):
+    with pytest.raises(InputError, match="order="):
         exam_of(path)
     exams = [exam_of(path, order="FLAIR,t1,t1ce,t2")]
     (tmp_path / "dataset.json").write_text(
@@ -59,7 +59,7 @@ def test_a_4d_file_in_a_stated_order(tmp_path, name):
         for seed, sequence in enumerate(FOUR):
             assert np.array_equal(exam.scans[sequence].voxels_zyx, noise(seed).upright().voxels_zyx)
     for order in ("t1,t2", "t1,t1,t2,flair", "t1,t2,flair,dwi"):
-        with pytest.raises(InputError, match="--order"):
+        with pytest.raises(InputError, match="order="):
             exam_of(path, order=order)
 
 
@@ -73,7 +73,7 @@ def test_a_real_4d_file_is_ordered_by_its_contrasts_only_if_sure(shared_data, tm
         np.array_equal(exam.scans[name].voxels_zyx, scans[name].upright().voxels_zyx) for name in scans
     )
     assert "t2, t1ce, flair, t1, going by their tissue contrasts" in exam.notes[0].cause
-    with pytest.raises(InputError, match="--order"):
+    with pytest.raises(InputError, match="order="):
         exam_of(stack(tmp_path / "b.nii", [scans[name] for name in ("t2", "t1", "flair", "t1")]))
 
 

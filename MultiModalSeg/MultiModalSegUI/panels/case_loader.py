@@ -1,6 +1,5 @@
 """The Segment panel's buttons that load scans: a case, a sequence that is missing, or the sample."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -126,19 +125,16 @@ class CaseLoader:
 
     def _settle(self, error: InputError, task: Task, hints: Hints) -> Hints:
         """Asks what the command line would want an option for. Any other error is raised again."""
-        message = error.text(lambda option, example: f"--{option} {example}")
-        titles = {item.name: item.title for item in task.inputs}
-        if "--modality" in message and not hints.modality:
+        note, titles = error.notes[0], {item.name: item.title for item in task.inputs}
+        if note.option == "modality" and not hints.modality:
             return replace(hints, modality=task.input_names[0])
-        if "--order" in message and not hints.order:
+        if note.option == "order" and not hints.order:
             question = f"The volumes are not named. Give their order, from {', '.join(titles)} and none:"
             return replace(hints, order=tuple(self._ask(question).replace(",", " ").split()))
-        wanted = re.search(r"--series (.+?)=NUMBER from: (.*)\.$", message)
-        if wanted and wanted[1] not in hints.series:
-            listed = re.split(r"; (?=series )", wanted[2])
-            answer = self._ask(f"Which series is the {titles[wanted[1]]}?", [*listed, _NO_SERIES])
+        if note.code == "choose-series" and note.subject not in hints.series:
+            answer = self._ask(f"Which series is the {titles[note.subject]}?", [*note.choices, _NO_SERIES])
             key = "none" if answer == _NO_SERIES else answer.split()[1]
-            return replace(hints, series={**hints.series, wanted[1]: key})
+            return replace(hints, series={**hints.series, note.subject: key})
         raise error
 
     def _ask(self, question: str, answers: Sequence[str] = ()) -> str:

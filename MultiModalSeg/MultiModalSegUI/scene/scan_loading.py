@@ -43,7 +43,7 @@ def add_case(case: Case, task: Task) -> tuple[dict[str, Any], list[str]]:
     from MultiModalSegLib.datasets.reading import read_scans  # SimpleITK would slow Slicer's start.
 
     if case.problem:
-        raise InputError(case.problem)
+        raise InputError.of(case.problem)
     scans = read_scans(case, task, [name for name in task.input_names if name in case.scans])
     tree = slicer.mrmlScene.GetSubjectHierarchyNode()
     study = tree.CreateStudyItem(tree.GetSceneItemID(), case.name)

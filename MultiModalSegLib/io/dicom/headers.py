@@ -1,12 +1,14 @@
 """From the headers of unsorted DICOM files to series."""
 
+import datetime
 import math
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
@@ -157,13 +159,20 @@ def _frame(path: Path, dataset: pydicom.Dataset, index: int) -> tuple[Acquisitio
         inversion_ms=number("InversionTime", "InversionTimes"),
         with_contrast=text("ContrastBolusAgent").lower() not in _NO_AGENT
         or bool(dataset.get("ContrastBolusAgentSequence")),
+        date=_date(text("StudyDate", "SeriesDate", "AcquisitionDate")),
         shape_yx=(dataset.Rows, dataset.Columns),
     )
     slope, intercept = number("RescaleSlope", default=1) or 1, number("RescaleIntercept")
-    phase = tuple(map(text, _PHASE_TAGS))
+    phase = tuple(map(number, _PHASE_TAGS))
     kind = text("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID", "")
     uid = text("SOPInstanceUID")
     return acquisition, Slice(path, index, kind, uid, position, cosines, spacing, slope, intercept, phase)
+
+
+def _date(text: str) -> datetime.date | None:
+    with suppress(ValueError):  # anonymisers leave all kinds of things here
+        return datetime.date.fromisoformat(text.replace(".", ""))
+    return None
 
 
 def _by_orientation(slices: Iterable[Slice]) -> list[list[Slice]]:
@@ -178,22 +187,20 @@ def _by_orientation(slices: Iterable[Slice]) -> list[list[Slice]]:
 
 
 def _by_phase(acquisition: Acquisition, slices: Sequence[Slice]) -> list[Series]:
-    """Where every place is imaged several times, one volume for each time, if a tag tells them apart."""
+    """Where every place is imaged equally often, make one volume for each time, if a tag orders them."""
     normal = np.cross(slices[0].cosines[:3], slices[0].cosines[3:])
     slices = sorted(slices, key=lambda one: float(normal @ one.position_lps_mm))
-    places = _places(slices)
-    for index, title in enumerate(_PHASE_TAGS.values()) if places < len(slices) else ():
-        phases = defaultdict(list)
-        for one in slices:
-            phases[one.phase[index]].append(one)
-        if all(_places(phase) == len(phase) == places for phase in phases.values()):
-            ordered = sorted(phases, key=lambda value: (len(value), value))
-            return [Series(acquisition, tuple(phases[value]), phase=f"{title} {value}") for value in ordered]
+    places = defaultdict(list)
+    for one in slices:
+        places[tuple(round(mm, 2) for mm in one.position_lps_mm)].append(one)
+    times = max(map(len, places.values()))
+    for index, title in enumerate(_PHASE_TAGS.values()):
+        timed = [{one.phase[index]: one for one in place} for place in places.values()]
+        if times > 1 and all(len(place) == times for place in timed):
+            # Each slice of a cine has its own heartbeat, so phases are matched by rank and not by time.
+            phases = zip(*([place[time] for time in sorted(place)] for place in timed), strict=True)
+            return [Series(acquisition, own, phase=f"{title} {own[0].phase[index]:g}") for own in phases]
     return [Series(acquisition, tuple(slices))]
-
-
-def _places(slices: Iterable[Slice]) -> int:
-    return len({tuple(round(mm, 2) for mm in one.position_lps_mm) for one in slices})
 
 
 def _with_keys(volumes: Iterable[Series]) -> Iterator[Series]:
@@ -203,6 +210,14 @@ def _with_keys(volumes: Iterable[Series]) -> Iterator[Series]:
         numbered[about.patient, about.study, about.number or "0"].append(series)
     for (*_, number), parts in sorted(numbered.items(), key=lambda item: (len(item[0][2]), item[0][2])):
         whole = [part for part in parts if len(part.slices) >= FEWEST_SLICES] or parts[:1]
-        for index, part in enumerate(sorted(whole, key=lambda one: one.acquisition.echo_ms)):
-            letters = ascii_lowercase[index % 26] * (1 + index // 26)
-            yield replace(part, key=number + letters * (len(whole) > 1))
+        keyed = sorted(whole, key=lambda one: one.acquisition.echo_ms)
+        keys = (number + letter * size for size in count(1) for letter in ascii_lowercase)
+        keyed = [replace(part, key=next(keys) if len(keyed) > 1 else number) for part in keyed]
+        for part in keyed:
+            phases = tuple(one for one in keyed if part.phase and one.phase and _are_one_stack(one, part))
+            yield replace(part, phases=phases)
+
+
+def _are_one_stack(one: Series, other: Series) -> bool:
+    parallel = math.dist(one.slices[0].cosines, other.slices[0].cosines) < _SAME_COSINE
+    return parallel and one.acquisition == other.acquisition
