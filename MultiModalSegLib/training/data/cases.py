@@ -101,7 +101,7 @@ def negative_cases(dataset: Path, task: Task, modality: str | None) -> tuple[lis
         for name, path in case.scans.items()
         if not case.problem
     ]
-    return singles, [case.problem for case in cases if case.problem]
+    return singles, [str(note) for case in cases for note in case.problem]
 
 
 def try_each(steps: Sequence[tuple[str, Callable[[], T]]], reporter: Reporter) -> tuple[list[T], list[str]]:
@@ -143,8 +143,10 @@ def _with_masks_as_labels(cases: list[Case], source: Path, task: Task) -> list[C
 
 
 def _facts_of(case: Case, task: Task, memo: Memo) -> LabelFacts:
-    if case.problem or case.labels is None:
-        raise InputError(case.problem or f"{case.name} needs one label file, such as {case.name}_seg.nii.gz.")
+    if case.problem:
+        raise InputError.of(case.problem)
+    if case.labels is None:
+        raise InputError(f"{case.name} needs one label file, such as {case.name}_seg.nii.gz.")
     missing = [name for name in task.input_names if name not in case.scans]
     require(
         not missing or not task.paired or is_builtin(task),
