@@ -61,8 +61,3 @@ def foreground(voxels_zyx: np.ndarray) -> np.ndarray:
 
 def exam_foreground(exam: Exam) -> np.ndarray:
     return np.logical_or.reduce([foreground(scan.voxels_zyx) for scan in exam.scans.values()])
-
-
-def holds_air(voxels: np.ndarray, least_share: float = 0.001) -> bool:
-    """As only a scan in Hounsfield units does."""
-    return bool(np.mean(voxels < -200) > least_share and voxels.max() > 100)

@@ -96,6 +96,13 @@ class Volume:
     def cropped(self, box: Box | None) -> "Volume":
         return Volume(self.voxels_zyx[box], self.grid.cropped(box)) if box else self
 
+    def sampled(self, step_mm: float) -> "Volume":
+        """Every so many voxels, about `step_mm` apart, for a quick look at a scan."""
+        steps = np.maximum(np.rint(step_mm / self.grid.spacing_zyx_mm), 1).astype(int)
+        voxels = np.ascontiguousarray(self.voxels_zyx[:: steps[0], :: steps[1], :: steps[2]])
+        depth, height, width = voxels.shape
+        return Volume(voxels, Grid((depth, height, width), self.grid.zyx_to_lps * [*steps, 1]))
+
     def fingerprint(self) -> str:
         """Identifies a scan by its voxels, whatever file format, number type or axis order holds them."""
         digest = hashlib.sha256()

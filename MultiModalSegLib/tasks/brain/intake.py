@@ -9,7 +9,8 @@ import torch
 from scipy import ndimage
 
 from MultiModalSegLib.data.declaration import declarations
-from MultiModalSegLib.data.exam import Exam, holds_air
+from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.intensities import is_ct
 from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.postprocessing import keep_one_piece_each
@@ -23,13 +24,12 @@ from MultiModalSegLib.spatial.masked_scan import COARSE_MM, MaskedScan, on_zero
 from MultiModalSegLib.spatial.resampling import coarsened, resampled
 from MultiModalSegLib.spatial.tensors import resample
 from MultiModalSegLib.tasks.brain.sequences import SEQUENCES, bundled_classifier, features, mistaken
-from MultiModalSegLib.tasks.brain.skull import has_skull, is_full_of_holes, stripped_under_haze
+from MultiModalSegLib.tasks.brain.skull import has_skull, stripped_under_haze
 
 _WORKING_MM = 1.0
 _SMALLEST_BRAIN_ML = 300
 _LEAST_SURE_SHARE = 0.82  # of the mask: above 0.91 in training heads, below 0.74 in chests
 _MARGIN_VOXELS = 2
-_LEAST_AIR_SHARE = 0.05  # air fills the corners of a head CT; a spline takes far fewer MR voxels as low
 _SLAB_SHARE = 0.75  # of the largest brain that the exam shows
 
 
@@ -81,7 +81,7 @@ def strip_and_register(exam: Exam, device: torch.device, reporter: Reporter) -> 
 def _told_from_heads(exam: Exam) -> tuple[Exam, list[str]]:
     """The exam with a clean background around each stripped brain, and the names of the heads."""
     found = {
-        name: None if _is_ct(scan) else stripped_under_haze(scan)
+        name: None if is_ct(scan) else stripped_under_haze(scan)
         for name, scan in exam.scans.items()
         if has_skull(scan)
     }
@@ -91,14 +91,9 @@ def _told_from_heads(exam: Exam) -> tuple[Exam, list[str]]:
     return exam, [name for name in found if name not in cleared]
 
 
-def _is_ct(head: Volume) -> bool:
-    return holds_air(head.voxels_zyx[::4, ::4, ::4], _LEAST_AIR_SHARE)
-
-
 def _brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> MaskedScan:
     scan = exam.scans[name]
-    looks_like_ct = _is_ct(scan) if is_head else is_full_of_holes(scan)
-    if looks_like_ct:
+    if is_ct(scan):
         exam.refuse(f"{exam.sources[name]} looks like a CT, but the brain models take only MR.")
     if not is_head:
         brain = MaskedScan.of_foreground(scan)

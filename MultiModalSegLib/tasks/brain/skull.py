@@ -15,15 +15,14 @@ _SHELLS_MM = (5, 7.5, 10, 12.5, 15)
 _LARGEST_BRAIN_ML = 1900  # the training patients' brains reach 1750, and their heads start at 2500
 _FAINT = 0.2  # of the tissue's median; a spline overshoots an edge by little more than a tenth
 _MOST_BEYOND_BRAIN = 0.015  # of all tissue: training brains stay under 0.003, and patients' heads over 0.03
-_MOST_HOLES = 0.12  # of the inside: under 0.002 in training brains, over 0.21 in training CTs clipped at 0 HU
 
 
 def has_skull(scan: Volume) -> bool:
     """For an upright scan: it is too large for a brain or, as a small head, has dark bone just within."""
-    voxels, spacing_zyx_mm = _sampled(scan)
-    pixel_mm = spacing_zyx_mm[1:]
+    sample = scan.sampled(_COARSE_MM)
+    voxels, pixel_mm = sample.voxels_zyx, sample.grid.spacing_zyx_mm[1:]
     tissue = foreground(voxels)
-    if tissue.sum() * spacing_zyx_mm.prod() / 1000 > _LARGEST_TEMPLATE_ML:
+    if tissue.sum() * sample.grid.voxel_ml > _LARGEST_TEMPLATE_ML:
         return True
     widest = np.argsort(tissue.sum(axis=(1, 2)))[-max(len(tissue) // 6, 1) :]
     sections = [ndimage.binary_fill_holes(np.pad(tissue[index], 1)) for index in widest]
@@ -35,16 +34,9 @@ def has_skull(scan: Volume) -> bool:
     return _darkest_shell(voxels[widest].astype(np.float32) - voxels.min(), depth_mm) < _DARKEST_SHELL
 
 
-def is_full_of_holes(scan: Volume) -> bool:
-    """A stripped brain is solid. A CT clipped at 0 HU can be as small, but its fat and lungs are holes."""
-    tissue = foreground(_sampled(scan)[0])
-    inside = ndimage.minimum_filter(ndimage.maximum_filter(tissue, 5), 9)
-    return bool(inside.any() and np.mean(~tissue[inside]) > _MOST_HOLES)
-
-
 def stripped_under_haze(scan: Volume) -> Volume | None:
     """The brain on exactly 0, if what seems a head is a stripped brain amid faint noise or ringing."""
-    sample = np.abs(_sampled(scan)[0].astype(np.float32))
+    sample = np.abs(scan.sampled(_COARSE_MM).voxels_zyx.astype(np.float32))
     faint = _FAINT * np.median(sample[sample >= _FAINT * np.percentile(sample, 99.5)])
     tissue = sample > faint
     core = _largest_piece(ndimage.minimum_filter(sample > 2 * faint, 3))
@@ -62,13 +54,6 @@ def stripped_under_haze(scan: Volume) -> Volume | None:
     if np.count_nonzero(inside) * scan.grid.voxel_ml > _LARGEST_BRAIN_ML:
         return None  # a head whose bone is not dark enough to part the scalp from the brain
     return Volume(scan.voxels_zyx * inside, scan.grid)
-
-
-def _sampled(scan: Volume) -> tuple[np.ndarray, np.ndarray]:
-    """Voxels about _COARSE_MM apart, and their spacing."""
-    strides = np.maximum(np.rint(_COARSE_MM / scan.grid.spacing_zyx_mm), 1).astype(int)
-    voxels = scan.voxels_zyx[tuple(slice(None, None, stride) for stride in strides)]
-    return np.ascontiguousarray(voxels), scan.grid.spacing_zyx_mm * strides
 
 
 def _largest_piece(mask: np.ndarray) -> np.ndarray:

@@ -1,16 +1,13 @@
 """Scans that a heart model cannot do, and results that no heart can have."""
 
 import numpy as np
-import torch
-from scipy import ndimage
 
-from MultiModalSegLib.data.exam import Exam, holds_air
+from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.intensities import is_ct
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.models.spec import ModelSpec
 
-_SAMPLE_MM = 3.0
-_CLIPPED_FAT_SHARE = 0.06  # in the training sets: above 0.17 for CT clipped at 0 HU, below 0.02 for MR
-_THICKEST_MR_SLICE_MM = 4.5
+_THICKEST_MR_MM = 4.5
 _ATRIA, _VENTRICLES, _ARTERIES = ("LA", "RA"), ("LV", "RV"), ("AA", "PA")
 _LEAST_SHARE = 0.02  # of the blood, for each of those pairs; in the training hearts, 0.08 or more
 _CHAMBER_ML = (1.0, 900.0)  # an infant's atrium, and beyond any dilated ventricle
@@ -19,30 +16,16 @@ _LEAST_CONFIDENCE = 0.75
 
 
 def check_scan(exam: Exam, spec: ModelSpec) -> None:
-    model_slice_mm = max(spec.preprocessing.spacing_mm or (np.inf,))
     ((name, scan),) = exam.scans.items()
     source, slice_mm = exam.sources[name], scan.grid.spacing_zyx_mm.max()
-    strides = np.maximum(_SAMPLE_MM / scan.grid.spacing_zyx_mm, 1).astype(int)
-    sample = np.ascontiguousarray(scan.voxels_zyx[tuple(slice(None, None, stride) for stride in strides)])
-    is_ct = _looks_like_ct(sample)
-    if name == "mr" and is_ct:
-        exam.refuse(
-            f"{source} is given as MR but looks like a CT, or is masked.", "Give it as CT, or unmasked."
-        )
-    if name == "ct" and not is_ct and (sample.min() >= 0 or sample.max() < 100):
-        exam.refuse(
-            f"{source} is given as CT but is not in Hounsfield units.", "If it is an MR, give it as MR."
-        )
-    if name == "mr" and slice_mm > max(_THICKEST_MR_SLICE_MM, 2 * model_slice_mm):
-        exam.refuse(f"{source} has {slice_mm:.1f} mm slices, like a cine stack.", "Give a 3D whole-heart MR.")
-
-
-def _looks_like_ct(sample: np.ndarray) -> bool:
-    """It holds air; or, clipped at 0 HU, its fat is exactly 0 beside bright tissue, where MR has noise."""
-    if sample.min() != 0:
-        return holds_air(sample)
-    beside_bright = ndimage.maximum_filter(sample > np.percentile(sample, 90), 5)
-    return bool(beside_bright.any() and np.mean(sample[beside_bright] == 0) > _CLIPPED_FAT_SHARE)
+    if name == "mr" and is_ct(scan):
+        exam.refuse(f"{source} is given as MR but looks like a CT.", "Give it as CT.", code="wrong-modality")
+    if name == "ct" and not is_ct(scan) and (scan.voxels_zyx.min() >= 0 or scan.voxels_zyx.max() < 100):
+        cause = f"{source} is given as CT but is not in Hounsfield units."
+        exam.refuse(cause, "If it is an MR, give it as MR.", code="not-hounsfield")
+    if name == "mr" and slice_mm > max(_THICKEST_MR_MM, 2 * max(spec.preprocessing.spacing_mm or [np.inf])):
+        cause = f"{source} has {slice_mm:.1f} mm slices, like a cine stack."
+        exam.refuse(cause, "Give a 3D whole-heart MR.", code="thick-slices")
 
 
 def check_result(exam: Exam, probabilities: Probabilities, spec: ModelSpec) -> None:
@@ -50,8 +33,7 @@ def check_result(exam: Exam, probabilities: Probabilities, spec: ModelSpec) -> N
     if not spec.postprocessing.one_piece_each:
         return
     task, labels_zyx, voxel_ml = spec.task, probabilities.labels(), probabilities.grid.voxel_ml
-    found_zyx = torch.from_numpy(labels_zyx > 0)
-    confidence = probabilities.values.amax(0)[found_zyx].mean().item() if labels_zyx.any() else 0
+    confidence = probabilities.values.amax(0).cpu().numpy()[labels_zyx > 0].mean() if labels_zyx.any() else 0
     source = next(iter(exam.sources.values()))
     ml = {
         name: np.count_nonzero(labels_zyx == task.values(name)[0]) * voxel_ml
@@ -62,11 +44,11 @@ def check_result(exam: Exam, probabilities: Probabilities, spec: ModelSpec) -> N
     whole = "LA" in present and present & {*_VENTRICLES} and present & {*_ARTERIES}
     blood = sum(ml.values())
     if not whole or blood < _BLOOD_ML[0]:
-        exam.refuse(f"No whole heart was found in {source} ({found}).", "Give a scan that shows all of it.")
+        cause = f"No whole heart was found in {source} ({found})."
+        exam.refuse(cause, "Give a scan that shows all of it.", code="no-heart")
     too_large = max(ml.values()) > _CHAMBER_ML[1] or blood > _BLOOD_ML[1]
     least_pair = min(ml[one] + ml[other] for one, other in (_ATRIA, _VENTRICLES, _ARTERIES))
     if too_large or least_pair < _LEAST_SHARE * blood or confidence < _LEAST_CONFIDENCE:
-        exam.refuse(
-            f"The result for {source} cannot be a heart ({found}; the model is {confidence:.0%} sure).",
-            "Give a contrast-enhanced CT or a bright-blood 3D MR, with the right spacing in its header.",
-        )
+        cause = f"The result for {source} cannot be a heart ({found}; the model is {confidence:.0%} sure)."
+        remedy = "Give a contrast-enhanced CT or a bright-blood 3D MR, with the right spacing in its header."
+        exam.refuse(cause, remedy, code="implausible-heart")

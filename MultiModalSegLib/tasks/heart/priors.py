@@ -41,12 +41,8 @@ def settle_by_anatomy(codes: np.ndarray, candidates: list[set[str]], voxel_mm: n
     if aorta.any():
         away_mm = _from(ventricles, voxel_mm)
         valve = aorta & (away_mm <= away_mm[aorta].min() + voxel_mm.max() / 2)
-        root, not_arch = (
-            ndimage.binary_dilation(
-                valve, iterations=max(round(share * size_mm / voxel_mm.mean()), 1), mask=aorta
-            )
-            for share in (_ROOT, _ARCH)
-        )
+        steps = [max(round(share * size_mm / voxel_mm.mean()), 1) for share in (_ROOT, _ARCH)]
+        root, not_arch = (ndimage.binary_dilation(valve, iterations=count, mask=aorta) for count in steps)
         settle(root, "AA")
         settle(aorta & ~not_arch, BACKGROUND)
 

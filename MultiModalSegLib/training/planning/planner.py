@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from MultiModalSegLib.data.declaration import is_builtin
+from MultiModalSegLib.data.intensities import is_air
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.inference.devices import fast_dtype
 
@@ -22,7 +23,6 @@ _FEWEST_STEPS = 1500  # with less time, smaller patches of coarser voxels learn 
 _SMALLEST_SIDE = 32
 _VOXELS_ACROSS_THINNEST = 2.5
 _THICK = 2.5  # a slice at least this many times as thick as its pixels are wide
-_AIR_HU = -700
 _SIDED = re.compile(r"left|right|(?<![a-z])([lr]|lt|rt|[lr][av]|li|re|links|rechts|gauche|droite?)(?![a-z])")
 
 
@@ -159,7 +159,7 @@ def _normalisation(name: str, cases: Sequence[CaseFacts]) -> dict[str, Any]:
     """CT has a fixed scale, so a window around the structures; other scans are scaled each by itself."""
     found = [case.intensities[name] for case in cases if name in case.intensities]
     darkest = [own.darkest for own in found]
-    in_hounsfield = bool(found) and -3100 < np.median(darkest) < _AIR_HU
+    in_hounsfield = bool(found) and is_air(float(np.median(darkest)))
     if not found or not (in_hounsfield or re.search(r"(?<![a-z])c?cta?(?![a-z])", name.lower())):
         return {"method": "percentiles", "limits": [0.5, 99.8]}
     low, high = np.percentile([o.low for o in found], 10), np.percentile([o.high for o in found], 90)
