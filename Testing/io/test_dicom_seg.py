@@ -1,8 +1,7 @@
 import json
 import shutil
 import subprocess
-import sys
-from pathlib import Path
+from importlib.resources import files
 
 import numpy as np
 import pydicom
@@ -23,7 +22,7 @@ pytestmark = pytest.mark.platform
 
 def assert_dcmqi_reads(path, labels, structures):
     """Every voxel of every segment, at the same place in the patient. Returns dcmqi's descriptions."""
-    program = shutil.which("segimage2itkimage", path=Path(sys.executable).parent) or "segimage2itkimage"
+    program = shutil.which("segimage2itkimage", path=files("dcmqi") / "bin")
     (folder := path.with_suffix(".read")).mkdir()
     command = [program, "--inputDICOM", path, "--outputDirectory", folder, "--outputType", "nrrd", "-p", "s"]
     subprocess.run(command, check=True, capture_output=True)

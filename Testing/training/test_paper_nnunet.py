@@ -36,10 +36,10 @@ def test_an_interrupted_run_resumes_learns_and_answers_as_nnunet(tmp_path):
         "device": "cpu",
     }
     with pytest.raises(KeyboardInterrupt):
-        train(tmp_path / "data", tmp_path / "model", reporter=Interrupter(), **arguments)
-    run = tmp_path / "model.run"
+        train(tmp_path / "data", tmp_path / "Müller 患者", reporter=Interrupter(), **arguments)
+    run = tmp_path / "Müller 患者.run"
     first_log = (run / "fold0/log.jsonl").read_text()
-    model = train(tmp_path / "data", tmp_path / "model", **arguments)
+    model = train(tmp_path / "data", tmp_path / "Müller 患者", **arguments)
 
     assert (run / "fold0/log.jsonl").read_text() == first_log
     assert f"2 network(s), {2 * STEPS} steps in all, on 2 labelled cases" in model.spec.card.training
