@@ -72,5 +72,6 @@ def readings_text(readings: Mapping[str, Sequence["Interpretation"]]) -> str:
     for entry in digest(readings):
         cases = f" ({entry.cases} cases)" if len(readings) > 1 else ""
         lines += [f"{entry.source}{cases}: {entry.convention}"]
-        lines += [f"  {text}" for text in (", ".join(entry.matches), *entry.notes) if text]
+        notes = [note.text(as_flag) for note in entry.notes]
+        lines += [f"  {text}" for text in (", ".join(entry.matches), *notes) if text]
     return "\n".join(lines)

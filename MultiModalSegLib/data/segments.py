@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -27,20 +27,37 @@ class Segment:
         """Names such as Segment_2, which programs make up, say nothing."""
         return not re.fullmatch(r"(segment|label|class)?[\W_\d]*", self.name, re.IGNORECASE)
 
+    @property
+    def stated_value(self) -> int | None:
+        """Our results call a structure without a name "Label 7", whatever value Slicer stores it under."""
+        numbered = re.fullmatch(r"Label ([1-9]\d{0,3})", self.name)
+        return int(numbered[1]) if numbered else None
+
 
 @dataclass(frozen=True, eq=False)
-class Segments:
-    path: Path
-    grid: Grid  # upright, and whole
-    layers: tuple[Volume, ...]  # upright, and cut down to their labelled voxels
+class Legend:
+    """What a label file says of itself. Its meaning is decided from this alone, without the voxels."""
+
+    file: str
     segments: tuple[Segment, ...]
-    filled: frozenset[Segment]  # those that have voxels
-    header: Mapping[str, str] = field(default_factory=dict)
-    from_slicer: bool = False  # so its extent may be the segments' own rather than the scan's
+    filled: tuple[Segment, ...]  # those that have voxels
+    header: dict[str, str]
+    from_slicer: bool  # its values may follow the order of drawing, and it may be cropped to its segments
+    layered: bool  # its segments lie in several layers, so they may overlap and share values
+
+    @property
+    def path(self) -> Path:
+        return Path(self.file)
 
     @property
     def values(self) -> set[int]:
         return {value for segment in self.segments for value in segment.values}
+
+
+@dataclass(frozen=True, eq=False)
+class Segments(Legend):
+    grid: Grid  # upright, and whole
+    layers: tuple[Volume, ...]  # upright, and cut down to their labelled voxels
 
 
 def segments_of(
@@ -57,9 +74,9 @@ def segments_of(
     if not from_slicer:
         unlisted = present[0] - {value for segment in listed for value in segment.values}
         segments += [Segment((value,)) for value in sorted(unlisted)]
-    filled = frozenset(segment for segment in segments if present[segment.layer] & set(segment.values))
-    grid = layers[0].upright().grid
-    return Segments(path, grid, tuple(small), tuple(segments), filled, header or {}, from_slicer)
+    filled = tuple(segment for segment in segments if present[segment.layer] & set(segment.values))
+    legend = str(path), tuple(segments), filled, dict(header or {}), from_slicer, len(layers) > 1
+    return Segments(*legend, layers[0].upright().grid, tuple(small))
 
 
 def _labelled_part(layer: Volume) -> Volume:

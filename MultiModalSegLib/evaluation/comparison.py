@@ -1,4 +1,4 @@
-"""What a comparison finds. cli/commands/compare.py describes it field by field."""
+"""What a comparison finds."""
 
 from dataclasses import dataclass
 from pathlib import Path

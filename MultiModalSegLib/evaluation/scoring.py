@@ -13,10 +13,10 @@ from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
 from MultiModalSegLib.evaluation.lesions import lesion_scores
 from MultiModalSegLib.evaluation.metrics import LESION_METRICS, WHOLE_METRICS, Row, dice
 from MultiModalSegLib.evaluation.surfaces import surface_distances
-from MultiModalSegLib.labels.assignment import by_value, labelling_from
+from MultiModalSegLib.labels.assignment import by_value
 from MultiModalSegLib.labels.choices import REFERENCE
 from MultiModalSegLib.labels.conventions import Convention, own_convention
-from MultiModalSegLib.labels.labelling import Labelling
+from MultiModalSegLib.labels.labelling import Labelling, labelling_from
 from MultiModalSegLib.measures.volumes import centre_of_finding_zyx
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.spatial.grids import box_around, overlap
@@ -82,7 +82,7 @@ def score_masks(predicted: np.ndarray, reference: np.ndarray, grid: Grid, lesion
 
 
 def common_grid(everyone: Sequence[Segments]) -> Grid:
-    """The first one's voxels, over a box that holds all labels. An empty file's grid says nothing."""
+    """The first file's voxels, over a box that holds all the labels. Empty files are passed over."""
     filled = [segments for segments in everyone if segments.filled] or everyone[:1]
     for other in filled[1:]:
         _require_one_space(filled[0], other)
@@ -93,6 +93,7 @@ def common_grid(everyone: Sequence[Segments]) -> Grid:
         f"The labels in {' and '.join(str(one.path) for one in filled)} lie too far apart for voxels as "
         "small as the first one's.",
         "Check that they belong to one scan.",
+        code="geometry",
     )
     return grid
 
@@ -106,5 +107,6 @@ def _require_one_space(one: Segments, other: Segments) -> None:
         f"{both} have the same size but lie differently in space, as when a program drops the header or the "
         "files are of different scans.",
         "Save both with the geometry of their scan.",
+        code="geometry",
     )
     require(overlap(one.grid, other.grid), f"{both} do not overlap.", "Check that they belong to one scan.")

@@ -77,7 +77,8 @@ def with_best(rows: Sequence[Row], *keys: str, suffix: str = "") -> list[Row]:
                     (row.get(f"{key}_undefined", 0), metric.badness(row[key + suffix])) for row in rivals
                 ]
                 for row, rank in zip(rivals, ranks, strict=True):
-                    row["best"] += [key] * (rank == min(ranks))
+                    if rank == min(ranks):
+                        row["best"].append(key)
     return marked
 
 

@@ -1,1 +1,1 @@
-"""Looking inside a network. Unlike the rest of `evaluation`, this needs torch."""
+"""Looking inside a network: its size, receptive field, dead activations and kernels."""

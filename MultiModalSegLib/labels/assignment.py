@@ -1,16 +1,68 @@
-"""Assigning each segment to a structure: by the user's choice, else by term, then name, then value."""
+"""What each segment of a label file marks: by the user's choice, else by term, then name, then value.
+
+Evaluation and training both read their references through `interpret`.
+"""
 
 from collections.abc import Collection
+from dataclasses import replace
 
-from MultiModalSegLib.data.segments import Segment, Segments
+from MultiModalSegLib.data.declaration import is_builtin
+from MultiModalSegLib.data.segments import Legend, Segment
 from MultiModalSegLib.data.task import BACKGROUND, Task
-from MultiModalSegLib.labels.choices import IGNORED, LabelChoices
-from MultiModalSegLib.labels.conventions import Convention
-from MultiModalSegLib.labels.labelling import Basis, Interpretation, Labelling, Match, formulas_for
+from MultiModalSegLib.labels.choices import IGNORED, REFERENCE, LabelChoices
+from MultiModalSegLib.labels.conventions import (
+    PLAIN,
+    UNSEEN,
+    Convention,
+    UnsettledConvention,
+    conventions,
+    declared_convention,
+    fitting_conventions,
+    only_convention,
+    own_convention,
+)
+from MultiModalSegLib.labels.labelling import Assignment
 from MultiModalSegLib.labels.vocabulary import by_name, by_term
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, require
 
-Assignment = dict[Segment, tuple[str | None, Basis]]
+
+def interpret(
+    legend: Legend, task: Task, choices: LabelChoices, settled: Collection[Convention]
+) -> tuple[Assignment, Convention | None]:
+    """Return what a reference's segments mark, and its convention. `settled` are its cohort's others."""
+    assigned = by_choice(legend, REFERENCE, task, choices)
+    if named := choices.conventions.get(REFERENCE):
+        convention = checked_convention(named, legend, task, assigned)
+        return by_value(legend.segments, convention) | assigned, convention
+    assigned = by_meaning(legend, task) | assigned
+    found = shown_convention(legend, task, assigned, settled)
+    return by_value(open_to_value(legend, assigned), found) | assigned if found else assigned, found
+
+
+def map_convention(
+    legend: Legend, task: Task, named: str | None, settled: Collection[Convention] = ()
+) -> Convention:
+    """The convention of labels to train on, in which every value that has voxels must mean something."""
+    present = replace(legend, segments=legend.filled)
+    choices = LabelChoices.parse(named, {UNSEEN: IGNORED}, (), ())
+    assigned, found = interpret(present if named else legend, task, choices, settled)
+    values, own = unchosen_values(present, assigned), own_convention(task)
+    described = {
+        str(s.values[0]): name for s, (name, _) in assigned.items() if name and name in task.structure_names
+    }
+    if not found and is_builtin(task) and values <= set(map(int, described)) and not legend.from_slicer:
+        found = replace(own, values=described)
+    if not (legend.from_slicer and any(segment.is_named or segment.layer for segment in legend.filled)):
+        found = found or only_convention(legend.path, values, fitting_conventions(values, task), settled)
+        if found:
+            return found
+    raise InputError(
+        f"The labels in {legend.path} ({', '.join(segment.label for segment in legend.filled)}) are not all "
+        f"among {', '.join(structure.title for structure in task.structures)}, by name or by any convention.",
+        "Rename or remove the others, or check the task.",
+        code="labels",
+        subject=legend.file,
+    )
 
 
 def structure_named(text: str, task: Task) -> str | None:
@@ -20,16 +72,10 @@ def structure_named(text: str, task: Task) -> str | None:
     return by_name(text, task) or names.get(text.casefold())
 
 
-def chosen_names(segments: Segments, source: str, choices: LabelChoices) -> dict[Segment, str | None]:
-    keys = {segment: choices.key_for(source, segment) for segment in segments.segments}
-    texts = {segment: choices.matches[key] for segment, key in keys.items() if key is not None}
-    return {segment: None if text.lower() in ("", IGNORED) else text for segment, text in texts.items()}
-
-
-def by_choice(segments: Segments, source: str, task: Task, choices: LabelChoices) -> Assignment:
+def by_choice(legend: Legend, source: str, task: Task, choices: LabelChoices) -> Assignment:
     return {
         segment: (text and require_structure(text, task), "choice")
-        for segment, text in chosen_names(segments, source, choices).items()
+        for segment, text in choices.chosen_names(legend, source).items()
     }
 
 
@@ -39,8 +85,9 @@ def require_structure(text: str, task: Task) -> str:
     raise InputError(f"There is no structure {text!r}.", f"Use one of: {', '.join(task.scored_names)}.")
 
 
-def by_meaning(segments: Segments, task: Task) -> Assignment:
-    named = {s: by_name(s.name, task) if s.is_named else None for s in segments.segments}
+def by_meaning(legend: Legend, task: Task) -> Assignment:
+    """The segments that a coded term or a name identifies."""
+    named = {s: by_name(s.name, task) if s.is_named or s.stated_value else None for s in legend.segments}
     vague = task.undivided.structure.name if task.undivided else None
     assigned: Assignment = {}
     for segment, name in named.items():
@@ -54,18 +101,18 @@ def by_meaning(segments: Segments, task: Task) -> Assignment:
     return assigned
 
 
-def open_to_value(segments: Segments, assigned: Assignment) -> list[Segment]:
+def open_to_value(legend: Legend, assigned: Assignment) -> list[Segment]:
     """The segments whose value may tell what they are.
 
     Values repeat between layers, and a segment that is coded as something else is something else. Slicer
     numbers segments as they are drawn, so 1, 2, 3 says nothing about those that someone has named.
     """
-    if len(segments.layers) > 1:
+    if legend.layered:
         return []
-    as_drawn = segments.from_slicer and segments.values == set(range(1, len(segments.segments) + 1))
+    as_drawn = legend.from_slicer and legend.values == set(range(1, len(legend.segments) + 1))
     return [
         s
-        for s in segments.segments
+        for s in legend.segments
         if s not in assigned and not s.term and len(s.values) == 1 and not (as_drawn and s.is_named)
     ]
 
@@ -84,42 +131,65 @@ def by_value(segments: Collection[Segment], convention: Convention) -> Assignmen
     return {s: (None if name == BACKGROUND else name, "value") for s, name in names.items() if name}
 
 
-def labelling_from(
-    segments: Segments,
-    source: str,
-    task: Task,
-    assigned: Assignment,
-    convention: Convention | None,
-    absent: Collection[str] = (),
-) -> Labelling:
-    """A structure that the convention labels, or that is in `absent`, is empty if no segment marks it."""
-    empty, inexact = set(absent), set()
-    if convention:
-        chosen = {str(segment.values[0]) for segment, (_, by) in assigned.items() if by == "choice"}
-        kept = {int(value): name for value, name in convention.values.items() if value not in chosen}
-        inexact = {name for value, name in kept.items() if value in convention.wider}
-        withdrawn = {convention.values.get(value) for value in chosen}
-        empty |= set(kept.values()).intersection(task.structure_names) - withdrawn
-    marked: dict[str, list[Segment]] = {}
-    for segment, (name, _) in assigned.items():
-        vague = name not in task.scored_names
-        if name and not (vague and segments.filled and segment not in segments.filled):
-            marked.setdefault(name, []).append(segment)
-    in_regions = {part for region in task.regions if region.name in marked for part in region.structures}
-    marked = {name: [] for name in empty if name not in in_regions or name in absent} | marked
-    formulas = formulas_for(task, {name: found for name, found in marked.items() if name not in inexact})
-    title = convention.title if convention else "Matched segments"
-    reading = Interpretation(source, str(segments.path), title, _matches(segments, source, assigned), ())
-    return Labelling(segments, task, formulas, reading, convention)
+def drawn_structures(legend: Legend, task: Task) -> dict[Segment, str] | None:
+    """For a segmentation from Slicer in which every filled segment says which structure it is."""
+    known, written = by_meaning(legend, task), [structure.name for structure in task.written_structures]
+    names = {segment: known.get(segment, (None,))[0] or "" for segment in legend.filled}
+    return names if legend.from_slicer and all(name in written for name in names.values()) else None
 
 
-def _matches(segments: Segments, source: str, assigned: Assignment) -> tuple[Match, ...]:
-    labels = [segment.label for segment in segments.segments]
-    return tuple(
-        Match(
-            segment.label,
-            f"{source}:{segment.label if labels.count(segment.label) == 1 else segment.identifier}",
-            *assigned.get(segment, (None, None)),
-        )
-        for segment in segments.segments
+def unchosen_values(legend: Legend, assigned: Assignment) -> set[int]:
+    chosen = [segment for segment, (_, by) in assigned.items() if by == "choice"]
+    return {value for segment in legend.segments if segment not in chosen for value in segment.values}
+
+
+def checked_convention(name: str, legend: Legend, task: Task, chosen: Assignment) -> Convention:
+    """The convention that the user has named, provided that the file fits it."""
+    convention = own_convention(task) if name == PLAIN else conventions()[name]
+    require_task(legend, task, convention.task)
+    values = unchosen_values(legend, chosen)
+    require(
+        convention.covers(values) and not legend.layered,
+        f"The labels in {legend.path} ({', '.join(map(str, sorted(values)))}) do not fit {name}.",
+        "Name another convention, or match each segment to a structure.",
+        code="convention",
+        subject=legend.file,
     )
+    return convention
+
+
+def shown_convention(
+    legend: Legend, task: Task, assigned: Assignment, settled: Collection[Convention]
+) -> Convention | None:
+    """The convention that the file itself shows, and that agrees with the segments known so far."""
+    values, rest = unchosen_values(legend, assigned), open_to_value(legend, assigned)
+    is_described = not legend.from_slicer and any(segment.is_named for segment in legend.segments)
+    if not is_builtin(task):
+        own = own_convention(task)
+        return own if (rest or not assigned) and own.covers(values) and agrees(own, assigned) else None
+    if legend.from_slicer and legend.segments and not rest:
+        return None
+    declared = declared_convention(legend, values)
+    if declared and agrees(declared, assigned):
+        require_task(legend, task, declared.task)
+        return declared
+    if is_described or (assigned and not rest):
+        return None
+    taken = {name for name, by in assigned.values() if by != "choice"}
+    fitting = [
+        convention
+        for convention in fitting_conventions(values, task)
+        if agrees(convention, assigned) and not taken & {convention.structure_of(s.values[0]) for s in rest}
+    ]
+    try:
+        return only_convention(legend.path, values, fitting, settled)
+    except UnsettledConvention:
+        if taken:
+            return None  # the segments that are known are scored, and the rest listed
+        raise
+
+
+def require_task(legend: Legend, task: Task, found: str | None) -> None:
+    cause = f"{legend.path} holds {found} labels, but is compared with {task.name} labels."
+    fits = found in (None, task.name) or task.name == PLAIN
+    require(fits, cause, "Check the files, the task and the convention.", code="task", subject=legend.file)

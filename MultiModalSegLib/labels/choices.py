@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from MultiModalSegLib.data.segments import Segment, Segments
+from MultiModalSegLib.data.segments import Legend, Segment
 from MultiModalSegLib.labels.conventions import PLAIN, named_convention
 from MultiModalSegLib.messages import require
 
@@ -13,7 +13,7 @@ IGNORED = "none"
 
 @dataclass(frozen=True)
 class LabelChoices:
-    """A source is the reference or a prediction, by name. Whatever names no source is about the reference."""
+    """A source is the name of the reference or of a prediction. A choice with none is for the reference."""
 
     conventions: Mapping[str, str] = field(default_factory=dict)  # by source
     matches: Mapping[str, str] = field(default_factory=dict)  # from [SOURCE:]SEGMENT to a structure
@@ -32,7 +32,7 @@ class LabelChoices:
             sources = (REFERENCE, *predictions)
             require(
                 not source or source in sources,
-                f"--convention {text} must start with one of {', '.join(sources)}, or be a name alone.",
+                f"The convention {text} must start with one of {', '.join(sources)}, or be a name alone.",
             )
             conventions[source or REFERENCE] = PLAIN if name.lower() == PLAIN else named_convention(name).name
         matches = {str(key): name for key, name in (match or {}).items()}
@@ -44,7 +44,14 @@ class LabelChoices:
         keys = [f"{source}:{name}" for name in names] + (names if source == REFERENCE else [])
         return next((key for key in keys if key in self.matches), None)
 
-    def used_by(self, sources: Mapping[str, Segments]) -> set[str]:
+    def chosen_names(self, legend: Legend, source: str) -> dict[Segment, str | None]:
+        """What the user has matched segments to; None for a segment that is to be left out."""
+        texts = {
+            s: self.matches[key] for s in legend.segments if (key := self.key_for(source, s)) is not None
+        }
+        return {segment: None if text.lower() in ("", IGNORED) else text for segment, text in texts.items()}
+
+    def used_by(self, sources: Mapping[str, Legend]) -> set[str]:
         keys = (self.key_for(source, one) for source, found in sources.items() for one in found.segments)
         return {key for key in keys if key is not None}
 
@@ -52,6 +59,7 @@ class LabelChoices:
         unused = [key for key in self.matches if key not in used]
         require(
             not unused,
-            f"--match names {', '.join(map(repr, unused))}, but there is no such segment.",
+            f"A match names {', '.join(map(repr, unused))}, but there is no such segment.",
             "Run without it to see the segments' names.",
+            code="match",
         )

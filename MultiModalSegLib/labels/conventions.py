@@ -7,13 +7,15 @@ from functools import cache
 from pathlib import Path
 
 from MultiModalSegLib.data.declaration import builtin_tasks, declarations, is_builtin
+from MultiModalSegLib.data.segments import Legend
 from MultiModalSegLib.data.task import BACKGROUND, Task
 from MultiModalSegLib.io.dataset_json import description_near
 from MultiModalSegLib.io.formats import marked_task
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.schema import parse, read_toml
 
 PLAIN = "plain"  # in place of a convention's name: the values are compared as they are
+UNSEEN = "ignore"  # nnU-Net's name for the label of voxels that nobody has looked at
 
 
 class UnsettledConvention(InputError):
@@ -77,24 +79,15 @@ def _written_convention(task: Task) -> Convention:
 
 
 def named_convention(name: str) -> Convention:
-    if name.lower() not in conventions():
-        raise InputError(
-            f"There is no label convention {name!r}.", f"Use one of: {', '.join(conventions())}."
-        )
-    return conventions()[name.lower()]
-
-
-def identify(path: Path, values: Collection[int], header: Mapping[str, str], task: Task) -> Convention | None:
-    """The convention of a label file that holds `values`, or None if it fits none. Never guesses."""
-    if not is_builtin(task):
-        return own_convention(task) if own_convention(task).covers(values) else None
-    if declared := declared_convention(path, values, header):
-        return declared if declared.task == task.name else None
-    return only_convention(path, values, fitting_conventions(values, task))
+    known = conventions()
+    remedy = f"Use one of: {', '.join(known)}."
+    require(name.lower() in known, f"There is no label convention {name!r}.", remedy, code="convention")
+    return known[name.lower()]
 
 
 def fitting_conventions(values: Collection[int], task: Task | None) -> list[Convention]:
-    covering = [convention for convention in conventions().values() if convention.covers(values)]
+    known = [own_convention(task)] if task and not is_builtin(task) else conventions().values()
+    covering = [convention for convention in known if convention.covers(values)]
     if task:
         return [convention for convention in covering if convention.task == task.name]
     return [convention for convention in covering if len(set(values) - {0}) >= convention.least]
@@ -103,9 +96,9 @@ def fitting_conventions(values: Collection[int], task: Task | None) -> list[Conv
 def only_convention(
     path: Path, values: Collection[int], fitting: Sequence[Convention], settled: Collection[Convention] = ()
 ) -> Convention | None:
-    """The first of `fitting`, provided that they all mean the same by `values`.
+    """Choose among `fitting` conventions, which must all mean the same by `values`.
 
-    Failing that, only those count that other files of the data set were found to have: the `settled` ones.
+    Those that other files of the data set were found to have, the `settled` ones, are tried first.
     """
     present = sorted(set(values) - {0})
 
@@ -113,7 +106,7 @@ def only_convention(
         scorable = convention.scorable(builtin_tasks()[convention.task])
         return scorable, *(convention.structure_of(value) for value in present)
 
-    for candidates in (fitting, [convention for convention in fitting if convention in settled]):
+    for candidates in ([convention for convention in fitting if convention in settled], fitting):
         if len(set(map(meaning, candidates))) == 1:
             return candidates[0]
     if not fitting:
@@ -121,14 +114,18 @@ def only_convention(
     raise UnsettledConvention(
         f"The values in {path} ({', '.join(map(str, present)) or 'only 0'}) fit more than one label "
         f"convention: {', '.join(c.name for c in fitting)}.",
-        "Name the right one with --convention.",
+        f"Name the right one, or {PLAIN} to take them as bare numbers, or match each segment to a structure.",
+        code="convention",
+        subject=str(path),
+        option="convention",
+        example=fitting[0].name,
     )
 
 
-def declared_convention(path: Path, values: Collection[int], header: Mapping[str, str]) -> Convention | None:
+def declared_convention(legend: Legend, values: Collection[int]) -> Convention | None:
     """The convention that the file's header, its data set's dataset.json or its name points to."""
-    covering = [convention for convention in conventions().values() if convention.covers(values)]
-    if marked := next((c for c in covering if c.name == marked_task(header)), None):
+    path, covering = legend.path, [one for one in conventions().values() if one.covers(values)]
+    if marked := next((c for c in covering if c.name == marked_task(legend.header)), None):
         return marked
     if described := description_near(path.absolute().parent).labels:
         return next((c for c in covering if c.is_described_by(described)), None)
@@ -140,6 +137,10 @@ def declared_convention(path: Path, values: Collection[int], header: Mapping[str
             raise InputError(
                 f"{path} is named like {convention.title} labels, but holds other values "
                 f"({', '.join(map(str, sorted(values)))}).",
-                "Say what they mean with --convention or --match.",
+                "Name their convention, or match each value to a structure.",
+                code="convention",
+                subject=str(path),
+                option="convention",
+                example="NAME",
             )
     return None

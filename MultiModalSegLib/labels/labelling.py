@@ -10,15 +10,17 @@ from MultiModalSegLib.data.segments import Segment, Segments
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.labels.conventions import Convention
+from MultiModalSegLib.messages import Note
 from MultiModalSegLib.spatial.resampling import labels_on
 
 Basis = Literal["choice", "term", "name", "value"]
+Assignment = dict[Segment, tuple[str | None, Basis]]  # the structure or region that each marks, and why
 
 
 @dataclass(frozen=True)
 class Match:
     segment: str
-    key: str  # what to write before the = of --match to change this
+    key: str  # the key of `match` that would change this
     structure: str | None  # None for a segment that is left out
     by: Basis | None
 
@@ -31,7 +33,7 @@ class Interpretation:
     file: str
     convention: str
     matches: tuple[Match, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,12 @@ class Labelling:
     convention: Convention | None
 
     def masks_on(self, grid: Grid) -> Callable[[str], np.ndarray]:
-        """Gives one mask at a time, since a large scan's would not all fit in memory."""
+        """Return a function that makes one mask at a time, since they might not all fit in memory."""
         layers = [labels_on(layer, grid) for layer in self.segments.layers]
 
         def union(segments: Collection[Segment]) -> np.ndarray:
             voxels = np.zeros(grid.shape_zyx, bool)
-            for segment in self.segments.filled.intersection(segments):
+            for segment in set(self.segments.filled).intersection(segments):
                 for value in segment.values:
                     voxels |= layers[segment.layer] == value
             return voxels
@@ -67,13 +69,54 @@ class Labelling:
         return mask
 
 
-def formulas_for(task: Task, marked: Mapping[str, Collection[Segment]]) -> dict[str, Formula]:
-    """What follows from the segments of each name in `marked`; a name without any is known to be absent."""
+def labelling_from(
+    segments: Segments,
+    source: str,
+    task: Task,
+    assigned: Assignment,
+    convention: Convention | None,
+    absent: Collection[str] = (),
+) -> Labelling:
+    """A structure that the convention labels, or that is in `absent`, is empty if no segment marks it."""
+    empty, inexact = set(absent), set()
+    if convention:
+        chosen = {str(segment.values[0]) for segment, (_, by) in assigned.items() if by == "choice"}
+        kept = {int(value): name for value, name in convention.values.items() if value not in chosen}
+        inexact = {name for value, name in kept.items() if value in convention.wider}
+        withdrawn = {convention.values.get(value) for value in chosen}
+        empty |= set(kept.values()).intersection(task.structure_names) - withdrawn
+    marked: dict[str, list[Segment]] = {}
+    for segment, (name, _) in assigned.items():
+        vague = name not in task.scored_names
+        if name and not (vague and segments.filled and segment not in segments.filled):
+            marked.setdefault(name, []).append(segment)
+    in_regions = {part for region in task.regions if region.name in marked for part in region.structures}
+    marked = {name: [] for name in empty if name not in in_regions or name in absent} | marked
+    formulas = _formulas(task, {name: found for name, found in marked.items() if name not in inexact})
+    title = convention.title if convention else "Matched segments"
+    reading = Interpretation(source, str(segments.path), title, _matches(segments, source, assigned), ())
+    return Labelling(segments, task, formulas, reading, convention)
+
+
+def _matches(segments: Segments, source: str, assigned: Assignment) -> tuple[Match, ...]:
+    labels = [segment.label for segment in segments.segments]
+    return tuple(
+        Match(
+            segment.label,
+            f"{source}:{segment.label if labels.count(segment.label) == 1 else segment.identifier}",
+            *assigned.get(segment, (None, None)),
+        )
+        for segment in segments.segments
+    )
+
+
+def _formulas(task: Task, marked: Mapping[str, Collection[Segment]]) -> dict[str, Formula]:
+    """Derive each structure and region from the `marked` ones. One without segments is known to be absent."""
     if task.undivided and task.undivided.structure.name in marked:
         whole = task.undivided.region
         names = [task.undivided.structure.name, *_within(task, marked, set(task.parts(whole)))]
         others = {name: segments for name, segments in marked.items() if name not in names}
-        return formulas_for(task, others) | {whole: Formula(_joined(marked, names))}
+        return _formulas(task, others) | {whole: Formula(_joined(marked, names))}
     formulas = {}
     for name in task.scored_names:
         parts = set(task.parts(name))
@@ -108,7 +151,7 @@ class Digest:
     convention: str
     cases: int
     matches: tuple[str, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def digest(readings: Mapping[str, Collection[Interpretation]]) -> list[Digest]:
@@ -127,6 +170,6 @@ def digest(readings: Mapping[str, Collection[Interpretation]]) -> list[Digest]:
         notes = []
         for note in dict.fromkeys(note for reading in group.values() for note in reading.notes):
             cases = [case for case, reading in group.items() if note in reading.notes]
-            notes.append(note if len(cases) == len(group) else f"{note} ({', '.join(cases)})")
+            notes.append(note if len(cases) == len(group) else note.prefixed(f"{', '.join(cases)}: "))
         digests.append(Digest(source, convention, len(group), tuple(matches), tuple(notes)))
     return digests

@@ -28,23 +28,19 @@ def card_scores(model: Model, run: Run, reporter: Reporter) -> tuple[Score, ...]
         kind = "Out-of-fold" if len(model.spec.members) > 1 else "Held-out"
         trials += [(kind, alone, item) for item in run.setup.test_cases(number)]
 
-    def score_share() -> tuple[list[CaseScore], list[Note]]:
-        scores, notices, own = [], [], run.processes.share(trials)
-        for index, (kind, scored, item) in enumerate(own):
-            reporter.progress(f"Scoring {item.case.name}", index / len(own))
-            reporter.stop_if_requested()
-            try:
-                scores += _case_scores(kind, scored, item, run)
-            except InputError as error:  # a case that cannot be scored must not cost the trained model
-                notices += [
-                    note.prefixed(f"{item.case.name} is left out of the scores. ") for note in error.notes
-                ]
-        return scores, notices
+    def score_trial(number: int) -> tuple[list[CaseScore], list[Note]]:
+        kind, scored, item = trials[number]
+        reporter.progress(f"Scoring {item.name}", number / len(trials))
+        reporter.stop_if_requested()
+        try:
+            return _case_scores(kind, scored, item, run), []
+        except InputError as error:  # a case that cannot be scored must not cost the trained model
+            return [], [note.prefixed(f"{item.name} is left out of the scores. ") for note in error.notes]
 
     dices = defaultdict(list)
-    for scores, notices in run.processes.on_all(score_share):
-        for notice in notices:
-            reporter.notice(notice)
+    for scores, notes in run.processes.map(score_trial, range(len(trials))):
+        for note in notes:
+            reporter.notice(replace(note, level="note"))
         for cases_from, structure, dice in scores:
             dices[cases_from, structure].append(dice)
     return tuple(Score(*key, round(fmean(own), 4), len(own)) for key, own in dices.items())

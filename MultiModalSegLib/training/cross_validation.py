@@ -51,7 +51,7 @@ def train_ensemble(run: Run, reporter: Reporter) -> UnsavedModel:
             training=[e for item, e in pairs if _trains(item, patients)],
             tuning=[e for item, e in pairs if not e.is_negative and item.patient in patients.tuning],
             folder=run.fold_folder(number),
-            allowance=processes.on_leader(partial(_allowance, run, number, prepared, reporter)),
+            budget=processes.on_leader(partial(_budget, run, number, prepared, reporter)),
             watched=[examples[id(item)] for item in watched[number]],
             first_weights=first_weights(setup.parent, recipe, number) if setup.parent else None,
         )
@@ -79,12 +79,12 @@ def _trains(item: LabelledCase, patients: FoldPatients) -> bool:
 
 
 def _watched_cases(setup: Setup, fold: int) -> list[LabelledCase]:
-    """A few that the fold never learns from, spread over the data sets."""
+    """Pick a few cases that the fold never learns from, spread over the data sets."""
     cases = setup.test_cases(fold) or list(setup.validation)
     return cases[:: max(len(cases) // _MOST_WATCHED, 1)][:_MOST_WATCHED]
 
 
-def _allowance(run: Run, number: int, examples: Sequence[Example], reporter: Reporter) -> TimeBudget | None:
+def _budget(run: Run, number: int, examples: Sequence[Example], reporter: Reporter) -> TimeBudget | None:
     """The fold's share of the time that is left, and of the scoring that must fit into it."""
     setup, folds = run.setup, range(number, len(run.setup.folds))
     to_do = [1 - read_state(run.fold_folder(n) / CHECKPOINT_FILE).done for n in folds]

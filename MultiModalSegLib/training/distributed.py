@@ -1,4 +1,4 @@
-"""Keeping the copies of a network in a team's processes alike."""
+"""Keeping the copies of a network alike in the processes of a distributed run."""
 
 import inspect
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from MultiModalSegLib.distributed import ProcessGroup
 
 
 def replicated(network: nn.Module, processes: ProcessGroup, streams: int) -> nn.Module:
-    """The module to step. A batch of one stream leaves the other streams' layers without gradients."""
+    """Return the module to train. A batch of one stream gives the other streams' layers no gradients."""
     if processes.size == 1:
         return network
     # Newer torch has another name for broadcast_buffers.

@@ -15,6 +15,14 @@ from MultiModalSegLib.training.recipe import Recipe
 FINE_TUNING_RATE = 1e-3
 
 
+def is_part_of(task: Task, other: Task) -> bool:
+    """Whether data for `task` are also data for `other`."""
+    known = {structure.value: structure.name for structure in other.structures}
+    return set(task.input_names) == set(other.input_names) and all(
+        s.name in known.values() or (s.name == str(s.value) and s.value in known) for s in task.structures
+    )
+
+
 def inherited_tables(parent: ModelSpec, task: Task) -> dict[str, Any]:
     """The tables of a recipe that the parent's weights depend on. For another task, only its network."""
     names = ("network", "preprocessing", "outputs", "postprocessing") if task == parent.task else ("network",)
@@ -29,9 +37,7 @@ def first_weights(parent: Model, recipe: Recipe, fold: int) -> dict[str, Tensor]
 
 
 def weights_mark(parent: Model | None) -> str | None:
-    if parent is None:
-        return None
-    return hashlib.sha256(parent.weights_files[0].read_bytes()).hexdigest()[:20]
+    return hashlib.sha256(parent.weights_files[0].read_bytes()).hexdigest()[:20] if parent else None
 
 
 def with_ancestry(spec: ModelSpec, parent: ModelSpec) -> ModelSpec:

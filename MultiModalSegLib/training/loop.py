@@ -37,15 +37,15 @@ _LONGEST_LOG_GAP_SECONDS = 30
 class Fold:
     number: int
     training: Sequence[Example]
-    tuning: Sequence[Example]  # pick the best weights
+    tuning: Sequence[Example]  # cases by which the best weights are picked
     folder: Path  # for its checkpoint and log
-    allowance: TimeBudget | None = None
+    budget: TimeBudget | None = None
     watched: Sequence[Example] = ()  # scored for people to see, and for nothing else
     first_weights: Mapping[str, Tensor] | None = None  # a parent model's, as far as they fit
 
 
 def network_for(recipe: Recipe) -> Network:
-    """With fresh weights, once the recipe is seen to suit it."""
+    """Build the recipe's network with fresh weights, and check that the recipe suits it."""
     network = build_network(recipe.network, recipe.task, recipe.outputs)
     multiple = network.size_multiple
     require(
@@ -68,7 +68,7 @@ def network_for(recipe: Recipe) -> Network:
 
 
 class Trainer:
-    """Goes on from the fold's checkpoint if there is one. In a team, the leader alone writes and scores."""
+    """Trains one fold, from its checkpoint if it has one. Only the leading process writes and scores."""
 
     def __init__(
         self, recipe: Recipe, fold: Fold, device: torch.device, processes: ProcessGroup = SINGLE_PROCESS
@@ -107,7 +107,7 @@ class Trainer:
         return self.best or self.network.state_dict()
 
     def step(self) -> float:
-        """One update. The loss is the team's mean."""
+        """Update the weights once, and return the mean loss over all processes."""
         settings, state = self.recipe.optimiser, self.state
         batch = self._batches.take(state.step)
         dropout_seed = hash((self.recipe.seed, self.fold.number, state.step)) + self.processes.rank
@@ -137,15 +137,17 @@ class Trainer:
 
     def _run_steps(self, reporter: Reporter) -> None:
         state, earlier_seconds = self.state, self.state.seconds
-        schedule = Schedule(state.done, self.fold.allowance)
+        schedule = Schedule(state.done, self.fold.budget)
         while state.done < 1:
             before = time.monotonic()
             loss = self._step_in_memory()
             now = time.monotonic()
             by_time = schedule.done_by_time(now - self._began, now - before)
-            look = self.processes.is_leader and bool(self.fold.watched) and self._monitor.is_due(state.done)
-            # What is unsaved at the next chance to save, were it not saved now.
-            at_risk = now - self._saved + (now - before) + look * self._monitor.seconds
+            validate = (
+                self.processes.is_leader and bool(self.fold.watched) and self._monitor.is_due(state.done)
+            )
+            # The seconds of work that will be unsaved after the next step, unless it is saved now.
+            at_risk = now - self._saved + (now - before) + (self._monitor.seconds if validate else 0)
             by_time, save, stop = averaged(
                 [by_time, at_risk >= checkpoints.CHECKPOINT_SECONDS, reporter.stop_requested()],
                 self.processes,
@@ -154,7 +156,7 @@ class Trainer:
             state.done = min(max(state.done, state.step / self.recipe.optimiser.steps, by_time), 1)
             self._log_loss(loss)
             if self.fold.tuning and int(state.done * self.recipe.split.checks) > state.checks:
-                self._check()
+                self._tune()
                 save = True  # a check can take longer than a kill may cost
             relabel = state.self_trainings < sum(at <= state.done < 1 for at in self.recipe.self_training_at)
             state.self_trainings += relabel
@@ -166,8 +168,8 @@ class Trainer:
                 raise KeyboardInterrupt
             if relabel:
                 self._complete_labels(reporter)
-            if look or (state.done == 1 and self.processes.is_leader and self.fold.watched):
-                self._look()
+            if validate or (state.done == 1 and self.processes.is_leader and self.fold.watched):
+                self._validate()
             shown = "" if self._dice is None else f", validation Dice {self._dice:.3f}"
             reporter.progress(f"Step {state.step}, loss {loss:.3f}{shown}", state.done)
 
@@ -179,15 +181,21 @@ class Trainer:
                 raise
             raise InputError(
                 f"A step does not fit in the memory of {full}.",
-                "Close other programs, or make it smaller with --set batch=N or --set patch=N.",
+                "Close other programs, or make the batch or the patch smaller.",
+                code="memory",
+                option="settings",
+                example="batch=1",
             ) from error
 
     def _require_sound(self, sound: bool) -> None:
         kept = "The last good checkpoint is kept. " if self.checkpoint.exists() else ""
         require(
             sound,
-            f"The loss diverged at step {self.state.step}. {kept}Repeat the command with a lower rate, "
-            f"such as --set learning_rate={self.recipe.optimiser.learning_rate / 4:g}.",
+            f"The loss diverged at step {self.state.step}.",
+            f"{kept}Start again with a lower learning rate.",
+            code="diverged",
+            option="settings",
+            example=f"learning_rate={self.recipe.optimiser.learning_rate / 4:g}",
         )
 
     def _save(self) -> None:
@@ -199,7 +207,7 @@ class Trainer:
         self._saved = time.monotonic()
 
     def _save_unless_in_use(self, reporter: Reporter) -> None:
-        """Training is worth more than one checkpoint on the way."""
+        """Skip a checkpoint whose file is in use, since that is no reason to end the training."""
         try:
             self._save()
         except FileInUseError:
@@ -208,7 +216,7 @@ class Trainer:
                 reporter.notice(Note(f"{self.checkpoint} is open in another program, so it is saved later."))
             self._told_in_use = True
 
-    def _check(self) -> None:
+    def _tune(self) -> None:
         state, split = self.state, self.recipe.split
         state.checks = int(state.done * split.checks)
         score = self.processes.on_leader(
@@ -221,13 +229,13 @@ class Trainer:
         elif split.patience and state.checks - state.best_check >= split.patience:
             state.done = 1
 
-    def _look(self) -> None:
-        self._dice = self._monitor.look(self.network, self.state.step, self.state.done)
+    def _validate(self) -> None:
+        self._dice = self._monitor.validate(self.network, self.state.step, self.state.done)
         if self._dice is not None:
             self._log(validation_dice=self._dice)
 
     def _complete_labels(self, reporter: Reporter) -> None:
-        """Made afresh from the given labels in each round, and kept on disk for a resumed run."""
+        """Fill in the partial labels, afresh in each round, and keep them on disk for a resumed run."""
         home = self.fold.folder / f"model-labelled{self.state.self_trainings}"
         partial = [i for i, example in enumerate(self.fold.training) if is_partly_labelled(example)]
 

@@ -66,7 +66,7 @@ class Muon(torch.optim.Optimizer):
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
             for kernel in group["params"]:
-                if kernel.grad is None:  # another stream's
+                if kernel.grad is None:  # it belongs to another stream
                     continue
                 momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
                 momentum.lerp_(kernel.grad, 1 - group["momentum"])
@@ -98,16 +98,16 @@ class TimeBudget:
 
 
 class Schedule:
-    """Spreads the rest of a run, from `done` on, over an allowance."""
+    """Spreads the rest of a run, from `done` on, over a time budget."""
 
-    def __init__(self, done: float, allowance: TimeBudget | None) -> None:
-        self._from, self._allowance = done, allowance
+    def __init__(self, done: float, budget: TimeBudget | None) -> None:
+        self._from, self._budget = done, budget
         self._fastest_step = float("inf")
 
     def done_by_time(self, elapsed: float, step_seconds: float) -> float:
-        if self._allowance is None:
+        if self._budget is None:
             return 0.0
         self._fastest_step = min(self._fastest_step, step_seconds)
-        seconds = self._allowance.seconds
-        usable = max(seconds - self._allowance.steps_after * self._fastest_step, _LEAST_SHARE * seconds, 1e-6)
+        seconds = self._budget.seconds
+        usable = max(seconds - self._budget.steps_after * self._fastest_step, _LEAST_SHARE * seconds, 1e-6)
         return self._from + (1 - self._from) * elapsed / usable

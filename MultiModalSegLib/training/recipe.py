@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from MultiModalSegLib.data.declaration import builtin_tasks, declarations
+from MultiModalSegLib.data.declaration import builtin_task, declarations
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
@@ -134,9 +134,12 @@ def _recipe_files() -> dict[str, Path]:
 def load_recipe(
     name_or_file: PathLike, settings: Mapping[str, Any] | None = None, task: str | None = None
 ) -> Recipe:
-    """`task` is for a recipe that names none."""
+    """Read a recipe without planning. `task` names the built-in task for a recipe that names none."""
     table, settings = recipe_table(name_or_file), settings or {}
     table["task"] = task_named(settings.get("task", table.get("task", task)), name_or_file)
+    require(
+        table["task"], f"Recipe {name_or_file} names no task.", "Name one.", option="task", example="NAME"
+    )
     return recipe_from(table, settings, f"Recipe {name_or_file}")
 
 
@@ -144,10 +147,9 @@ def task_named(entry: Any, source: object) -> Task | None:
     """A recipe's task is the name of one of ours, or a table. None leaves it to the data."""
     if entry is None or entry == FROM_DATA:
         return None
-    if isinstance(entry, str):
-        require(entry in builtin_tasks(), f"{source}: there is no task {entry!r}.")
-        return builtin_tasks()[entry]
-    return parse(Task, entry, f"The task of recipe {source}")
+    return (
+        builtin_task(entry) if isinstance(entry, str) else parse(Task, entry, f"The task of recipe {source}")
+    )
 
 
 def recipe_from(table: Mapping[str, Any], settings: Mapping[str, Any], source: str) -> Recipe:
@@ -175,7 +177,7 @@ def settings_table(settings: Mapping[str, Any], for_nnunet: bool = False) -> dic
 def parse_setting(text: str) -> tuple[str, Any]:
     """KEY=VALUE, with the value as in TOML; quotes and a list's brackets may be left out."""
     key, equals, value = text.partition("=")
-    require(equals, f"--set takes KEY=VALUE, not {text!r}.")
+    require(equals, f"A setting is written KEY=VALUE, not {text!r}.")
     for spelling in (value, f"[{value}]"):
         try:
             return key.strip(), tomllib.loads(f"value = {spelling}")["value"]

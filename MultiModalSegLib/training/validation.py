@@ -20,7 +20,7 @@ from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.runs.pictures import save_curves, save_overlay
 
 _CURVES_SECONDS = 120  # they are also drawn when the run ends
-_LOOKS = 25  # in a short run; a long one gets a look every few minutes too
+_VALIDATIONS = 25  # in a short run; a long one is also validated every few minutes
 _LONGEST_GAP_SECONDS = 300
 _TIME_SHARE = 0.05
 
@@ -37,7 +37,7 @@ def predict_example(
 
 
 def structure_dices(labels: np.ndarray, example: Example, task: Task) -> list[float]:
-    """For each structure that the example's labels settle."""
+    """Return the Dice of each structure that the example's labels settle."""
     exact, codes = example.allowed.sum(axis=1) == 1, np.asarray(example.codes)
     return [
         dice(labels == structure.value, rows[codes])
@@ -55,7 +55,7 @@ def mean_dice(network: Network, examples: Sequence[Example], recipe: Recipe, dev
 
 
 class Monitor:
-    """Looks as often as a small share of the run's time allows."""
+    """Validates for the live curves and overlay, as often as a small share of the run's time allows."""
 
     def __init__(
         self, examples: Sequence[Example], recipe: Recipe, device: torch.device, run_folder: Path
@@ -63,14 +63,14 @@ class Monitor:
         self._examples, self._recipe, self._device, self._folder = examples, recipe, device, run_folder
         self._done, self._ended = 0.0, time.monotonic()
         self._drawn = self._ended
-        self.seconds = 0.0  # that the last look took
+        self.seconds = 0.0  # that the last validation took
 
     def is_due(self, done: float) -> bool:
         gap = time.monotonic() - self._ended
-        wanted = done - self._done >= 1 / _LOOKS or gap > _LONGEST_GAP_SECONDS
+        wanted = done - self._done >= 1 / _VALIDATIONS or gap > _LONGEST_GAP_SECONDS
         return wanted and gap * _TIME_SHARE >= self.seconds
 
-    def look(self, network: Network, step: int, done: float) -> float | None:
+    def validate(self, network: Network, step: int, done: float) -> float | None:
         """The mean Dice, if any structure can be scored."""
         started, scores = time.monotonic(), []
         for index, example in enumerate(self._examples):

@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.datasets.label_folders import LabelFiles, Likeness, find_label_files, label_file
 from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.evaluation.scoring import score
@@ -19,7 +20,7 @@ from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.labels.labelling import Interpretation
 from MultiModalSegLib.labels.matching import match_prediction, match_reference
 from MultiModalSegLib.labels.reading import read_segments
-from MultiModalSegLib.messages import Failure, require
+from MultiModalSegLib.messages import Failure, InputError, require
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace, write_json
 from MultiModalSegLib.workflows.cohorts import CaseList, list_file, score_cohort, selected
@@ -51,6 +52,7 @@ def evaluate(
     prediction: PathLike,
     reference: PathLike,
     *,
+    task: str | None = None,
     json: PathLike | None = None,
     csv: PathLike | None = None,
     convention: str | Sequence[str] | None = None,
@@ -59,16 +61,34 @@ def evaluate(
     cases: CaseList | None = None,
     reporter: Reporter = SILENT,
 ) -> Evaluation:
-    """Score two files, or the cases of two folders, and write the rows to `json` and `csv` if given.
+    """Score a prediction against a reference, or a folder of predictions against a folder of references.
 
-    `convention` and the keys of `match` are about the reference, unless they start with "prediction:".
-    `absent` names structures that the reference has no segment for because the patient has none.
+    Args:
+        prediction: A label map, a segmentation saved by Slicer, or a folder of either.
+        reference: The same for the true labels. In folders, files are paired by their cases' names.
+        task: A built-in task's name. By default the reference decides.
+        json: A file to write the rows to.
+        csv: A file to write the rows to, as a table.
+        convention: What the reference's values mean; "prediction:NAME" says so for the prediction.
+        match: The structure that a segment or value marks, as in `{"Rim": "ET", "prediction:4": "none"}`.
+        absent: Structures that the reference has no segment for because the patient has none.
+        cases: The cases to score: names, or a file of them. By default all are scored.
+        reporter: Receives progress and notes.
+
+    Returns:
+        An `Evaluation`. Each row has `case`, `structure`, `dice`, `hd95_mm` and the manual's other metrics.
+
+    Example:
+        >>> rows = evaluate("result.nii.gz", "case_seg.nii.gz", convention="brats2021").rows
     """
+    known_task = builtin_task(task) if task else None
     choices = LabelChoices.parse(convention, match, absent, [PREDICTION])
     pairs = _pairs(Path(prediction), Path(reference))
     names = selected(pairs, cases, reporter)
     outputs = [Path(path) for path in (json, csv) if path]
-    require(len({path.resolve() for path in outputs}) == len(outputs), "Give --json and --csv two files.")
+    require(
+        len({path.resolve() for path in outputs}) == len(outputs), "The JSON and the CSV need a file each."
+    )
     inputs = [path for pair in pairs.values() for files in pair if files for path in files.paths]
     descriptions = filter(None, {description_file(path.parent) for path in inputs})
     refuse_to_replace(outputs, [*inputs, *descriptions, *list_file(cases)])
@@ -76,10 +96,17 @@ def evaluate(
 
     def work(name: str, settled: Collection[Convention]) -> _Scored:
         predicted, wanted = pairs[name]
-        require(predicted, f"{prediction} holds no prediction for this case.", "Add it, or give --cases.")
-        require(wanted, f"{reference} holds no reference for this case.", "Add it, or give --cases.")
-        assert predicted and wanted
-        return _score_case(name, predicted.only(), wanted.only(), choices, settled)
+        if not (predicted and wanted):
+            lack = f"{reference} holds no reference" if predicted else f"{prediction} holds no prediction"
+            raise InputError(
+                f"{lack} for this case.", "Add it, or list the cases.", option="cases", example="A,B"
+            )
+        found, true = read_segments(predicted.only(), is_reference=False), read_segments(wanted.only())
+        truth = match_reference(true, choices, known_task, [found], settled)
+        labels = match_prediction(found, PREDICTION, choices, truth.task, truth)
+        rows = [{"case": name, **row, "convention": truth.reading.convention} for row in score(labels, truth)]
+        used = choices.used_by({REFERENCE: true, PREDICTION: found})
+        return _Scored(rows, (truth.reading, labels.reading), truth.convention, used)
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
 
@@ -136,14 +163,3 @@ def _pairs(prediction: Path, reference: Path) -> dict[str, _Pair]:
         "Name each prediction after its case.",
     )
     return {names[key]: (predictions.get(key), references.get(key)) for key in sorted(names)}
-
-
-def _score_case(
-    name: str, prediction: Path, reference: Path, choices: LabelChoices, settled: Collection[Convention]
-) -> _Scored:
-    found, wanted = read_segments(prediction, is_reference=False), read_segments(reference)
-    truth = match_reference(wanted, choices, predictions=[found], settled=settled)
-    predicted = match_prediction(found, PREDICTION, choices, truth.task, truth)
-    rows = [{"case": name, **row, "convention": truth.reading.convention} for row in score(predicted, truth)]
-    used = choices.used_by({REFERENCE: wanted, PREDICTION: found})
-    return _Scored(rows, (truth.reading, predicted.reading), truth.convention, used)

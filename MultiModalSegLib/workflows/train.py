@@ -1,6 +1,5 @@
 """Train a model from data sets of labelled scans."""
 
-import os
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -10,16 +9,14 @@ from typing import Any
 
 from MultiModalSegLib.data.declaration import is_builtin
 from MultiModalSegLib.data.task import Structure
-from MultiModalSegLib.datasets.lists import read_case_list
 from MultiModalSegLib.distributed import join_processes
 from MultiModalSegLib.inference.devices import choose_device
 from MultiModalSegLib.messages import InputError, Note, require
-from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model, open_model, write_description
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
 from MultiModalSegLib.models.weights import UnsavedModel
 from MultiModalSegLib.progress import SILENT, Reporter
-from MultiModalSegLib.storage import PathLike, one_or_many, rename, whole_or_nothing
+from MultiModalSegLib.storage import PathLike, rename, whole_or_nothing
 from MultiModalSegLib.training.card import card_scores
 from MultiModalSegLib.training.cross_validation import train_ensemble
 from MultiModalSegLib.training.nnunet.driver import train_nnunet
@@ -36,30 +33,71 @@ def train(
     datasets: PathLike | Sequence[PathLike],
     output: PathLike,
     *,
+    task: str | None = None,
+    recipe: PathLike | None = None,
+    folds: int | None = None,
+    minutes: float | None = None,
+    validation: str | Path | Sequence[str] | None = None,
+    negatives: PathLike | Sequence[PathLike] = (),
+    start_from: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    convention: str | None = None,
+    modality: str | None = None,
     device: str = "auto",
     reporter: Reporter = SILENT,
     seconds_before: float = 0,
-    **options: Any,
 ) -> Model:
-    """Train into the model folder `output`; calling again with the same arguments resumes.
+    """Train a model. Calling again with the same arguments resumes; under torchrun, every process calls it.
 
-    The `options` are those of `training_request`. `seconds_before`, spent on starting up, count towards
-    the budget. A run that is asked to stop saves its checkpoint and raises KeyboardInterrupt. Under
-    torchrun, every process makes this call.
+    Args:
+        datasets: Folders of scans with their labels, or tables that list them.
+        output: The new model's folder. The run's own files go beside it, in a folder that ends in `.run`.
+        task: A built-in task's name. By default the task comes from the recipe, or else from the data.
+        recipe: A recipe's name or TOML file. By default one is planned from the data and the device.
+        folds: The number of networks to train by cross-validation.
+        minutes: The time for the whole run, over all folds and resumes.
+        validation: Cases to keep out of training and to score for the card: names, or a file of them.
+        negatives: Folders of scans that hold none of the structures.
+        start_from: The name or folder of a model to fine-tune.
+        settings: Changes to the recipe, by dotted key or by a short one such as `width`.
+        convention: What the label values mean, where the files do not settle it.
+        modality: The input that a case's single scan is, where its name does not say.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        reporter: Receives progress and notes. If it asks to stop, the run saves and raises KeyboardInterrupt.
+        seconds_before: Time already spent on starting up, which counts towards `minutes`.
+
+    Returns:
+        The `Model`, with its `folder` and its held-out scores in `spec.card.scores`.
+
+    Example:
+        >>> model = train("livers", "liver-model", minutes=30, settings={"width": 16})
     """
-    request, target = training_request(datasets, **options), Path(output).resolve()
+    request = TrainingRequest(
+        datasets,
+        task,
+        recipe,
+        folds,
+        minutes,
+        validation,
+        negatives,
+        start_from,
+        settings,
+        convention,
+        modality,
+    )
+    target = Path(output).resolve()
     folder, processes = run_folder_of(target), join_processes()
     where = choose_device(processes.device_name(device), reporter)
     with ExitStack() as held:
         processes.on_leader(lambda: _claim(target, held))
-        supervisor = Supervisor(folder, request.minutes, seconds_before, reporter, writes=processes.is_leader)
+        supervisor = Supervisor(folder, minutes, seconds_before, reporter, writes=processes.is_leader)
         held.enter_context(supervisor.watching())
         if processes.is_leader:
             held.callback(save_curves, folder)
-        means = hardware_of(where, processes.size)
-        setup = processes.on_leader(lambda: set_up(request, means, folder, supervisor.part(0, 0.01)))
+        hardware = hardware_of(where, processes.size)
+        setup = processes.on_leader(lambda: set_up(request, hardware, folder, supervisor.part(0, 0.01)))
         supervisor.notice(Note(describe_plan(setup)))
-        run = Run(setup, folder, where, processes, request.minutes, lambda: supervisor.seconds)
+        run = Run(setup, folder, where, processes, minutes, lambda: supervisor.seconds)
         trainer = train_nnunet if setup.recipe.network.name == NNUNET else train_ensemble
         _finish(trainer(run, supervisor.part(0.01, 0.98)), run, target, supervisor.part(0.98, 1))
         supervisor.progress("Done", 1)
@@ -74,55 +112,19 @@ def check_training(
     reporter: Reporter = SILENT,
     **options: Any,
 ) -> Setup:
-    """All that `train` does before it prepares the cases. With an `output`, it saves the recipe."""
-    request, target = training_request(datasets, **options), Path(output).resolve() if output else None
-    means = hardware_of(choose_device(device, reporter), 1)
+    """Check the cases and plan, given `train`'s arguments. With an `output`, save the recipe for editing."""
+    request, target = TrainingRequest(datasets, **options), Path(output).resolve() if output else None
+    hardware = hardware_of(choose_device(device, reporter), 1)
     with ExitStack() as held:
         if target:
             _claim(target, held)
-        return set_up(request, means, run_folder_of(target) if target else None, reporter)
-
-
-def training_request(
-    datasets: PathLike | Sequence[PathLike],
-    *,
-    recipe: PathLike | None = None,
-    folds: int | None = None,
-    minutes: float | None = None,
-    validation: str | Path | Sequence[str] | None = None,
-    negatives: PathLike | Sequence[PathLike] = (),
-    start_from: PathLike | None = None,
-    settings: Mapping[str, Any] | None = None,
-    convention: str | None = None,
-    modality: str | None = None,
-) -> TrainingRequest:
-    """With no `recipe`, one is planned. `minutes` is the whole run's budget, over all folds and resumes.
-
-    `validation` names cases that are kept out of training and scored for the card. `negatives` are folders
-    of scans that hold none of the structures. `start_from` is a model to fine-tune.
-    """
-    sources = [Path(source) for source in one_or_many(datasets)]
-    require(sources, "Give at least one data set.")
-    require(minutes is None or 0 < minutes < float("inf"), "--minutes must be above 0.")
-    names = read_case_list(validation) if isinstance(validation, str | Path) else validation or ()
-    require(names or not validation, f"{validation} lists no cases.", "Name them, or leave out --validation.")
-    return TrainingRequest(
-        sources,
-        os.fspath(recipe) if recipe else None,
-        dict(settings or {}) | ({} if folds is None else {"split.folds": folds}),
-        minutes,
-        names,
-        [Path(folder) for folder in one_or_many(negatives)],
-        find_model(start_from) if start_from else None,
-        convention.lower() if convention else None,
-        modality,
-    )
+        return set_up(request, hardware, run_folder_of(target) if target else None, reporter)
 
 
 def describe_plan(setup: Setup) -> str:
     recipe = setup.recipe
     conventions = dict.fromkeys(item.convention.title for item in setup.training_cases)
-    labelled = f", labelled as {' and '.join(conventions)}" * (is_builtin(recipe.task))
+    labelled = f", labelled as {' and '.join(conventions)}" if is_builtin(recipe.task) else ""
     lines = [
         f"Task: {recipe.task.title}{labelled}.",
         f"Inputs: {', '.join(recipe.task.input_names)}.",
@@ -147,6 +149,8 @@ def _claim(target: Path, held: ExitStack) -> None:
         not target.exists() or (target.is_dir() and not any(target.iterdir())),
         f"{target} exists already.",
         "Choose another folder, or delete it and its .run folder to train afresh.",
+        code="exists",
+        subject=str(target),
     )
     held.enter_context(locked_run_folder(target))
 

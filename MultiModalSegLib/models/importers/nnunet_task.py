@@ -1,14 +1,16 @@
 """What an nnU-Net model's channels and labels mean, from the names in its dataset.json."""
 
-import colorsys
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from MultiModalSegLib.data.declaration import builtin_tasks
-from MultiModalSegLib.data.task import BACKGROUND, Input, Region, Structure, Task
+from MultiModalSegLib.data.segments import Segment
+from MultiModalSegLib.data.task import BACKGROUND, Input, Task
 from MultiModalSegLib.datasets.names import recognise_input
 from MultiModalSegLib.io.dataset_json import read_description
+from MultiModalSegLib.labels.conventions import UNSEEN
+from MultiModalSegLib.labels.own_tasks import task_from_labels
 from MultiModalSegLib.labels.vocabulary import by_name
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.spec import Outputs
@@ -27,7 +29,7 @@ def meaning_of(path: Path) -> Meaning:
     """A bundled task where all the names are its own; otherwise a task that keeps the names and values."""
     described = read_description(path)
     channels = list(described.channels)
-    labels = {name: values for name, values in described.labels.items() if name != "ignore"}
+    labels = {name: values for name, values in described.labels.items() if name != UNSEEN}
     require(channels and labels, f"{path} names no channels, or no labels.", "Copy the trained folder again.")
     painted = list(described.region_order) if any(len(values) > 1 for values in labels.values()) else None
     if painted is None:
@@ -68,23 +70,13 @@ def _as_own(channels: list[str], labels: dict[str, tuple[int, ...]], painted: li
         names = [f"channel{index}" for index in range(len(names))]
     values = painted or [own[0] for own in labels.values()]
     # A region is painted with one value, which stays wherever no later region covers it.
-    structure_of = {
-        value: name if own == (value,) else f"label {value}"
-        for value, (name, own) in zip(values, labels.items(), strict=True)
+    named = list(zip(values, labels.items(), strict=True))
+    found = [Segment((value,), name if own == (value,) else f"label {value}") for value, (name, own) in named]
+    regions = {
+        name: [value, *(later for later in values[index + 1 :] if later in own)]
+        for index, (value, (name, own)) in enumerate(named)
+        if own != (value,)
     }
-    regions = tuple(
-        Region(name, name, tuple(structure_of[v] for v in values[index:] if v == values[index] or v in own))
-        for index, (name, own) in enumerate(labels.items())
-        if name not in structure_of.values()
-    )
-    structures = tuple(Structure(value, name, name, _colour(value)) for value, name in structure_of.items())
-    task = Task(
-        OWN_TASK, "Imported from nnU-Net", tuple(map(Input, names, channels)), structures, regions=regions
-    )
+    task = task_from_labels(names, found, regions, OWN_TASK, "Imported from nnU-Net")
+    task = replace(task, inputs=tuple(map(Input, names, channels)))
     return Meaning(task, tuple(names), Outputs("sigmoid", tuple(labels)) if painted else Outputs())
-
-
-def _colour(value: int) -> tuple[int, int, int]:
-    """Steps of the golden angle keep neighbouring values apart."""
-    red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(value * 0.382 % 1, 0.65, 0.9))
-    return red, green, blue

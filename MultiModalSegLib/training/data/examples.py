@@ -13,8 +13,6 @@ import numpy as np
 from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Task
 from MultiModalSegLib.storage import read_json, whole_or_nothing, write_json
 
-IGNORED = "ignore"  # nnU-Net's name for the label of voxels that nobody has looked at
-
 _POINTS_PER_CODE = 500
 
 

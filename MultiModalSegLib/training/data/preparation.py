@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +13,12 @@ from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Task
 from MultiModalSegLib.distributed import SINGLE_PROCESS, ProcessGroup
 from MultiModalSegLib.inference.normalisation import landmarks_of, standard_landmarks
 from MultiModalSegLib.inference.preprocessing import preprocess
-from MultiModalSegLib.labels.conventions import Convention
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.labels.conventions import UNSEEN, Convention
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.spatial.grids import covering_box
 from MultiModalSegLib.spatial.tensors import resample_codes
-from MultiModalSegLib.training.data.cases import LabelledCase, raise_all, try_each
+from MultiModalSegLib.training.data.cases import LabelledCase
 from MultiModalSegLib.training.data.examples import (
-    IGNORED,
     Example,
     class_names,
     load_example,
@@ -30,6 +27,7 @@ from MultiModalSegLib.training.data.examples import (
     structure_points,
 )
 from MultiModalSegLib.training.data.memo import key_of
+from MultiModalSegLib.training.data.problems import for_all
 from MultiModalSegLib.training.data.reading import read_ready_case
 from MultiModalSegLib.training.recipe import Recipe
 
@@ -62,7 +60,7 @@ def _candidates(value: int, convention: Convention, task: Task) -> set[str]:
     name = convention.structure_of(value)
     if value == 0:
         return {BACKGROUND, *convention.unlabelled(task)}
-    if name == IGNORED:
+    if name == UNSEEN:
         return set(class_names(task))
     if task.undivided and name == task.undivided.structure.name:
         return set(task.parts(task.undivided.region))
@@ -76,35 +74,22 @@ def cached_examples(
     reporter: Reporter,
     processes: ProcessGroup = SINGLE_PROCESS,
 ) -> list[Example]:
-    """The team's processes share out the cases that are not yet in the cache."""
+    """Prepare the cases that are not yet in the cache, shared out among the processes."""
     settings = (recipe.task, recipe.preprocessing, recipe.outputs)
-    folders = [
-        cache / key_of(item.case.files, list(item.case.scans), item.convention.name, settings)
-        for item in cases
-    ]
 
-    def prepare_share() -> list[str]:
-        problems, own = [], processes.share(list(dict(zip(folders, cases, strict=True)).items()))
-        for index, (folder, item) in enumerate(own):
-            if not folder.exists():
-                reporter.progress(f"Preparing {item.case.name}", index / len(own))
-                reporter.stop_if_requested()
-                try:
-                    example = _prepare(item, recipe)
-                except InputError as error:
-                    problems.append(str(error))
-                else:
-                    save_example(example, folder)
-        return problems
+    def folder_of(item: LabelledCase) -> Path:
+        return cache / key_of(item.case.files, list(item.case.scans), item.convention, settings)
 
-    raise_all([problem for problems in processes.on_all(prepare_share) for problem in problems])
-    return [load_example(folder) for folder in folders]
+    def prepare(item: LabelledCase) -> None:
+        ready = read_ready_case(item, recipe)
+        example = prepare_example(ready.exam, ready.labels_zyx, item.convention, recipe)
+        example = replace(example, fingerprints=ready.fingerprints, is_negative=item.case.labels is None)
+        save_example(example, folder_of(item))
 
-
-def _prepare(item: LabelledCase, recipe: Recipe) -> Example:
-    ready = read_ready_case(item, recipe)
-    example = prepare_example(ready.exam, ready.labels_zyx, item.convention, recipe)
-    return replace(example, fingerprints=ready.fingerprints, is_negative=item.case.labels is None)
+    own = processes.share(list({folder_of(item): item for item in cases}.values()))
+    missing = [item for item in own if not folder_of(item).exists()]
+    processes.on_all(lambda: for_all("Preparing", prepare, missing, reporter))
+    return [load_example(folder_of(item)) for item in cases]
 
 
 def with_landmarks(recipe: Recipe, training: Sequence[LabelledCase], reporter: Reporter) -> Recipe:
@@ -121,8 +106,7 @@ def with_landmarks(recipe: Recipe, training: Sequence[LabelledCase], reporter: R
             if name in unfitted:
                 found[name].append(landmarks_of(scan.voxels_zyx[foreground(scan.voxels_zyx)]))
 
-    steps = [(f"Measuring the histograms of {item.case.name}", partial(measure, item)) for item in training]
-    raise_all(try_each(steps, reporter)[1])
+    for_all("Measuring the histograms of", measure, training, reporter)
     for name, scans in found.items():
         settings[name] = replace(settings[name], landmarks=standard_landmarks(scans))
     return replace(recipe, preprocessing=replace(recipe.preprocessing, normalisation=settings))

@@ -13,7 +13,7 @@ from MultiModalSegLib.inference.devices import CPU
 from MultiModalSegLib.inference.intake import intake_for, place_by_headers
 from MultiModalSegLib.io.images import read_labels
 from MultiModalSegLib.labels.reading import read_segments
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.spec import Design
 from MultiModalSegLib.progress import SILENT
 from MultiModalSegLib.spatial.grids import overlap
@@ -42,13 +42,14 @@ def read_labelled_exam(item: LabelledCase, task: Task) -> tuple[Exam, Volume]:
             grid.matches(found.grid),
             f"{path} ({found.grid.describe()}) and {source} ({first.describe()}) lie on different grids.",
             "Save the labels with the geometry of their scan.",
+            code="geometry",
+            subject=str(path),
         )
         return exam, Volume(labels_on(found.layers[0], grid), grid)
-    require(
-        not found.filled or overlap(found.grid, grid),
-        f"{path} does not overlap {source}.",
-        "Check that they belong together.",
-    )
+    if found.filled and not overlap(found.grid, grid):
+        raise InputError(
+            f"{path} does not overlap {source}.", "Check that they belong together.", code="geometry"
+        )
     values = item.segment_values or {segment: segment.values[0] for segment in found.filled}
     layers = [labels_on(layer, grid) for layer in found.layers]
     labels = np.zeros(grid.shape_zyx, np.uint16)
@@ -64,7 +65,7 @@ def read_ready_case(item: LabelledCase, recipe: Design) -> ReadyCase:
     intake = intake_for([recipe])
     if (
         intake is not place_by_headers
-    ):  # registration moves all scans but the first, and the labelled one must stay
+    ):  # registration moves all but the first, so the labelled scan goes first
         names = sorted(exam.scans, key=lambda name: not exam.scans[name].grid.matches(labels.grid))
         exam = replace(exam, scans={name: exam.scans[name] for name in names})
     exam = intake(exam, CPU, SILENT)

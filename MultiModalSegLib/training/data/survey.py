@@ -1,20 +1,19 @@
 """Reading every case once before training, to find its problems and to measure what the planner needs."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from MultiModalSegLib.data.exam import Exam, exam_foreground
+from MultiModalSegLib.data.exam import exam_foreground
 from MultiModalSegLib.data.volume import Box, Grid, Volume, bounding_box
 from MultiModalSegLib.inference.devices import CPU
 from MultiModalSegLib.inference.intake import intake_for, place_by_headers
 from MultiModalSegLib.models.spec import Design
-from MultiModalSegLib.progress import SILENT, Reporter
+from MultiModalSegLib.progress import SILENT
 from MultiModalSegLib.spatial.resampling import labels_on
-from MultiModalSegLib.training.data.cases import LabelledCase, try_each
+from MultiModalSegLib.training.data.cases import LabelledCase
 from MultiModalSegLib.training.data.memo import Memo, key_of
 from MultiModalSegLib.training.data.reading import read_labelled_exam
 from MultiModalSegLib.training.planning.planner import CaseFacts, Intensities, StructureShape
@@ -28,28 +27,22 @@ class Surveyed:
     facts: CaseFacts
 
 
-def survey(
-    cases: Sequence[LabelledCase], recipe: Design, memo: Memo, reporter: Reporter
-) -> tuple[list[Surveyed], list[str]]:
-    """The sound cases, and the problems of the rest."""
-
-    def surveyed(item: LabelledCase) -> Surveyed:
-        key = key_of(item.case.files, list(item.case.scans), item.segment_values)
-        return Surveyed(item, memo.recall(CaseFacts, key, partial(_measure, item, recipe)))
-
-    return try_each([(f"Checking {item.case.name}", partial(surveyed, item)) for item in cases], reporter)
+def survey(item: LabelledCase, recipe: Design, memo: Memo) -> Surveyed:
+    key = key_of(item.case.files, list(item.case.scans), item.segment_values)
+    return Surveyed(item, memo.recall(CaseFacts, key, partial(_measure, item, recipe)))
 
 
 def _measure(item: LabelledCase, recipe: Design) -> CaseFacts:
     started = time.monotonic()
     exam, given = read_labelled_exam(item, recipe.task)
     seconds = time.monotonic() - started
-    exam = (
-        place_by_headers(exam, CPU, SILENT)
-        if intake_for([recipe]) is place_by_headers
-        else _first_grid_only(exam)
-    )
     grid = exam.first.grid
+    if intake_for([recipe]) is place_by_headers:
+        exam = place_by_headers(exam, CPU, SILENT)
+    else:  # the scans are registered later, so their headers need not agree yet
+        exam = replace(
+            exam, scans={name: scan for name, scan in exam.scans.items() if scan.grid.matches(grid)}
+        )
     labels = labels_on(given, grid)
     whole, box = grid.whole, bounding_box(labels)
     inner = labels[box or whole]
@@ -69,12 +62,6 @@ def _measure(item: LabelledCase, recipe: Design) -> CaseFacts:
         fingerprint=exam.first.fingerprint(),
         labels_fingerprint=Volume(labels, grid).cropped(box or (slice(0, 1),) * 3).fingerprint(),
     )
-
-
-def _first_grid_only(exam: Exam) -> Exam:
-    """These scans are registered later, so their headers need not agree yet."""
-    grid = exam.first.grid
-    return replace(exam, scans={name: scan for name, scan in exam.scans.items() if scan.grid.matches(grid)})
 
 
 def _extent_mm(box: Box, grid: Grid) -> tuple[float, ...]:

@@ -61,7 +61,7 @@ def train_nnunet(run: Run, reporter: Reporter) -> UnsavedModel:
 
 
 def _seconds_per_fold(run: Run, reporter: Reporter) -> float | None:
-    """Counting what the folds have had before, as the process does."""
+    """Return each fold's time, including what it has spent already, as the nnU-Net process counts it."""
     states = [read_state(run.fold_folder(n) / CHECKPOINT_FILE) for n in range(len(run.setup.folds))]
     left = run.training_seconds(sum(1 - state.done for state in states), reporter)
     begun = [state.seconds for state in states if state.done < 1]
@@ -101,7 +101,7 @@ def _environment(run: Run, home: Path) -> dict[str, str]:
     environment["PYTHONUTF8"] = "1"  # nnU-Net logs paths in the default encoding, a code page on Windows
     library = str(Path(MultiModalSegLib.__file__).parent.parent)  # Slicer runs it without installing it
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), library]))
-    if index := run.device.index:  # the trainer always takes the first card that it can see
+    if index := run.device.index:  # the trainer always takes the first GPU that it can see
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         environment["CUDA_VISIBLE_DEVICES"] = visible.split(",")[index] if visible else str(index)
     return environment

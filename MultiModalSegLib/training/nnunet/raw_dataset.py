@@ -12,7 +12,8 @@ from MultiModalSegLib.messages import require
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.storage import write_json
 from MultiModalSegLib.training.card import SeenCase
-from MultiModalSegLib.training.data.cases import LabelledCase, raise_all, try_each
+from MultiModalSegLib.training.data.cases import LabelledCase
+from MultiModalSegLib.training.data.problems import for_all
 from MultiModalSegLib.training.data.reading import read_ready_case
 from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.runs.run import Setup
@@ -21,10 +22,10 @@ _ENDING = ".nii.gz"
 
 
 def check_suitable(setup: Setup) -> tuple[str, ...]:
-    """nnU-Net needs like cases with whole labels. Returns the inputs that they all have."""
+    """Return the inputs of the cases. nnU-Net needs the same ones, and whole labels, in every case."""
     task, first = setup.recipe.task, setup.cases[0].case
     for item in setup.cases:
-        require(item.case.labels, "nnU-Net takes no --negatives.", "Leave them out, or use another recipe.")
+        require(item.case.labels, "nnU-Net takes no negatives.", "Leave them out, or use another recipe.")
         require(
             item.convention.scorable(task) == task.scored_names,
             f"{item.dataset} is labelled as {item.convention.title}, which does not mark every structure as "
@@ -44,14 +45,9 @@ def write_raw_dataset(
     setup: Setup, inputs: tuple[str, ...], folder: Path, reporter: Reporter
 ) -> list[SeenCase]:
     """Only training cases are written, so that no other case shapes the plan."""
-    task = setup.recipe.task
-    cases = {f"case{index:05}": item for index, item in enumerate(setup.training_cases)}
-    steps = [
-        (f"Preparing {item.case.name}", partial(_write_case, item, setup.recipe, folder, name))
-        for name, item in cases.items()
-    ]
-    seen, problems = try_each(steps, reporter)
-    raise_all(problems)
+    task, cases = setup.recipe.task, setup.training_cases
+    names = {id(item): f"case{index:05}" for index, item in enumerate(cases)}
+    seen = for_all("Preparing", partial(_write_case, setup.recipe, folder, names), cases, reporter)
     description = {
         "channel_names": dict(enumerate(inputs)),
         "labels": {name: value for value, name in enumerate((BACKGROUND, *task.structure_names))},
@@ -60,15 +56,13 @@ def write_raw_dataset(
     }
     write_json(folder / "dataset.json", description)
     # The trainer opens a validation set but is never asked to score it; held-out cases are scored afterwards.
-    trained = [
-        [name for name, item in cases.items() if item.patient in fold.training] for fold in setup.folds
-    ]
-    write_json(folder / "splits_final.json", [{"train": names, "val": names[:1]} for names in trained])
+    trained = [[names[id(item)] for item in cases if item.patient in fold.training] for fold in setup.folds]
+    write_json(folder / "splits_final.json", [{"train": own, "val": own[:1]} for own in trained])
     return seen
 
 
-def _write_case(item: LabelledCase, recipe: Recipe, folder: Path, name: str) -> SeenCase:
-    task, ready = recipe.task, read_ready_case(item, recipe)
+def _write_case(recipe: Recipe, folder: Path, names: dict[int, str], item: LabelledCase) -> SeenCase:
+    task, name, ready = recipe.task, names[id(item)], read_ready_case(item, recipe)
     exam, labels = ready.exam, ready.labels_zyx
     classes = (BACKGROUND, *task.structure_names)
     renumbered = np.zeros(int(labels.max()) + 1, np.min_scalar_type(len(classes)))

@@ -83,13 +83,15 @@ def hardware_of(device: torch.device, processes: int) -> Hardware:
     return Hardware(one_core * torch.get_num_threads() ** 0.75, 80, 3000, processes)
 
 
-def plan(task: Task, cases: Sequence[CaseFacts], means: Hardware, given: Constraints) -> dict[str, Any]:
-    """Changes to the task's recipe, as a table. Our own tasks keep what their recipes know of intensities."""
+def plan(task: Task, cases: Sequence[CaseFacts], hardware: Hardware, given: Constraints) -> dict[str, Any]:
+    """Return changes to the task's recipe, as a table. Built-in tasks keep their recipes' intensities."""
     cases = [case for case in cases if case.labelled_zyx_mm] or cases
-    voxels = given.minutes * 60 * 0.8 * means.voxels_per_second if given.minutes else None  # for each process
+    voxels = (
+        given.minutes * 60 * 0.8 * hardware.voxels_per_second if given.minutes else None
+    )  # for each process
     each = 2
     side = np.clip(np.cbrt(voxels / _FEWEST_STEPS / each) if voxels else np.inf, _SMALLEST_SIDE, None)
-    side = min(side, means.largest_side)
+    side = min(side, hardware.largest_side)
     spacing_mm = np.array(given.spacing_mm) if given.spacing_mm else _spacing_mm(cases, side)
     cropped = np.median([np.prod(c.foreground_zyx_mm) / np.prod(c.scan_zyx_mm) for c in cases]) < 0.6
     shape = np.median([c.foreground_zyx_mm if cropped else c.scan_zyx_mm for c in cases], axis=0) / spacing_mm
@@ -99,12 +101,12 @@ def plan(task: Task, cases: Sequence[CaseFacts], means: Hardware, given: Constra
     patch = wanted if given.patch else np.maximum(np.rint(wanted / multiple), 1) * multiple
     if not given.patch:  # small scans leave room for more of them
         each = int(np.clip(each * side**3 // patch.prod(), each, 4))
-    # Under --minutes the clock ends the run; the steps only leave room for a machine faster than thought.
-    steps = max(round(2.5 * voxels / (each * patch.prod()), -2), 100) if voxels else means.usual_steps
+    # Under a time limit the clock ends the run; the steps only leave room for a machine faster than thought.
+    steps = max(round(2.5 * voxels / (each * patch.prod()), -2), 100) if voxels else hardware.usual_steps
     table: dict[str, Any] = {
         "network": {"arguments": {"growth": _GROWTH[:levels], "depths": _DEPTHS[:levels]}},
         "preprocessing": {"spacing_mm": spacing_mm.tolist()},
-        "sampling": {"patch": patch.astype(int).tolist(), "batch": each * means.processes},
+        "sampling": {"patch": patch.astype(int).tolist(), "batch": each * hardware.processes},
         "optimiser": {"steps": int(steps)},
     }
     if not is_builtin(task):

@@ -1,23 +1,27 @@
 """From a request to a run's task, checked cases, splits and recipe."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from MultiModalSegLib.data.declaration import is_builtin
-from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.data.declaration import builtin_task, is_builtin
+from MultiModalSegLib.datasets.lists import read_case_list
 from MultiModalSegLib.messages import Note, require
+from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
 from MultiModalSegLib.models.weights import build_network
 from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.storage import PathLike, one_or_many
 from MultiModalSegLib.training import recipe as recipes
-from MultiModalSegLib.training.data.cases import DatasetOptions, labelled_cases, negative_cases, raise_all
+from MultiModalSegLib.training.data.cases import DatasetOptions, labelled_cases, negative_cases
 from MultiModalSegLib.training.data.discovery import discover_task
 from MultiModalSegLib.training.data.memo import Memo
-from MultiModalSegLib.training.data.own_tasks import is_part_of
+from MultiModalSegLib.training.data.problems import Problems
 from MultiModalSegLib.training.data.splits import (
     patients_named,
     split_patients,
@@ -25,7 +29,7 @@ from MultiModalSegLib.training.data.splits import (
     with_copies_together,
 )
 from MultiModalSegLib.training.data.survey import Surveyed, survey
-from MultiModalSegLib.training.fine_tuning import FINE_TUNING_RATE, inherited_tables, weights_mark
+from MultiModalSegLib.training.fine_tuning import FINE_TUNING_RATE, inherited_tables, is_part_of, weights_mark
 from MultiModalSegLib.training.loop import network_for
 from MultiModalSegLib.training.losses import weighted_terms
 from MultiModalSegLib.training.planning.plan_file import is_edited, save_plan
@@ -40,31 +44,62 @@ _GENERAL_RECIPE = "general"
 
 @dataclass(frozen=True)
 class TrainingRequest:
-    datasets: Sequence[Path]
-    recipe: str | Path | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The arguments of `train`, which explains them."""
+
+    datasets: PathLike | Sequence[PathLike]
+    task: str | None = None
+    recipe: PathLike | None = None
+    folds: int | None = None
     minutes: float | None = None
-    validation: Sequence[str] = ()
-    negatives: Sequence[Path] = ()
-    parent: Model | None = None
+    validation: str | Path | Sequence[str] | None = None
+    negatives: PathLike | Sequence[PathLike] = ()
+    start_from: PathLike | None = None
+    settings: Mapping[str, Any] | None = None
     convention: str | None = None
     modality: str | None = None
 
+    def __post_init__(self) -> None:
+        require(self.sources, "Give at least one data set.")
+        require(self.minutes is None or 0 < self.minutes < math.inf, "The minutes must be above 0.")
+        require(self.held_out or not self.validation, f"{self.validation} lists no cases.", "Name them.")
+        require(not (self.parent and self.parent.spec.nnunet), "An nnU-Net model cannot be fine-tuned here.")
 
-def set_up(request: TrainingRequest, means: Hardware, folder: Path | None, reporter: Reporter) -> Setup:
-    """With a run `folder`, its saved recipe is used if training has begun or the user has edited it."""
-    reading = DatasetOptions(
-        request.convention, request.modality, Memo(folder / "checks" if folder else None)
-    )
+    @property
+    def sources(self) -> list[Path]:
+        return [Path(source) for source in one_or_many(self.datasets)]
+
+    @cached_property
+    def held_out(self) -> Sequence[str]:
+        return (
+            read_case_list(self.validation)
+            if isinstance(self.validation, str | Path)
+            else self.validation or ()
+        )
+
+    @cached_property
+    def parent(self) -> Model | None:
+        return find_model(self.start_from) if self.start_from else None
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """The settings, with those that have arguments of their own."""
+        own = {"split.folds": self.folds, "task": self.task and builtin_task(self.task).name}
+        return dict(self.settings or {}) | {key: value for key, value in own.items() if value is not None}
+
+
+def set_up(request: TrainingRequest, hardware: Hardware, folder: Path | None, reporter: Reporter) -> Setup:
+    """Check the cases and plan. The run `folder`'s recipe is used if training has begun or it was edited."""
+    convention = request.convention.lower() if request.convention else None
+    options = DatasetOptions(convention, request.modality, Memo(folder / "checks" if folder else None))
     source = request.recipe
     if not source and folder and (has_checkpoints(folder) or is_edited(folder / PLAN_FILE)):
         source = folder / PLAN_FILE
-    table = _first_table(request, source, reading, reporter.part(0, 0.3))
+    table = _first_table(request, source, options, reporter.part(0, 0.3))
     name = f"Recipe {source}" if source else "The planned recipe"
-    recipe = recipes.recipe_from(table, request.settings, name)
-    cases = _checked_cases(request, recipe, reading, reporter.part(0.3, 1))
+    recipe = recipes.recipe_from(table, request.changes, name)
+    cases = _checked_cases(request, recipe, options, reporter.part(0.3, 1))
 
-    held_out = patients_named(request.validation, [one.item for one in cases])
+    held_out = patients_named(request.held_out, [one.item for one in cases])
     usable = [one.item for one in cases if one.item.patient not in held_out]
     split = replace(recipe.split, test_share=0) if held_out else recipe.split
     setup = Setup(
@@ -78,8 +113,8 @@ def set_up(request: TrainingRequest, means: Hardware, folder: Path | None, repor
     if not source:
         training = set(map(id, setup.training_cases))
         facts = [one.facts for one in cases if id(one.item) in training]
-        table = _planned_table(table, setup, facts, means, request)
-        setup = replace(setup, recipe=recipes.recipe_from(table, request.settings, name))
+        table = _planned_table(table, setup, facts, hardware, request)
+        setup = replace(setup, recipe=recipes.recipe_from(table, request.changes, name))
     if setup.recipe.network.name != NNUNET:
         network_for(setup.recipe)
         build_augmentations(setup.recipe.augmentations)
@@ -93,58 +128,57 @@ def set_up(request: TrainingRequest, means: Hardware, folder: Path | None, repor
 
 
 def _first_table(
-    request: TrainingRequest, source: str | Path | None, reading: DatasetOptions, reporter: Reporter
+    request: TrainingRequest, source: PathLike | None, options: DatasetOptions, reporter: Reporter
 ) -> dict[str, Any]:
     """The recipe before planning, with its task."""
     parent = request.parent.spec if request.parent else None
-    require(
-        not (parent and parent.nnunet),
-        "An nnU-Net model cannot be fine-tuned here.",
-        "Give another to --from, or fine-tune it in nnU-Net.",
-    )
     table = recipes.recipe_table(source) if source else {}
-    task = recipes.task_named(request.settings.get("task", table.get("task")), source)
+    task = recipes.task_named(request.changes.get("task", table.get("task")), source)
     if task is None:
-        task = discover_task(request.datasets, reading, reporter)
+        task = discover_task(request.sources, options, reporter)
         if parent and not is_builtin(parent.task) and is_part_of(task, parent.task):
             task = parent.task
     if not source:
-        table = recipes.recipe_table(task.name if _has_recipe(task) else _GENERAL_RECIPE)
+        table = recipes.recipe_table(
+            task.name if is_builtin(task) and task.name in recipes.recipe_names() else _GENERAL_RECIPE
+        )
     if parent:
         table |= inherited_tables(parent, task)
         if task != parent.task:
-            reporter.notice(
-                Note(
-                    f"The data's task ({task.title}) is not the model's ({parent.task.title}), so only the "
-                    "layers that fit are taken over. If they are the same, give --convention."
-                )
+            cause = f"The data's task ({task.title}) is not the model's ({parent.task.title})."
+            remedy = (
+                "Only the layers that fit are taken over. If the tasks are the same, name the convention."
             )
+            reporter.notice(Note(cause, remedy, "task", option="convention", example="NAME"))
     return table | {"task": task}
 
 
-def _has_recipe(task: Task) -> bool:
-    return is_builtin(task) and task.name in recipes.recipe_names()
-
-
 def _checked_cases(
-    request: TrainingRequest, recipe: recipes.Recipe, reading: DatasetOptions, reporter: Reporter
+    request: TrainingRequest, recipe: recipes.Recipe, options: DatasetOptions, reporter: Reporter
 ) -> list[Surveyed]:
-    found = [labelled_cases(source, recipe.task, reading, reporter) for source in request.datasets]
-    found += [negative_cases(source, recipe.task, request.modality) for source in request.negatives]
-    cases = [item for items, _ in found for item in items]
-    problems = [problem for _, own in found for problem in own]
-    sound, unreadable = survey(cases, recipe, reading.memo, reporter)
-    if unknown := unknown_names(request.validation, cases):
-        problems.append(f"These validation cases are not among the usable ones: {', '.join(unknown)}.")
-    raise_all(problems + unreadable)
-    return with_copies_together(sound, request.validation, reporter)
+    problems, task, cases = Problems(), recipe.task, []
+    for source in request.sources:
+        cases += labelled_cases(source, task, options, problems, reporter.part(0, 0))
+    for source in one_or_many(request.negatives):
+        cases += negative_cases(Path(source), task, request.modality, problems)
+    sound = problems.try_each("Checking", lambda item: survey(item, recipe, options.memo), cases, reporter)
+    if unknown := ", ".join(unknown_names(request.held_out, cases)):
+        problems.append(
+            Note(f"These validation cases are not among the usable ones: {unknown}.", level="error")
+        )
+    problems.raise_any()
+    return with_copies_together(sound, request.held_out, reporter)
 
 
 def _planned_table(
-    table: dict[str, Any], setup: Setup, facts: Sequence[CaseFacts], means: Hardware, request: TrainingRequest
+    table: dict[str, Any],
+    setup: Setup,
+    facts: Sequence[CaseFacts],
+    hardware: Hardware,
+    request: TrainingRequest,
 ) -> dict[str, Any]:
     recipe, parent = setup.recipe, request.parent.spec if request.parent else None
-    asked = recipes.settings_table(request.settings)
+    asked = recipes.settings_table(request.changes)
     spacing_mm = parent.preprocessing.spacing_mm if parent else None
     given = Constraints(
         request.minutes / len(setup.folds) if request.minutes else None,
@@ -152,7 +186,7 @@ def _planned_table(
         recipe.sampling.patch if "patch" in asked.get("sampling", {}) else None,
         build_network(recipe.network, recipe.task, recipe.outputs).size_multiple if parent else None,
     )
-    table = recipes.merged(table, plan(recipe.task, facts, means, given))
+    table = recipes.merged(table, plan(recipe.task, facts, hardware, given))
     if parent:
         table = recipes.merged(table, {"optimiser": {"learning_rate": FINE_TUNING_RATE}})
         table |= inherited_tables(parent, recipe.task)

@@ -4,7 +4,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import torch
@@ -17,6 +17,7 @@ from MultiModalSegLib.storage import whole_or_nothing
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_SECONDS = 25
+_STATE_KEY = "standing"  # in the metadata of stored checkpoints
 
 
 @dataclass
@@ -48,23 +49,23 @@ def save_checkpoint(
     }
     try:
         with whole_or_nothing(path) as draft, draft.open("wb") as file:
-            file.write(save(tensors, {"standing": json.dumps(asdict(progress))}))
+            file.write(save(tensors, {_STATE_KEY: json.dumps(asdict(progress))}))
             file.flush()
             os.fsync(file.fileno())  # or a power cut could leave an empty file in the last one's place
     except InputError as error:
         if not path.exists():
             raise
         kept = "The last checkpoint is kept, and the same command resumes from it."
-        raise type(error)(f"{error} {kept}") from error
+        raise type(error).of(replace(note, remedy=f"{note.remedy} {kept}") for note in error.notes) from error
 
 
 def read_state(path: Path) -> TrainingState:
-    """That of a fold yet to start, if there is no checkpoint."""
+    """Return the checkpoint's state, or that of a new fold if there is no checkpoint."""
     if not path.exists():
         return TrainingState()
     try:
         with safe_open(path, "pt") as file:
-            return TrainingState(**json.loads(file.metadata()["standing"]))
+            return TrainingState(**json.loads(file.metadata()[_STATE_KEY]))
     except SafetensorError as error:
         raise InputError(f"{path} is damaged.", "Delete it to train that fold afresh.") from error
 

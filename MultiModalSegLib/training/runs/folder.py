@@ -75,5 +75,5 @@ def record_run(
 
 
 def _as_stored(record: Recipe | FoldPatients) -> object:
-    """What is a tuple in one copy may be a list in another."""
+    """Return the record as JSON holds it, so that tuples and lists compare equal."""
     return json.loads(json.dumps(asdict(record)))

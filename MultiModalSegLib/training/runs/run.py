@@ -18,7 +18,7 @@ from MultiModalSegLib.training.runs.status import fold_folder
 PREPARING = 0.02  # the share of the progress bar before the first step
 
 _CLOSING_SECONDS = 5  # saving the model, drawing the curves and leaving
-_READINGS_IN_SCORING = 6  # all but the network's part of scoring a case takes about as long
+_READINGS_IN_SCORING = 6  # apart from the network, scoring a case takes as long as this many readings
 _LEAST_SHARE = 0.25  # of the budget that goes to training, however long preparing and scoring take
 
 
@@ -70,9 +70,7 @@ class Run:
         left = 0.99 * budget - self.seconds_spent() - scoring - _CLOSING_SECONDS
         least = _LEAST_SHARE * budget * to_do / len(setup.folds)
         if left < least:
-            reporter.notice(
-                Note("Preparing and scoring leave too little of --minutes, so the run will take longer.")
-            )
+            reporter.notice(Note("Preparing and scoring leave too few minutes, so the run will take longer."))
         return max(left, least)
 
     def fold_folder(self, number: int) -> Path:
@@ -81,4 +79,4 @@ class Run:
     def fold_reporter(self, number: int, whole: Reporter) -> Reporter:
         folds = len(self.setup.folds)
         start, end = (PREPARING + (1 - PREPARING) * n / folds for n in (number, number + 1))
-        return whole.part(start, end, f"Fold {number}: " * (folds > 1))
+        return whole.part(start, end, f"Fold {number}: " if folds > 1 else "")

@@ -16,12 +16,12 @@ from MultiModalSegLib.storage import write_json
 from MultiModalSegLib.training.runs.folder import has_checkpoints
 from MultiModalSegLib.training.runs.status import STATUS_FILE, STOP_FILE, Status, read_status
 
-_BEAT_SECONDS = 1
+_STATUS_SECONDS = 1
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Supervisor(Reporter):
-    """Passes all on to the caller's reporter. Only a team's leader `writes`."""
+    """Passes everything on to the caller's reporter. Only the leading process `writes` the status file."""
 
     def __init__(
         self, folder: Path, minutes: float | None, seconds_before: float, caller: Reporter, writes: bool
@@ -37,7 +37,7 @@ class Supervisor(Reporter):
 
     @property
     def seconds(self) -> float:
-        """Spent on the run, counting its earlier sittings."""
+        """The time spent on the run, including that before it was resumed."""
         return time.monotonic() - self._zero
 
     def progress(self, stage: str, fraction: float) -> None:
@@ -56,11 +56,11 @@ class Supervisor(Reporter):
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """The status file ends by saying how the block did."""
+        """Keep the status file up to date during the block, and record how it ended."""
         self._forget_old_stop()
         ended = threading.Event()
-        heart = threading.Thread(target=self._beat, args=(ended,), daemon=True)
-        heart.start()
+        writer = threading.Thread(target=self._keep_writing, args=(ended,), daemon=True)
+        writer.start()
         try:
             with self._catching_signals():
                 yield
@@ -75,13 +75,13 @@ class Supervisor(Reporter):
             raise
         finally:
             ended.set()
-            heart.join()
+            writer.join()
             if self._writes:
                 (self._folder / STOP_FILE).unlink(missing_ok=True)
             self._write()
 
     def _forget_old_stop(self) -> None:
-        """One made while this process was starting still counts."""
+        """Delete a stop file from an earlier run. One made while this process was starting still counts."""
         with suppress(OSError):
             if (self._folder / STOP_FILE).stat().st_mtime < psutil.Process().create_time():
                 (self._folder / STOP_FILE).unlink()
@@ -104,9 +104,9 @@ class Supervisor(Reporter):
             raise KeyboardInterrupt
         self._signalled = True
 
-    def _beat(self, ended: threading.Event) -> None:
+    def _keep_writing(self, ended: threading.Event) -> None:
         self._write()
-        while not ended.wait(_BEAT_SECONDS):
+        while not ended.wait(_STATUS_SECONDS):
             self._write()
 
     def _write(self) -> None:

@@ -30,7 +30,7 @@ class Batch:
 
 
 class BatchSource:
-    """Batches take the streams in turn. The recipe's batch is the team's, rounded up to equal shares."""
+    """Batches take the streams in turn. Each process draws an equal share of the batch, rounded up."""
 
     def __init__(
         self,
@@ -143,7 +143,7 @@ class BatchSource:
 
 
 class BatchesAhead:
-    """On a CPU nothing is `overlapped`, as the step needs every core."""
+    """Draws the next batch during a step if `overlapped`. On a CPU the step needs every core."""
 
     def __init__(self, draw: Callable[[int], Batch], overlapped: bool) -> None:
         self._draw = draw
@@ -156,7 +156,7 @@ class BatchesAhead:
         return batch
 
     def discard(self) -> None:
-        """Before the examples change."""
+        """Drop the batch that was drawn ahead. Call this before the examples change."""
         for future in self._started.values():
             future.result()
         self._started = {}

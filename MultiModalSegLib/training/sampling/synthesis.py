@@ -21,7 +21,9 @@ def synthesise(patch: Patch, settings: Synthesis, task: Task, rng: np.random.Gen
     """The source's intensities run from 0 (fat and lung) to 1 (dense bone)."""
     scan, codes = patch.images[0], patch.codes.flatten().long()
     rows = len(patch.allowed)
-    means = torch.bincount(codes, scan.flatten(), rows) / torch.bincount(codes, minlength=rows).clamp(min=1)
+    averages = torch.bincount(codes, scan.flatten(), rows) / torch.bincount(codes, minlength=rows).clamp(
+        min=1
+    )
     names = [task.structure_names[row[1:-1].argmax()] if row[1:-1].any() else "" for row in patch.allowed]
     level = rng.random()  # blood is about as bright in one chamber as in the next
     brightness = np.zeros(rows)
@@ -31,11 +33,11 @@ def synthesise(patch: Patch, settings: Synthesis, task: Task, rng: np.random.Gen
             brightness[code] = low + (high - low) * (0.6 * level + 0.4 * rng.random())
 
     # Inside a structure, some of the scan's own texture stays: trabeculae, papillary muscles and valves.
-    texture = rng.uniform(0, 0.7) * (means / means.max().clamp(min=0.05)) ** 2
-    slope = torch.from_numpy(brightness).to(scan) * texture / means.clamp(min=0.05)
+    texture = rng.uniform(0, 0.7) * (averages / averages.max().clamp(min=0.05)) ** 2
+    slope = torch.from_numpy(brightness).to(scan) * texture / averages.clamp(min=0.05)
     offset = torch.from_numpy(brightness).to(scan) * (1 - texture)
     inside = (offset[codes] + slope[codes] * scan.flatten()).view_as(scan)
-    outside = _surroundings(scan, max(float(means.max()), 0.3), max(brightness.max(), 0.6), rng)
+    outside = _surroundings(scan, max(float(averages.max()), 0.3), max(brightness.max(), 0.6), rng)
     painted = torch.where(inside > 0, inside, outside) * smooth_field(scan, 9, 0.1, rng).exp_()
     painted = blurred(painted, rng.uniform(0.4, 0.9))
     painted = painted.add_(gaussian_noise(scan, rng), alpha=rng.uniform(0.005, 0.04)).abs_().clamp_(max=1)

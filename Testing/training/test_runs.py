@@ -160,7 +160,7 @@ def test_training_goes_on_while_another_program_holds_the_checkpoint(data, tmp_p
 def test_watching_the_validation_cases_leaves_the_weights_alone(data, tmp_path, monkeypatch):
     watched = train(data, tmp_path / "m", validation="case0", settings=QUICK)
     assert read_curves(tmp_path / "m.run")["validation_dice"]
-    monkeypatch.setattr(loop.Trainer, "_look", lambda trainer: None)
+    monkeypatch.setattr(loop.Trainer, "_validate", lambda trainer: None)
     blind = train(data, tmp_path / "blind", validation="case0", settings=QUICK)
     assert watched.weights_files[0].read_bytes() == blind.weights_files[0].read_bytes()
 

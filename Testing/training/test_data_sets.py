@@ -307,3 +307,23 @@ def test_an_mr_is_not_added_as_a_ct(tmp_path):
 def test_options_that_cannot_be_meant_are_refused(options, message, tmp_path):
     with pytest.raises(InputError, match=message):
         check_training(write_organs(tmp_path, 2), **options)
+
+
+def test_a_named_task_reads_labels_by_the_names_in_dataset_json(tmp_path):
+    made = write_brains(tmp_path / "made", ["a"]) / "a"
+    labels = read_volume(made / "a_seg.nii.gz")
+    write_volume(read_volume(made / "a_flair.nii.gz"), tmp_path / "data" / "imagesTr" / "a_0000.nii.gz")
+    renumbered = np.array([0, 3, 1, 0, 2], np.uint8)[labels.voxels_zyx]
+    write_volume(Volume(renumbered, labels.grid), tmp_path / "data" / "labelsTr" / "a.nii.gz")
+    description = {"channel_names": {"0": "FLAIR"}, "labels": {"edema": 1, "enhancing": 2, "necrosis": 3}}
+    (tmp_path / "data" / "dataset.json").write_text(json.dumps(description))
+    assert check_training(tmp_path / "data").recipe.task.structure_names == ("edema", "enhancing", "necrosis")
+    (item,) = check_training(tmp_path / "data", task="brain").cases
+    assert item.convention.values == {"1": "ED", "2": "ET", "3": "NCR"}
+
+
+def test_an_own_task_is_made_as_released_runs_stored_it(tmp_path):
+    """A run resumes only under the same task, down to its name and colours. These are 0.3.0's."""
+    task = check_training(write_layout(tmp_path, *NUMBERED, NNUNET)).recipe.task
+    assert (task.name, task.title) == ("own-e2aeaafa", "hot, cold in PET, ADC")
+    assert [structure.colour for structure in task.structures] == [(242, 73, 73), (55, 184, 184)]
