@@ -5,10 +5,12 @@ import json
 import numpy as np
 import pytest
 import torch
+from exam_changes import in_drawn_skull, saved
 from small_cases import nnunet_labels, write_brain
 
 from MultiModalSegLib import segment
 from MultiModalSegLib.data.volume import Grid
+from MultiModalSegLib.io.images import read_volume
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.workflows.models import add_model
 
@@ -141,6 +143,15 @@ def test_other_labels_keep_their_values(tmp_path, files, labels):
     inputs = dict(zip(("flair", "t1w", "t1gd", "t2w"), files.values(), strict=True))
     result = segment(inputs, model="trained", device="cpu")
     np.testing.assert_array_equal(result.labels, nnunet_labels(trained, files.values(), tmp_path))
+
+
+def test_a_brain_model_gets_the_brain_s_intake(tmp_path, synthetic_files):
+    trained = write_trained(tmp_path / "trained", CLASSES, spacing=[8, 8, 8])
+    scans = {name: read_volume(path) for name, path in synthetic_files.items()}
+    heads = saved({name: in_drawn_skull(scan) for name, scan in scans.items()}, tmp_path)
+    result = segment(heads, model=add_model(trained).folder, device="cpu", force=True)
+    notes = " ".join(map(str, result.notes))
+    assert "skull was removed" in notes and "were registered" in notes
 
 
 def test_the_model_folder_names_no_case_and_joins_an_ensemble(tmp_path, files):

@@ -21,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("reference", metavar="REFERENCE", help="likewise")
     parser.add_argument("--json", metavar="FILE", help="write a row for each case and structure")
     parser.add_argument("--csv", metavar="FILE", help="write the same rows as a table")
+    options.add_task(parser)
     options.add_matching(parser, "prediction")
 
 
@@ -30,6 +31,7 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     result = evaluate(
         arguments.prediction,
         arguments.reference,
+        task=arguments.task,
         json=arguments.json,
         csv=arguments.csv,
         **options.matching(arguments),

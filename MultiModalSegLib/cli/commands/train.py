@@ -42,6 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--set", action="append", default=[], metavar="KEY=VALUE", help="override the recipe, as in width=16"
     )
     parser.add_argument("--convention", help="the label convention, where the files do not settle it")
+    options.add_task(parser)
     options.add_modality(parser)
     options.add_device(parser)
     adding = parser.add_argument_group("adding a case to DATASET, in place of training")
@@ -56,7 +57,7 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     require(not (arguments.input or arguments.labels), "--input and --labels go with --add-case.")
     require(arguments.output or arguments.check, "Name the model's folder with -o.")
     passed = ("recipe", "folds", "minutes", "validation", "negatives", "start_from", "convention", "modality")
-    given = {name: getattr(arguments, name) for name in (*passed, "device")}
+    given = {name: getattr(arguments, name) for name in (*passed, "task", "device")}
     given |= {"settings": dict(map(parse_setting, arguments.set)), "reporter": reporter}
     return (_check if arguments.check else _train)(arguments.datasets, arguments.output, given)
 

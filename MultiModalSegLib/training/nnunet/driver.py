@@ -56,7 +56,8 @@ def train_nnunet(run: Run, reporter: Reporter) -> UnsavedModel:
     outcome = _follow(run, home, reporter)
     model = import_nnunet(Path(outcome["trained"]), reporter, Meaning(recipe.task, inputs, Outputs()))
     assert model.spec.nnunet
-    spec = replace(model.spec, nnunet=replace(model.spec.nnunet, orientation="lps"))
+    pipeline = replace(model.spec.nnunet, orientation="lps")
+    spec = replace(model.spec, nnunet=pipeline, preprocessing=recipe.preprocessing)  # for its intake
     return replace(model, spec=with_provenance(spec, recipe, seen, outcome["steps"]))
 
 

@@ -75,7 +75,7 @@ def _write_case(recipe: Recipe, folder: Path, names: dict[int, str], item: Label
         )
         renumbered[value] = classes.index(structure)
     grid = exam.first.grid
-    for channel, scan in enumerate(exam.scans.values()):
+    for channel, scan in enumerate(exam.scans[key] for key in task.input_names if key in exam.scans):
         write_volume(Volume(scan.voxels_zyx, grid), folder / "imagesTr" / f"{name}_{channel:04}{_ENDING}")
     write_volume(Volume(renumbered[labels], grid), folder / "labelsTr" / f"{name}{_ENDING}")
     return SeenCase(ready.fingerprints, tuple(exam.scans))
