@@ -107,7 +107,7 @@ def only_convention(
         return scorable, *(convention.structure_of(value) for value in present)
 
     for candidates in ([convention for convention in fitting if convention in settled], fitting):
-        if len(set(map(meaning, candidates))) == 1:
+        if len(candidates) == 1 or len(set(map(meaning, candidates))) == 1:
             return candidates[0]
     if not fitting:
         return None

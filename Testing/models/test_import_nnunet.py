@@ -40,6 +40,11 @@ def files(tmp_path):
     return {name: scans[name] for name in CHANNELS}
 
 
+def labels_of(files, model):
+    """Forced, since the brain's intake would not take so small a box for a brain."""
+    return segment(files, model=model, device="cpu", force=True).labels
+
+
 def write_trained(folder, labels, dims=3, folds=1, reader="SimpleITKIO", residual=False, **changes):
     layout = {
         "n_stages": 2,
@@ -122,7 +127,7 @@ def test_voxels_are_those_of_nnunet(tmp_path, files, labels, options, capfd):
     assert np.bincount(expected.ravel(), minlength=4).min() > 10
     capfd.readouterr()
     assert add_model(trained).spec.task.name == "brain"
-    np.testing.assert_array_equal(segment(files, model="trained", device="cpu").labels, OURS[expected])
+    np.testing.assert_array_equal(labels_of(files, "trained"), OURS[expected])
     assert not capfd.readouterr().out
 
 
@@ -150,7 +155,7 @@ def test_a_brain_model_gets_the_brain_s_intake(tmp_path, synthetic_files):
     scans = {name: read_volume(path) for name, path in synthetic_files.items()}
     heads = saved({name: in_drawn_skull(scan) for name, scan in scans.items()}, tmp_path)
     result = segment(heads, model=add_model(trained).folder, device="cpu", force=True)
-    notes = " ".join(map(str, result.notes))
+    notes = " ".join(map(str, result.cases[0].notes))
     assert "skull was removed" in notes and "were registered" in notes
 
 
@@ -162,9 +167,9 @@ def test_the_model_folder_names_no_case_and_joins_an_ensemble(tmp_path, files):
         assert b"linic" not in path.read_bytes()
     add_model(classes.folder, "copy")
     add_model(write_trained(tmp_path / "regions", REGIONS, folds=2))
-    one, other = (segment(files, model=name).labels for name in ("classes", "regions"))
-    np.testing.assert_array_equal(segment(files, model=["classes", "copy"]).labels, one)
-    mixed = segment(files, model=["classes", "regions"]).labels
+    one, other = (labels_of(files, name) for name in ("classes", "regions"))
+    np.testing.assert_array_equal(labels_of(files, ["classes", "copy"]), one)
+    mixed = labels_of(files, ["classes", "regions"])
     assert (mixed != one).any() and (mixed != other).any()
 
 

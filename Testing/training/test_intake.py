@@ -28,7 +28,7 @@ def trained(folder, scans, labels, settings):
     model = train(folder / "data", folder / "m", settings=TINY | settings)
     assert model.spec.task.name.startswith("own-")
     (example,) = map(load_example, (folder / "m.run" / "cache").iterdir())
-    notes = " ".join(map(str, segment(files, model=model.folder, device="cpu").notes))
+    notes = " ".join(map(str, segment(files, model=model.folder, device="cpu").cases[0].notes))
     return np.asarray(example.images, np.float32), np.asarray(example.codes), notes
 
 

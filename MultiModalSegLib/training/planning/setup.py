@@ -159,8 +159,8 @@ def _checked_cases(
     problems, task, cases = Problems(), recipe.task, []
     for source in request.sources:
         cases += labelled_cases(source, task, options, problems, reporter.part(0, 0))
-    for source in one_or_many(request.negatives):
-        cases += negative_cases(Path(source), task, request.modality, problems)
+    for folder in one_or_many(request.negatives):
+        cases += negative_cases(Path(folder), task, request.modality, problems)
     sound = problems.try_each("Checking", lambda item: survey(item, recipe, options.memo), cases, reporter)
     if unknown := ", ".join(unknown_names(request.held_out, cases)):
         problems.append(
