@@ -66,7 +66,7 @@ def parse_name(name: str, task: Task) -> ParsedName:
 
 def _unclosed(text: str) -> str:
     """A bracket that closes a case's name, as in "visit (2)_t1", lies in the gap before the next word."""
-    pairs = ("()", "[]", "{}")
+    pairs = {"(": ")", "[": "]", "{": "}"}.items()
     return "".join(right for left, right in pairs for _ in range(text.count(left) - text.count(right)))
 
 
