@@ -12,6 +12,7 @@ from MultiModalSegLib.inference.devices import CPU
 from MultiModalSegLib.progress import SILENT
 from MultiModalSegLib.training.data.cases import DatasetOptions, labelled_cases
 from MultiModalSegLib.training.data.preparation import cached_examples
+from MultiModalSegLib.training.data.problems import Problems
 from MultiModalSegLib.training.loop import Fold, Trainer
 from MultiModalSegLib.training.recipe import load_recipe
 
@@ -70,7 +71,7 @@ def heart_examples(tmp_path_factory):
     for modality in ("ct", "mr"):
         write_heart(folder / "data", modality)
     recipe = load_recipe("dv1")
-    cases, _ = labelled_cases(folder / "data", recipe.task, DatasetOptions(), SILENT)
+    cases = labelled_cases(folder / "data", recipe.task, DatasetOptions(), Problems(), SILENT)
     return cached_examples(cases, recipe, folder / "cache", SILENT)
 
 
