@@ -10,8 +10,9 @@ from benchmarks.results import Sample
 from benchmarks.shared_recipe import pace, shared_recipe
 from MultiModalSegLib.process import reuse_freed_memory, use_huge_pages
 from MultiModalSegLib.progress import SILENT
-from MultiModalSegLib.training.data.cases import DatasetOptions, labelled_cases, raise_all
+from MultiModalSegLib.training.data.cases import DatasetOptions, labelled_cases
 from MultiModalSegLib.training.data.preparation import cached_examples
+from MultiModalSegLib.training.data.problems import Problems
 from MultiModalSegLib.training.loop import Fold, Trainer
 
 
@@ -19,8 +20,9 @@ def step_time(cohort: Path, device: str, sizes: Sizes, folder: Path) -> Sample:
     use_huge_pages()
     reuse_freed_memory()
     recipe, left_out = shared_recipe(sizes)
-    cases, problems = labelled_cases(cohort, recipe.task, DatasetOptions(), SILENT)
-    raise_all(problems)
+    problems = Problems()
+    cases = labelled_cases(cohort, recipe.task, DatasetOptions(), problems, SILENT)
+    problems.raise_any()
     examples = cached_examples(cases, recipe, folder / "cache", SILENT)
     trainer = Trainer(recipe, Fold(0, examples, (), folder / "fold0"), torch.device(device))
     seconds = mean_seconds(trainer.step, device, sizes.warm_up_steps, sizes.timed_steps)
