@@ -28,7 +28,7 @@ from MultiModalSegUI.runner import Runner  # noqa: E402
 from MultiModalSegUI.runtime import packages  # noqa: E402
 from MultiModalSegUI.runtime.worker import Outcome, Worker  # noqa: E402
 from MultiModalSegUI.scene import layouts, results, sample  # noqa: E402
-from MultiModalSegUI.segmenter import Request  # noqa: E402
+from MultiModalSegUI.segmenter import SegmentJob  # noqa: E402
 
 from MultiModalSegLib.messages import InputError  # noqa: E402
 from MultiModalSegLib.models.catalogue import find_model  # noqa: E402
@@ -60,19 +60,22 @@ class MultiModalSegLogic(ScriptedLoadableModuleLogic):
         self.worker = Worker()
         self.runner = Runner(self.worker)
 
-    def segment(self, inputs: Mapping[str, Any], models: Sequence[str], device: str = "auto") -> Any:
+    def segment(
+        self, inputs: Mapping[str, Any], models: Sequence[str], device: str = "auto", force: bool = False
+    ) -> Any:
         """Segment volume nodes, given by input name, and return the new segmentation node. For scripts."""
         if isinstance(models, str) or not models:
             raise InputError('Give the models as a list of names or folders, such as ["brain"].')
-        request = Request(inputs, [find_model(model) for model in models], device)
+        request = SegmentJob(inputs, [find_model(model) for model in models], device, force=force)
         if self.worker.needs_packages():
             packages.ensure_packages()
         outcomes: list[Outcome] = []
         self.runner.start(request.plan, outcomes.append)
         self.runner.wait()
         (outcome,) = outcomes
-        if outcome.failed:
-            raise (InputError if outcome.exit_code == 2 else RuntimeError)(outcome.text)
+        if outcome.errors:
+            error = InputError.of(outcome.errors)
+            raise RuntimeError(str(error)) if outcome.is_fault else error
         return outcome.value
 
     def stop(self) -> None:

@@ -1,13 +1,24 @@
 """Segmentation of brain tumours and the heart. The calls load on first use, so importing needs no torch."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note
+
+if TYPE_CHECKING:
+    from MultiModalSegLib.workflows.compare import compare
+    from MultiModalSegLib.workflows.evaluate import evaluate
+    from MultiModalSegLib.workflows.inspect import inspect_model
+    from MultiModalSegLib.workflows.segment import segment
+    from MultiModalSegLib.workflows.train import train
 
 __version__ = "0.3.0"
 
-__all__ = ["InputError", "compare", "evaluate", "inspect_model", "segment", "train"]
+__all__ = ["InputError", "Note", "compare", "evaluate", "inspect_model", "segment", "train"]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def __getattr__(name: str) -> Any:

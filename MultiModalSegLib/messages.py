@@ -1,6 +1,7 @@
 """Errors, warnings and notes, as data that each interface puts into its own words."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -9,13 +10,24 @@ from typing import Any, Literal, Self
 _MAIN_MEMORY_IS_FULL = re.compile(
     "can't allocate memory|not enough memory|Failed to allocate memory|bad_alloc|bad allocation"
 )
+FAULT = "fault"  # the code of an error that is not the input's
+_SWITCHES = ("force", "ensemble", "members")
 
 Wording = Callable[[str, str], str]  # from an option and an example value to what a user would type or click
 
 
 def as_keyword(option: str, example: str) -> str:
     """The wording for Python callers."""
-    return f"{option}={example or True!r}"
+    key, is_pair, value = example.rpartition("=")
+    if is_pair:
+        return f"{option}={{{key!r}: {_literal(value)}}}"
+    return f"{option}={'True' if option in _SWITCHES else _literal(example)}"
+
+
+def _literal(text: str) -> str:
+    if not text:
+        return "..."
+    return text if re.fullmatch(r"\d+(\.\d+)?", text) else repr(text)
 
 
 def unworded(option: str, example: str) -> str:
@@ -97,6 +109,19 @@ def main_memory_ran_out(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or (
         isinstance(error, RuntimeError) and bool(_MAIN_MEMORY_IS_FULL.search(str(error)))
     )
+
+
+def notes_of(error: Exception) -> tuple[Note, ...]:
+    """What to tell the user about any error."""
+    if isinstance(error, InputError):
+        return error.notes
+    if main_memory_ran_out(error):
+        return out_of_memory().notes
+    if isinstance(error, ImportError):
+        cause = f"The Python at {sys.executable} lacks a package ({error})."
+        return (Note(cause, "Install it, or choose another Python.", FAULT, level="error"),)
+    cause = f"Something went wrong in MultiModalSeg ({type(error).__name__}: {error})."
+    return (Note(cause, code=FAULT, level="error"),)
 
 
 def require(condition: object, cause: str, remedy: str = "", **fields: Any) -> None:

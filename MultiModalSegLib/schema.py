@@ -1,18 +1,19 @@
-"""Dataclasses from TOML and JSON, checked key by key.
+"""Dataclasses from TOML and JSON, checked key by key, and back to JSON.
 
 Only the standard library is used: the panels read tasks, recipes and models before anything is installed.
 """
 
 import dataclasses
+import json
 import math
 import tomllib
 from functools import cache
 from pathlib import Path
-from types import NoneType, UnionType
+from types import GenericAlias, NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from MultiModalSegLib.messages import InputError, require
-from MultiModalSegLib.storage import read_text
+from MultiModalSegLib.storage import TitledPath, as_path, read_text
 
 T = TypeVar("T")
 _hints = cache(get_type_hints)
@@ -34,6 +35,21 @@ def parse(kind: type[T], data: Any, source: object) -> T:
         raise InputError(f"{source}: {error}") from error
 
 
+def to_json(content: Any) -> str:
+    """One line of ASCII, from which `parse` builds the same dataclasses again."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, TitledPath):
+            return {"path": str(value), "title": value.title}
+        if isinstance(value, Path):
+            return str(value)
+        if dataclasses.is_dataclass(value):
+            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return value.tolist()  # NumPy's numbers
+
+    return json.dumps(content, default=plain)
+
+
 def _convert(kind: Any, value: Any, key: str) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any or (dataclasses.is_dataclass(value) and type(value) is kind):
@@ -44,6 +60,10 @@ def _convert(kind: Any, value: Any, key: str) -> Any:
     if origin is Literal:
         require(value in arguments, f"{key} must be one of {', '.join(arguments)}, not {value!r}.")
         return value
+    if kind is Path:
+        return as_path(**value) if isinstance(value, dict) else Path(value)
+    if origin is list:
+        return list(_convert(GenericAlias(tuple, (arguments[0], ...)), value, key))
     if origin is tuple:
         require(isinstance(value, list | tuple), f"{key} must be a list, not {value!r}.")
         kinds = arguments[:1] * len(value) if arguments[-1] is ... else arguments

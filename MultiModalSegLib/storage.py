@@ -20,6 +20,24 @@ _DRAFT_PREFIX = ".partial-"
 _WINDOWS_IN_USE = (5, 32)  # ERROR_ACCESS_DENIED for an open target, ERROR_SHARING_VIOLATION for a source
 
 
+class TitledPath(type(Path())):  # type: ignore[misc]  # Path itself can be subclassed from Python 3.12
+    """A file that messages call by a title, such as the name of the node that Slicer wrote into it."""
+
+    title = ""
+
+    def __format__(self, spec: str) -> str:
+        return format(f"'{self.title}'" if self.title else str(self), spec)
+
+
+def as_path(path: PathLike, title: str = "") -> Path:
+    """Unlike `Path(path)`, this keeps a title."""
+    if not title:
+        return path if isinstance(path, Path) else Path(path)
+    titled = TitledPath(path)
+    titled.title = title
+    return titled
+
+
 def one_or_many(given: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
     return [given] if isinstance(given, str | os.PathLike) else given
 

@@ -10,8 +10,12 @@ from typing import Any
 import slicer
 
 from MultiModalSegLib.cli.arguments import run_command
+from MultiModalSegLib.cli.requests import CommandRequest
+from MultiModalSegLib.cli.text import CommandResult, as_flag
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.progress import SILENT
+from MultiModalSegLib.schema import parse
+from MultiModalSegLib.workflows.results import SegmentResult
 
 from .runtime import interpreter, packages
 from .runtime.worker import Job, Outcome, Worker
@@ -32,7 +36,7 @@ def run(arguments: Sequence[str], parameter_node: Callable[[], Any]) -> int:
         with chdir(slicer.app.startupWorkingPath):
             return _run_command(command, options, parameter_node)
     except (InputError, ArgumentError) as error:
-        _say(f"Error: {error}")
+        _say(f"Error: {error.text(as_flag) if isinstance(error, InputError) else error}")
         return 2
 
 
@@ -88,16 +92,16 @@ def _run_command(command: list[str], options: Namespace, parameter_node: Callabl
     worker = Worker(lambda: options.other_python or interpreter.other_python())
     _provide_packages(worker, options.install_packages, remedy=f"{_INSTALL} or --other-python")
     outcome = _run_job(worker, command)
-    if outcome.failed:
-        _say(f"Error: {outcome.text}")
-        return outcome.exit_code
-    print(outcome.text, flush=True)
-    if scene_file and outcome.value and outcome.value["cases"]:
-        save_results_as_scene(
-            scene_file.resolve(), command[1:], outcome.value["cases"], Choices(parameter_node())
-        )
+    if outcome.errors:
+        _say(f"Error: {InputError.of(outcome.errors).text(as_flag)}")
+        return 1 if outcome.is_fault else 2
+    result: CommandResult = outcome.value
+    print(result.text, flush=True)
+    if scene_file and result.value and result.value["cases"]:
+        cases = parse(SegmentResult, result.value, "The worker's result").cases
+        save_results_as_scene(scene_file.resolve(), command[1:], cases, Choices(parameter_node()))
         print(f"Saved the scene in {scene_file}", flush=True)
-    return outcome.exit_code
+    return result.exit_code
 
 
 def _run_job(worker: Worker, command: list[str]) -> Outcome:
@@ -111,7 +115,8 @@ def _run_job(worker: Worker, command: list[str]) -> Outcome:
             _say(f"{percent:3}% {stage}")
 
     try:
-        worker.submit(Job(command, outcomes.append, on_progress, _say, cwd=str(Path.cwd())))
+        request = CommandRequest(tuple(command), Path.cwd())
+        worker.submit(Job(request, outcomes.append, on_progress, lambda note: _say(note.text(as_flag))))
         worker.wait()
     finally:
         worker.stop()

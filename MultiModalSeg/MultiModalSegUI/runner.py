@@ -1,15 +1,16 @@
-"""One job from scene to scene: export its nodes, run a command in the worker, load what that wrote."""
+"""One job from scene to scene: export its nodes, send a request to the worker, load what that wrote."""
 
 import logging
 import time
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import qt
 import slicer
 
+from MultiModalSegLib.cli.requests import Request
 from MultiModalSegLib.messages import InputError
 
 from .runtime.scratch import make_scratch_folder, remove_scratch_folder
@@ -22,8 +23,8 @@ _EXPORT_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Plan:
-    arguments: Sequence[str]
-    load: Callable[[Outcome], Any]  # brings the command's result into the scene
+    request: Request
+    load: Callable[[Outcome], Any]  # brings the worker's result into the scene
     scans: Sequence[export.Export] = ()
     labels: Sequence[LabelExport] = ()
 
@@ -90,7 +91,7 @@ class Runner:
     def cancel(self) -> None:
         if self.busy:
             self.worker.stop()
-            self._end(Outcome(CANCELLED, "Cancelled.", failed=True))
+            self._end(CANCELLED)
 
     def _export_step(self) -> None:
         run = self._run
@@ -110,15 +111,12 @@ class Runner:
         def on_progress(stage: str, fraction: float) -> None:
             run.on_progress(stage, _EXPORT_SHARE + (1 - _EXPORT_SHARE) * fraction)
 
-        self.worker.submit(Job(run.plan.arguments, lambda outcome: self._finish(run, outcome), on_progress))
+        self.worker.submit(Job(run.plan.request, lambda outcome: self._finish(run, outcome), on_progress))
 
     def _finish(self, run: _Run, outcome: Outcome) -> None:
-        plan = run.plan
         try:
-            if outcome.failed:
-                outcome = replace(outcome, text=export.name_nodes(outcome.text, [*plan.scans, *plan.labels]))
-            else:
-                outcome = Outcome(outcome.exit_code, "", plan.load(outcome))
+            if not outcome.errors:
+                outcome = Outcome(run.plan.load(outcome))
         except Exception as error:
             outcome = _failure(error)
         self._end(outcome)
@@ -137,11 +135,9 @@ class Runner:
 
 def _failure(error: Exception) -> Outcome:
     if isinstance(error, InputError):
-        return Outcome(2, str(error), failed=True)
+        return Outcome(errors=error.notes)
     logging.error("MultiModalSeg failed.", exc_info=error)
     if isinstance(error, OSError):
         remedy = "Check the free space in Slicer's temporary folder."
-        return Outcome(
-            1, f"The scans could not be passed to or from the worker ({error}). {remedy}", failed=True
-        )
-    return Outcome(1, f"MultiModalSeg failed: {error!r}. The Python console has the details.", failed=True)
+        return Outcome.of_fault(f"The scans could not be passed to or from the worker ({error}).", remedy)
+    return Outcome.of_fault(f"MultiModalSeg failed: {error!r}.", "The Python console has the details.")

@@ -1,12 +1,13 @@
 """The job that segments volume nodes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from MultiModalSegLib.cli.requests import SegmentRequest
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.models.folder import Model
 
 from .runner import Plan
@@ -15,7 +16,7 @@ from .scene import export, geometry, label_export, results, studies, uncertainty
 
 
 @dataclass(frozen=True)
-class Request:
+class SegmentJob:
     inputs: Mapping[str, Any]  # volume nodes by input name
     models: Sequence[Model]
     device: str = "auto"
@@ -35,27 +36,23 @@ class Request:
         map_file = folder / "uncertainty.nrrd"
         scans = export.plan_exports(checked_inputs(self.task, self.inputs, [self.mask]), folder)
         masks = [label_export.plan_labels(self.mask, folder / "mask", merged=True)] if self.mask else []
-        arguments = ["segment", "-o", str(result_file), *model_arguments(self.models, self.device, scans)]
-        arguments += [f"--mask={mask.path}" for mask in masks]
-        if self.region:
-            arguments += ["--roi", *(f"{mm:.3f}" for mm in geometry.corners_lps_mm(self.region))]
-        if self.show_mask:
-            arguments.append(f"--save-mask={mask_file}")
-        if self.show_uncertainty:
-            arguments.append(f"--save-uncertainty={map_file}")
-        if self.force:
-            arguments.append("--force")
+        request = SegmentRequest(
+            {scan.input_name: scan.path for scan in scans},
+            result_file,
+            folders_of(self.models),
+            self.device,
+            mask=masks[0].path if masks else None,
+            save_mask=mask_file if self.show_mask else None,
+            save_uncertainty=map_file if self.show_uncertainty else None,
+            roi_lps_mm=geometry.corners_lps_mm(self.region) if self.region else None,
+            force=self.force,
+        )
 
         def load(outcome: Outcome) -> Any:
-            (report,) = outcome.value["cases"]
-            source = next(item for item in scans if item.input_name == report["grid_input"])
-            notes = [
-                *outcome.notices,
-                *(note["cause"] for note in report["notes"]),
-                *export.caveats(scans),
-                *self._caveats(),
-            ]
-            report = {**report, "notes": [export.name_nodes(note, [*scans, *masks]) for note in notes]}
+            (report,) = outcome.value.cases
+            source = next(item for item in scans if item.input_name == report.grid_input)
+            notes = (*outcome.notices, *report.notes, *export.caveats(scans), *map(Note, self._caveats()))
+            report = replace(report, notes=notes)
             case = studies.case_name(source.node, self.task)
             name = f"{case} {self.task.title}".strip()
             segmentation = results.add_result(result_file, name, self.task, report)
@@ -65,10 +62,10 @@ class Request:
                 results.place(mask, source)
             if self.show_uncertainty:
                 uncertainty.add_uncertainty(map_file, f"{case} Uncertainty".strip(), segmentation, source)
-            results.show_result(segmentation, source.node_in_scene, report["centre_lps_mm"])
+            results.show_result(segmentation, source.node_in_scene, report.centre_lps_mm)
             return segmentation
 
-        return Plan(arguments, load, scans, masks)
+        return Plan(request, load, scans, masks)
 
     def _caveats(self) -> list[str]:
         notes = ["The content checks were skipped."] if self.force else []
@@ -91,6 +88,5 @@ def checked_inputs(task: Task, inputs: Mapping[str, Any], labels: Sequence[Any])
     return {name: given[name] for name in task.input_names if name in given}
 
 
-def model_arguments(models: Sequence[Model], device: str, scans: Sequence[export.Export] = ()) -> list[str]:
-    inputs = [f"--input={item.input_name}={item.path}" for item in scans]
-    return [f"--device={device}", *inputs, *(f"--model={model.folder.resolve()}" for model in models)]
+def folders_of(models: Sequence[Model]) -> tuple[Path, ...]:
+    return tuple(model.folder.resolve() for model in models)

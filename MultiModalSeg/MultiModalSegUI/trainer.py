@@ -1,4 +1,4 @@
-"""The Train panel's choices as arguments, and its jobs for the worker: check a data set, and add to it."""
+"""The Train panel's jobs: check a data set, train on it, and add a case to it."""
 
 import shlex
 from collections.abc import Mapping
@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from MultiModalSegLib.cli.requests import AddCaseRequest, CheckRequest
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.training.recipe import parse_setting
 
 from .runner import Plan
 from .scene import export, label_export
@@ -15,7 +17,7 @@ from .segmenter import checked_inputs
 
 
 @dataclass(frozen=True)
-class TrainRequest:
+class TrainJob:
     dataset: Path
     recipe: str = ""
     parent: str = ""
@@ -27,6 +29,7 @@ class TrainRequest:
     device: str = "auto"
 
     def arguments(self) -> list[str]:
+        """Of the `train` command. A run outlives Slicer and its worker, so it is a command of its own."""
         options = {
             "recipe": self.recipe,
             "from": self.parent,
@@ -36,21 +39,34 @@ class TrainRequest:
             "convention": self.convention,
             "device": self.device,
         }
-        try:
-            settings = shlex.split(self.settings)
-        except ValueError as error:
-            raise InputError(f"The settings cannot be read ({error}). Write them as KEY=VALUE.") from error
         given = [f"--{name}={value}" for name, value in options.items() if value]
-        return [str(self.dataset), *given, *(f"--set={setting}" for setting in settings)]
+        return [str(self.dataset), *given, *(f"--set={setting}" for setting in self._settings())]
 
     def check(self, model_folder: Path | None = None) -> Plan:
         """The plan loads the text of what was found. A run into `model_folder` need not check again."""
-        output = [f"--output={model_folder}"] if model_folder else []
-        return Plan(["train", *self.arguments(), "--check", *output], lambda outcome: outcome.value["found"])
+        request = CheckRequest(
+            self.dataset,
+            model_folder,
+            recipe=self.recipe or None,
+            start_from=self.parent or None,
+            minutes=self.minutes or None,
+            folds=self.folds or None,
+            validation=self.validation or None,
+            convention=self.convention or None,
+            settings=dict(map(parse_setting, self._settings())),
+            device=self.device,
+        )
+        return Plan(request, lambda outcome: outcome.value)
+
+    def _settings(self) -> list[str]:
+        try:
+            return shlex.split(self.settings)
+        except ValueError as error:
+            raise InputError(f"The settings cannot be read ({error}). Write them as KEY=VALUE.") from error
 
 
 @dataclass(frozen=True)
-class AddRequest:
+class AddCaseJob:
     dataset: Path
     case: str
     task: Task
@@ -62,8 +78,6 @@ class AddRequest:
         """The plan loads the text of what was added."""
         scans = export.plan_exports(checked_inputs(self.task, self.inputs, [self.segmentation]), folder)
         labels = label_export.plan_labels(self.segmentation, folder / "labels")
-        arguments = ["train", str(self.dataset), f"--add-case={self.case}", f"--labels={labels.path}"]
-        arguments += [f"--input={scan.input_name}={scan.path}" for scan in scans]
-        if self.convention:
-            arguments.append(f"--convention={self.convention}")
-        return Plan(arguments, lambda outcome: outcome.text, scans, [labels])
+        files = {scan.input_name: scan.path for scan in scans}
+        request = AddCaseRequest(self.dataset, self.case, files, labels.path, self.convention or None)
+        return Plan(request, lambda outcome: f"Added the case as {outcome.value}", scans, [labels])

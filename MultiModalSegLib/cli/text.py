@@ -11,19 +11,21 @@ BAD_INPUT = 2
 if TYPE_CHECKING:
     from MultiModalSegLib.labels.labelling import Interpretation
 _CASE_COLUMNS = ("dice", "hd_mm", "hd95_mm", "surface_dice", "lesion_dice", "lesion_recall", "difference_ml")
+_FLAGS = {"start_from": "from", "settings": "set", "roi_lps_mm": "roi", "file_format": "format"}
+_FLAGS |= {"inputs": "input", "scans": "input", "models": "model", "segmentations": "segmentation"}
 _SUMMARY_COLUMNS = ("dice", "hd95_mm", "lesion_dice", "lesion_recall")
 
 
 @dataclass(frozen=True)
 class CommandResult:
     text: str  # for a person
-    value: Any = None  # for a program, as JSON
+    value: Any = None  # the public call's result, for the headless script
     exit_code: int = 0
 
 
 def as_flag(option: str, example: str) -> str:
     """The wording of an option on the command line."""
-    return f"--{option.replace('_', '-')} {example}".strip()
+    return f"--{_FLAGS.get(option, option).replace('_', '-')} {example}".strip()
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

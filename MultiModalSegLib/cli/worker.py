@@ -1,30 +1,41 @@
 """The process that Slicer's panels and the headless script send their jobs to.
 
-Each line on standard input is a job: {"job": 1, "arguments": [...], "cwd": optional}, with the arguments of
-the command line. Each line on standard output is an event, in ASCII: "ready" once, then for each job any
-number of "progress" and "notice", and one "result" or "error". The worker leaves when idle, and at once when
-its input closes, so it cannot outlive its parent.
+Each line on standard input is {"job": 1, "kind": "SegmentRequest", "request": {...}}. Each line on standard
+output is an event, in ASCII: "ready" once, then for each job any number of "progress" and "notice", and one
+"result" or "error". The worker leaves when idle, and at once when its input closes, so it cannot outlive
+its parent.
 """
 
 import io
 import json
 import os
 import queue
-import sys
 import threading
 import traceback
 from contextlib import chdir, redirect_stdout, suppress
 from importlib import import_module
 from typing import Any, TextIO
 
+import MultiModalSegLib
 from MultiModalSegLib.cli.arguments import run_command
-from MultiModalSegLib.cli.text import BAD_INPUT, CommandResult, as_flag
-from MultiModalSegLib.messages import InputError, Note
+from MultiModalSegLib.cli.commands.train import check_command
+from MultiModalSegLib.cli.requests import (
+    REQUESTS,
+    AddCaseRequest,
+    CheckRequest,
+    CommandRequest,
+    CompareRequest,
+    Request,
+    SegmentRequest,
+)
+from MultiModalSegLib.cli.text import CommandResult
+from MultiModalSegLib.inference.open_exam import LastExam
+from MultiModalSegLib.messages import FAULT, Note, notes_of
 from MultiModalSegLib.process import claim_process, collector_paused, use_huge_pages
 from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.schema import parse, to_json
 
 _IDLE_SECONDS = 600
-_FAULT = 1
 
 
 class _Events(Reporter):
@@ -32,17 +43,13 @@ class _Events(Reporter):
         self._stream, self._job = stream, job
 
     def emit(self, event: str, **fields: Any) -> None:
-        print(
-            json.dumps({"event": event, "job": self._job, **fields}, default=str),
-            file=self._stream,
-            flush=True,
-        )
+        print(to_json({"event": event, "job": self._job, **fields}), file=self._stream, flush=True)
 
     def progress(self, stage: str, fraction: float) -> None:
         self.emit("progress", stage=stage, fraction=round(fraction, 4))
 
     def notice(self, note: Note) -> None:
-        self.emit("notice", message=note.text(as_flag))
+        self.emit("notice", note=note)
 
 
 def main() -> None:
@@ -58,10 +65,11 @@ def main() -> None:
         import_module("MultiModalSegLib.workflows.segment")
         if jobs.empty():  # a job loads torch itself, while it reads its scans
             import_module("MultiModalSegLib.workflows.segment_case")
+    last_exam = LastExam()
     with suppress(queue.Empty):
         while True:
-            request = json.loads(jobs.get(timeout=_IDLE_SECONDS))
-            _serve(request, _Events(stream, request.get("job")))
+            job = json.loads(jobs.get(timeout=_IDLE_SECONDS))
+            _serve(job, _Events(stream, job["job"]), last_exam)
     os._exit(0)
 
 
@@ -74,25 +82,33 @@ def _listen(jobs: queue.Queue[bytes]) -> None:
     os._exit(0)
 
 
-def _serve(request: dict[str, Any], events: _Events) -> None:
-    printed = io.StringIO()
+def _serve(job: dict[str, Any], events: _Events, last_exam: LastExam) -> None:
     try:
-        with chdir(request.get("cwd") or "."), redirect_stdout(printed):
-            outcome = run_command(request["arguments"], events)
-    except SystemExit:  # after --help or --version
-        outcome = CommandResult(printed.getvalue().rstrip())
-    except InputError as error:
-        return events.emit("error", exit_code=BAD_INPUT, message=error.text(as_flag))
-    except ImportError as error:
-        message = (
-            f"The Python at {sys.executable} lacks a package ({error}). Install it, or choose another Python."
-        )
-        return events.emit("error", exit_code=_FAULT, message=message)
+        request = parse(REQUESTS[job["kind"]], job["request"], job["kind"])
+        events.emit("result", value=_answer(request, events, last_exam))
     except Exception as error:
-        traceback.print_exc()
-        message = f"Something went wrong in MultiModalSeg ({type(error).__name__}: {error})."
-        return events.emit("error", exit_code=_FAULT, message=message)
-    events.emit("result", exit_code=outcome.exit_code, text=outcome.text, value=outcome.value)
+        notes = notes_of(error)
+        if notes[0].code == FAULT:
+            traceback.print_exc()
+        events.emit("error", notes=notes)
+
+
+def _answer(request: Request, reporter: Reporter, last_exam: LastExam) -> object:
+    given: dict[str, Any] = vars(request) | {"reporter": reporter}
+    match request:
+        case SegmentRequest():
+            return MultiModalSegLib.segment(**given, last_exam=last_exam).without_labels()
+        case CompareRequest():
+            cohort, scans = given.pop("cohort"), given.pop("scans")
+            return MultiModalSegLib.compare(cohort or scans, **given, report=bool(cohort))
+        case CheckRequest():
+            return check_command(given.pop("datasets"), given.pop("output"), given).value
+        case AddCaseRequest():
+            return import_module("MultiModalSegLib.workflows.add_case").add_case(**given)
+    assert isinstance(request, CommandRequest)
+    with chdir(request.folder), redirect_stdout(io.StringIO()) as printed, suppress(SystemExit):
+        return run_command(request.arguments, reporter)
+    return CommandResult(printed.getvalue().rstrip())  # after --help or --version
 
 
 if __name__ == "__main__":

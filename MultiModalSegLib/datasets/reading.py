@@ -135,7 +135,7 @@ def _from_file(path: Path, names: Sequence[str], order: Order, task: Task) -> di
     placement = placement_note(path, volumes[0].grid)
     notes: tuple[Note, ...] = (Note(placement),) if placement else ()
     if count == 1:
-        return dict.fromkeys(names, StoredScan(_usable(volumes[0], str(path)), str(path), notes))
+        return dict.fromkeys(names, StoredScan(_usable(volumes[0], f"{path}"), f"{path}", notes))
     sources = [f"volume {index + 1} of {path}" for index in range(count)]
     how = ""
     if not order and (order_volumes := input_function(task, "order_volumes")):

@@ -90,7 +90,7 @@ def common_grid(everyone: Sequence[Segments]) -> Grid:
     grid = lattice.cropped(box_around([layer.grid for one in filled for layer in one.layers], lattice))
     require(
         math.prod(grid.shape_zyx) <= _MOST_VOXELS,
-        f"The labels in {' and '.join(str(one.path) for one in filled)} lie too far apart for voxels as "
+        f"The labels in {' and '.join(format(one.path) for one in filled)} lie too far apart for voxels as "
         "small as the first one's.",
         "Check that they belong to one scan.",
         code="geometry",

@@ -12,7 +12,7 @@ from MultiModalSegLib.io.formats import ending_of
 from MultiModalSegLib.io.images import read_volume, write_volume
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.progress import SILENT, Reporter
-from MultiModalSegLib.storage import PathLike, require_plain_name, whole_or_nothing
+from MultiModalSegLib.storage import PathLike, as_path, require_plain_name, whole_or_nothing
 from MultiModalSegLib.training.data.cases import DatasetOptions, cases_of, labelled_cases
 from MultiModalSegLib.training.data.discovery import discover_task
 from MultiModalSegLib.training.data.problems import Problems
@@ -35,9 +35,13 @@ def add_case(
     `scans` maps each input's name to a file, as in `add_case("livers", "p7", {"ct": "a.nii"}, "a.seg.nrrd")`.
     Nothing is replaced, and the case stays only if it can be trained on with the others.
     """
-    home, label_file, options = Path(dataset), Path(labels), DatasetOptions(convention and convention.lower())
+    home, label_file, options = (
+        Path(dataset),
+        as_path(labels),
+        DatasetOptions(convention and convention.lower()),
+    )
     require(not home.is_file(), f"{home} is a file. Cases can be added only to a folder.")
-    require(scans, "Give the case's scans.", option="input", example="ct=FILE")
+    require(scans, "Give the case's scans.", option="scans", example="ct=FILE")
     require_plain_name(name, "a case")
     ending = ending_of(label_file.name)
     require(
@@ -59,7 +63,7 @@ def add_case(
     with whole_or_nothing(folder) as draft:
         for key, path in _as_inputs_of(task, scans, home).items():
             require_plain_name(key, "an input")
-            write_volume(read_volume(Path(path)), draft / f"{name}_{key}.nii.gz")
+            write_volume(read_volume(as_path(path)), draft / f"{name}_{key}.nii.gz")
         shutil.copyfile(label_file, draft / f"{name}_seg{ending}")
     try:
         _require_usable(folder, task or discover_task([home], options, SILENT), options, earlier)

@@ -20,9 +20,9 @@ def selected(names: Collection[str], wanted: CaseList | None, reporter: Reporter
         return list(names)
     listed = read_case_list(wanted) if isinstance(wanted, str | Path) else wanted
     keys, known = set(map(case_key, listed)), set(map(case_key, names))
-    require(keys & known, f"None of the cases in {wanted} was found.", "Check --cases.")
+    require(keys & known, f"None of the cases in {wanted} was found.", "Check the list.", option="cases")
     if unknown := [name for name in listed if case_key(name) not in known]:
-        reporter.notice(Note(f"Listed in --cases, but not found: {', '.join(unknown)}."))
+        reporter.notice(Note(f"Listed, but not found: {', '.join(unknown)}."))
     return [name for name in names if case_key(name) in keys]
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.label_folders import Likeness
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.datasets.reading import read_scans
@@ -23,7 +24,7 @@ from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.messages import Failure, InputError, require
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
-from MultiModalSegLib.storage import PathLike, refuse_to_replace, write_json
+from MultiModalSegLib.storage import PathLike, as_path, refuse_to_replace, write_json
 from MultiModalSegLib.workflows.cohorts import CaseList, list_file, score_cohort, selected
 from MultiModalSegLib.workflows.comparison.cases import (
     FOLDERS,
@@ -33,7 +34,7 @@ from MultiModalSegLib.workflows.comparison.cases import (
     scores_of,
 )
 from MultiModalSegLib.workflows.comparison.contenders import Contender, LabelSource, contenders_of
-from MultiModalSegLib.workflows.inputs import Inputs, find_models, task_and_cases
+from MultiModalSegLib.workflows.inputs import Inputs, find_models, task_and_cases, task_of
 
 _REPORT = "report.html"
 _FILES = ("scores.csv", "scores.json", "summary.csv", "tests.csv", "agreement.csv", "agreement.json", _REPORT)
@@ -46,6 +47,7 @@ def compare(
     output: PathLike,
     *,
     models: PathLike | Sequence[PathLike] = (),
+    task: str | None = None,
     segmentations: Mapping[str, PathLike] | None = None,
     reference: PathLike | None = None,
     members: bool | None = None,
@@ -62,26 +64,39 @@ def compare(
     force: bool = False,
     reporter: Reporter = SILENT,
 ) -> Comparison:
-    """Run `models` on `inputs` (as `segment` takes them), score them, and write into the folder `output`.
+    """Run models on one case or a cohort, and score them and any ready-made segmentations.
 
-    `segmentations` are further contenders by name, and `reference` replaces the labels found beside the
-    scans; each is a file for one case, or a folder. `members` also scores each member of a model alone, by
-    default for a folder. `ensemble` adds the ensemble of all models. Calling again resumes.
-    `order`, `series` and `force` are as in `segment`, and so is sharing out the cases under torchrun.
+    Args:
+        inputs, task, device, modality, order, series, force, reporter: As in `segment`.
+        output: A folder for the labels, the tables and the report. Calling again with it resumes.
+        models: Names or folders.
+        segmentations: Labels that were made elsewhere, by name: a file for one case, or a folder.
+        reference: Likewise a file or a folder; by default, the labels beside the scans.
+        members: Also score each member of a model alone, which is the default for a cohort.
+        ensemble: Also score the ensemble of all the models.
+        convention, match, absent, cases: As in `evaluate`.
+        report: Write report.html.
+
+    Returns:
+        A `Comparison`, with a row for each case, model and structure, their summary, and any failures.
+
+    Example:
+        >>> compare("cohort", "results", models=["brain", "mine"]).summary[0]["dice_mean"]
     """
     folder = Path(output).absolute()
     require(not folder.is_file(), f"The output {output} is a file, not a folder.", "Choose another name.")
     own = [folder / name for name in FOLDERS]
-    ready = {name: LabelSource.open(Path(path), own) for name, path in (segmentations or {}).items()}
+    ready = {name: LabelSource.open(as_path(path), own) for name, path in (segmentations or {}).items()}
     members = not isinstance(inputs, Mapping) if members is None else members
-    contenders = contenders_of(find_models(models), ready, members, ensemble)
-    require(contenders, "There is nothing to compare.", "Give --model or --segmentation.")
+    opened = find_models(models)
+    named = task_of(opened, task)
+    contenders = contenders_of(opened, ready, members, ensemble)
+    require(contenders, "There is nothing to compare.", "Give a model or a segmentation.")
     choices = LabelChoices.parse(convention, match, absent, [contender.name for contender in contenders])
-    plan = _plan(contenders, choices, folder, launched_processes().device_name(device), reporter)
+    plan = _plan(contenders, named, choices, folder, launched_processes().device_name(device), reporter)
     references = _references(inputs, reference, [*own, *(source.path for source in ready.values())])
     if inputs or plan.runner:
-        task = plan.runner.task if plan.runner else None
-        found = {case.name: case for case in task_and_cases(inputs or {}, task, modality, order, series)[1]}
+        found = {case.name: case for case in task_and_cases(inputs or {}, named, modality, order, series)[1]}
     else:
         found = _cases_of(references or next(iter(ready.values())))
     chosen = {name: replace(found[name], trusted=force) for name in selected(found, cases, reporter)}
@@ -108,13 +123,18 @@ def compare(
 
     def work(name: str, settled: Collection[Convention]) -> CaseScores:
         start = min(next(started), own_cases - 1) / own_cases
-        share = reporter.part(0.9 * start, 0.9 * (start + 1 / own_cases), f"{name}: " * (len(chosen) > 1))
+        share = reporter.part(
+            0.9 * start, 0.9 * (start + 1 / own_cases), f"{name}: " if len(chosen) > 1 else ""
+        )
         share.progress("Reading", 0)
         wanted = reference_of(chosen[name])
         require(
             wanted or len(contenders) > 1,
             f"{name} has no reference.",
-            "Give --reference, or a second --model.",
+            "Add a second model, or give a reference.",
+            code="no-reference",
+            option="reference",
+            example="FILE",
         )
         answers = answers_to(chosen[name], wanted, plan, settled, share.part(0, 0.9))
         share.progress("Scoring", 0.9)
@@ -144,14 +164,19 @@ def _claim(folder: Path) -> None:
 
 
 def _plan(
-    contenders: Sequence[Contender], choices: LabelChoices, folder: Path, device: str, reporter: Reporter
+    contenders: Sequence[Contender],
+    task: Task | None,
+    choices: LabelChoices,
+    folder: Path,
+    device: str,
+    reporter: Reporter,
 ) -> ComparisonPlan:
     if not any(contender.models for contender in contenders):
-        return ComparisonPlan(contenders, None, choices, folder)
+        return ComparisonPlan(contenders, task, None, choices, folder)
     with collector_paused():
         from MultiModalSegLib.workflows.comparison.model_runs import ModelRunner  # brings torch
 
-    return ComparisonPlan(contenders, ModelRunner(contenders, device, reporter), choices, folder)
+    return ComparisonPlan(contenders, task, ModelRunner(contenders, device, reporter), choices, folder)
 
 
 def _references(
@@ -160,7 +185,7 @@ def _references(
     """Among scans, only a file that is named as labels counts as a reference."""
     if reference is None and (not inputs or isinstance(inputs, Mapping) or not Path(inputs).is_dir()):
         return None
-    source = LabelSource.open(Path(reference or inputs), leave_out)  # type: ignore[arg-type]
+    source = LabelSource.open(as_path(reference or inputs), leave_out)  # type: ignore[arg-type]
     least = Likeness.MASK if reference else Likeness.LABELS
     kept = {key: files for key, files in source.by_case.items() if files.likeness >= least}
     return replace(source, by_case=kept) if source.path.is_dir() else source
@@ -201,7 +226,7 @@ def _gathered(
 
 
 def _write_tables(comparison: Comparison, folder: Path) -> Comparison:
-    """What an earlier run wrote and this one does not is removed, so that the folder tells one story."""
+    """An earlier run's file is removed if this run has no rows for it, so that none is outdated."""
     tables = {"scores": comparison.rows, "summary": comparison.summary}
     tables |= {"tests": comparison.tests, "agreement": comparison.agreement}
     files = {}
@@ -238,7 +263,7 @@ def _write_report(
 
 
 def _worst_cases(rows: Sequence[Row], contenders: Collection[str]) -> list[str]:
-    """Each contender's lowest mean Dice, then the lowest of the rest."""
+    """The cases with the lowest mean Dice overall, and each contender's worst case."""
     ranked = sorted(
         (fmean(scores), model, case)
         for (model, case), group in grouped(rows, "model", "case").items()

@@ -14,7 +14,7 @@ from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import common_task
-from MultiModalSegLib.storage import PathLike, one_or_many
+from MultiModalSegLib.storage import PathLike, as_path, one_or_many
 
 Inputs = PathLike | Mapping[str, PathLike]  # what find_cases takes, or one case's scans by input name
 T = TypeVar("T")
@@ -50,8 +50,8 @@ def task_and_cases(
     wishes = {name: str(wish) for name, wish in (series or {}).items()}
     if isinstance(inputs, Mapping):
         task = task or _task_taking(inputs)
-        scans = {name: Path(path) for name, path in _by_own_names(inputs, task).items()}
-        require(scans, "No scan was given.", "Give a folder, or files with options such as --flair or --ct.")
+        scans = {name: as_path(path) for name, path in _by_own_names(inputs, task).items()}
+        require(scans, "No scan was given.", "Give a folder, or files by input name.")
         return task, [case_of_scans(scans, task, Hints(modality, order, _by_own_names(wishes, task)))]
     if not task and (named := [*wishes, *filter(None, [modality])]):
         task = _task_taking(named)
@@ -66,7 +66,7 @@ def _task_taking(inputs: Collection[str]) -> Task:
     for task in builtin_tasks().values():
         if {name.lower() for name in inputs} <= set(task.input_names):
             return task
-    raise InputError(f"No bundled model takes {' with '.join(inputs)}.", "Check the inputs, or give --model.")
+    raise InputError(f"No bundled model takes {' with '.join(inputs)}.", "Check the inputs, or name a model.")
 
 
 def _by_own_names(values: Mapping[str, T], task: Task) -> dict[str, T]:

@@ -29,7 +29,7 @@ from MultiModalSegLib.models.weights import load_member
 from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace, whole_or_nothing, write_json
-from MultiModalSegLib.workflows.inputs import Inputs, task_and_cases
+from MultiModalSegLib.workflows.inputs import Inputs, task_and_cases, task_of
 
 _PLOT_ENDINGS = (".png", ".pdf", ".svg")
 _PROBE_SIDE = 32
@@ -39,6 +39,7 @@ def inspect_model(
     model: PathLike,
     inputs: Inputs | None = None,
     *,
+    task: str | None = None,
     against: PathLike | None = None,
     plot: PathLike | None = None,
     json: PathLike | None = None,
@@ -46,11 +47,22 @@ def inspect_model(
     modality: str | None = None,
     reporter: Reporter = SILENT,
 ) -> Inspection:
-    """Dead activations are counted on `inputs`, given as to `segment`.
+    """Measure a model's size and receptive field, its dead activations, and how alike its kernels are.
 
-    Kernels are compared between the model's streams, and with the model `against`, each by its first member.
+    Args:
+        model: A name or a folder.
+        inputs, task, device, modality, reporter: As in `segment`. Dead activations are counted on `inputs`.
+        against: A model to compare kernels with, first member against first member.
+        plot, json: Files to write the findings to. The plot is a .png, .pdf or .svg.
+
+    Returns:
+        An `Inspection`. Its `kernels` also compare the model's own streams, if it has several.
+
+    Example:
+        >>> inspect_model("brain", {"flair": "flair.nii.gz"}).receptive_field_zyx_mm
     """
     subject, other = find_model(model), find_model(against) if against else None
+    task_of([subject], task)
     spec, cases = subject.spec, _cases(inputs, subject, modality)
     if plot:
         require(
@@ -60,7 +72,9 @@ def inspect_model(
         require(
             cases or other or len(spec.task.streams) > 1,
             "There is nothing to plot.",
-            "Give a scan or --against.",
+            "Give a scan, or a second model.",
+            option="against",
+            example="MODEL",
         )
     model_files = [p for one in (subject, other) if one for p in (one.folder / SPEC_FILE, *one.weights_files)]
     scan_files = [path for case in cases for path in case.files]

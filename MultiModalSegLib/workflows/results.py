@@ -1,6 +1,6 @@
 """What `segment` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,9 @@ class SegmentedCase:
 class SegmentResult:
     cases: tuple[SegmentedCase, ...]
     failures: tuple[Failure, ...]  # of a cohort, which goes on past a bad case; a single case raises
+
+    def without_labels(self) -> "SegmentResult":
+        return replace(self, cases=tuple(replace(case, labels=None) for case in self.cases))
 
     @property
     def labels(self) -> np.ndarray:

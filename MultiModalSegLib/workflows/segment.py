@@ -43,16 +43,32 @@ def segment(
     reporter: Reporter = SILENT,
     last_exam: LastExam | None = None,
 ) -> SegmentResult:
-    """Segment the files in `inputs` (by input name, such as "flair" or "ct"), or the cases in a folder.
+    """Segment one case or a cohort. Under torchrun, the processes share out a cohort's cases.
 
-    `output` is a file for one case; otherwise it is a folder, which gets `<case>.<file_format>` for each.
-    `order` names the volumes of a 4D file, and `series` picks DICOM series by input, as in {"t1ce": 7}.
-    Several models form an ensemble. Raises InputError, with the remedy, for anything that the user can mend.
-    `save_uncertainty`, a file or folder like `output`, gets a map of how far the members disagree.
+    Args:
+        inputs: One case's files by input name, such as "flair" or "ct", or a folder or table of cases.
+        output: A file for one case, or a folder, which gets `<case>.<file_format>` for each.
+        model: A name or a folder, or several for an ensemble; by default, the task's bundled model.
+        task: "brain" or "heart"; by default, the model or the scans decide.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        modality: "ct" or "mr", for single scans whose names do not say.
+        order: The inputs in a 4D file, or in files that end in _0000, _0001 and so on.
+        series: DICOM series by input, each by its number or description, as in {"t1ce": 7}.
+        mask, save_mask: For one case, your own brain mask, and a file for the mask that was used.
+        save_uncertainty: A file or folder like `output`, for a map of how far the members disagree.
+        roi_lps_mm: For one case, two opposite corners (x, y, z, x, y, z) of a box that limits the work.
+        force: Skip the checks that judge the scans' content.
+        reporter: Receives progress and notices.
+        last_exam: Keeps the work on these scans for the next call that is given the same object.
 
-    For one case, `mask` is the user's own brain mask, `save_mask` a file for the mask that was used, and
-    `roi_lps_mm` two opposite corners (x, y, z, x, y, z) of a box that limits the work. `force` skips the
-    checks that judge the scans' content. Under torchrun, the processes share out a cohort's cases.
+    Returns:
+        A `SegmentResult`: each case's volumes and notes, and the failures that a cohort went on past.
+
+    Raises:
+        InputError: For anything that the user can mend. Its `notes` give each cause and remedy.
+
+    Example:
+        >>> segment({"t1ce": "T1c.nii.gz", "flair": "FLAIR.nii.gz"}, "tumour.seg.nrrd").cases[0].volumes
     """
     models = find_models(model)
     chosen, cases = task_and_cases(inputs, task_of(models, task), modality, order, series)
@@ -107,7 +123,7 @@ def _output_files(
         files = [path]
     else:
         require(not path.is_file(), f"The output {path} is a file, not a folder.", "Choose another name.")
-        ending = f"{'_uncertainty' * maps}.{file_format.lstrip('.')}"
+        ending = f"{'_uncertainty' if maps else ''}.{file_format.lstrip('.')}"
         files = [path / f"{case.name}{ending}" for case in cases]
     _check_outputs(files, cases, maps)
     return files

@@ -7,7 +7,12 @@ import sys
 import pytest
 
 from MultiModalSegLib.cli.main import main
+from MultiModalSegLib.cli.requests import CommandRequest, Request, SegmentRequest
 from MultiModalSegLib.io.images import read_labels
+from MultiModalSegLib.messages import FAULT
+from MultiModalSegLib.schema import parse, to_json
+from MultiModalSegLib.storage import as_path
+from MultiModalSegLib.workflows.results import SegmentResult
 
 pytestmark = pytest.mark.platform
 
@@ -21,7 +26,12 @@ def worker():
 
 
 def send(worker, job, *arguments):
-    worker.stdin.write(json.dumps({"job": job, "arguments": list(map(str, arguments))}).encode() + b"\n")
+    """`arguments` are a command line, or one request."""
+    request = (
+        arguments[0] if isinstance(arguments[0], Request) else CommandRequest(tuple(map(str, arguments)))
+    )
+    line = to_json({"job": job, "kind": type(request).__name__, "request": request})
+    worker.stdin.write(line.encode() + b"\n")
     worker.stdin.flush()
 
 
@@ -36,24 +46,37 @@ def events_of(worker, job, *arguments):
 
 def test_the_worker_outlives_errors_and_reports_progress(worker, synthetic_files, tmp_path):
     error = events_of(worker, 1, "segment", "--t1", "Zoë.nii", "-o", tmp_path / "a.nii")[-1]
-    assert (error["event"], error["exit_code"]) == ("error", 2)
-    assert "Zoë.nii" in error["message"]
-    assert "usage" in events_of(worker, 2, "--help")[-1]["text"]
-    *progress, result = events_of(
-        worker, 3, "segment", "--t2", synthetic_files["t2"], "-o", tmp_path / "a.nii"
-    )
+    assert error["event"] == "error" and error["notes"][0]["code"] != FAULT
+    assert "Zoë.nii" in error["notes"][0]["cause"]
+    assert "usage" in events_of(worker, 2, "--help")[-1]["value"]["text"]
+    request = SegmentRequest({"t2": synthetic_files["t2"]}, tmp_path / "a.nii")
+    *progress, result = events_of(worker, 3, request)
     fractions = [event["fraction"] for event in progress]
     assert fractions == sorted(fractions)
     assert fractions[-1] == 1
-    assert result["value"]["cases"][0]["output"] == str(tmp_path / "a.nii")
+    (case,) = parse(SegmentResult, result["value"], "result").cases
+    assert case.output == tmp_path / "a.nii" and case.volumes[0].ml > 1
+    *again, result = events_of(worker, 4, request)  # the second click runs no network
+    assert parse(SegmentResult, result["value"], "result").cases[0].volumes == case.volumes
+    assert {event["stage"] for event in again} < {event["stage"] for event in progress}
+
+
+def test_messages_call_a_file_by_its_title(worker, synthetic_files, tmp_path):
+    files = {
+        "t1ce": as_path(synthetic_files["flair"], "Post"),
+        "flair": as_path(synthetic_files["t1ce"], "Dark"),
+    }
+    (note,) = events_of(worker, 1, SegmentRequest(files, tmp_path / "a.nii"))[-1]["notes"]
+    assert "'Post'" in note["cause"] and "'Dark'" in note["cause"] and ".nii" not in note["cause"]
+    assert note["option"] == "force"
 
 
 def test_the_worker_segments_in_a_folder_with_any_letters(worker, synthetic_files, tmp_path):
     case = shutil.copytree(synthetic_files["t2"].parent, tmp_path / "Müller 患者")
     output = case / "Größe.seg.nrrd"
     result = events_of(worker, 1, "segment", case, "-o", output)[-1]
-    assert (result["event"], result["exit_code"]) == ("result", 0), result
-    assert result["value"]["cases"][0]["output"] == str(output)
+    assert (result["event"], result["value"]["exit_code"]) == ("result", 0), result
+    assert result["value"]["value"]["cases"][0]["output"] == str(output)
     assert (read_labels(output)[0].voxels_zyx > 0).sum() > 1000
 
 

@@ -9,7 +9,7 @@ import pytest
 import slicer
 import vtk
 from MultiModalSegUI.scene import geometry, layouts, plots
-from MultiModalSegUI.scene.comparison import Comparison
+from MultiModalSegUI.scene.comparison import SceneComparison
 from PyQt5 import QtCore
 from small_cases import write_brain
 
@@ -193,7 +193,7 @@ def test_the_panel_opens_on_dice_and_one_more_figure(ready):
     del record["looks"], record["details"]
     comparison.table.RenameColumn(1, "Contender")  # all as 0.3.0 stored it
     ready.shown.scans.choices.set_reference(
-        "Comparison", to=Comparison.record(comparison.table, **record).table
+        "Comparison", to=SceneComparison.record(comparison.table, **record).table
     )
     ready.shown.refresh()
     assert texts(3)[:3] == ["ED", "poor", "0.667"] and table.horizontalHeaderItem(1).text() == "Model"

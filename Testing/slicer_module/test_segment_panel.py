@@ -238,7 +238,7 @@ def test_the_chosen_type_of_scan_reaches_the_worker(open_panel, monkeypatch, sha
     panel.select_kind("MR")
     panel.click("segmentButton")
     panel.wait()
-    assert [word.split("=")[1] for word in jobs[0].arguments if word.startswith("--input")] == ["mr"]
+    assert list(jobs[0].request.inputs) == ["mr"]
 
 
 def test_a_model_that_is_gone_is_not_replaced_unasked(open_panel):

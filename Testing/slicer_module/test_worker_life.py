@@ -10,6 +10,7 @@ import slicer
 from MultiModalSegUI.runtime.scratch import make_scratch_folder
 from MultiModalSegUI.runtime.worker import Job, Worker
 
+from MultiModalSegLib.cli.requests import CommandRequest
 from slicer_module.scenes import add_exam
 
 
@@ -103,11 +104,11 @@ def test_a_job_sent_as_the_idle_worker_leaves_goes_to_a_new_one(tmp_path):
     python = write_program(tmp_path / "python", leaves_once)
     worker, outcomes = Worker(lambda: python), []
     worker.warm_up()
-    worker.submit(Job(["models"], outcomes.append))
+    worker.submit(Job(CommandRequest(("models",)), outcomes.append))
     worker.wait()
     worker.stop()
-    assert [outcome.exit_code for outcome in outcomes] == [0]
-    assert "brain" in outcomes[0].text
+    assert [outcome.errors for outcome in outcomes] == [()]
+    assert "brain" in outcomes[0].value.text
 
 
 def test_scans_left_by_a_crash_are_removed_later():

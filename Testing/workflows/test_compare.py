@@ -13,9 +13,11 @@ from untrained import write_model
 
 from MultiModalSegLib import InputError, compare, evaluate, segment
 from MultiModalSegLib.cli.arguments import run_command
+from MultiModalSegLib.evaluation.comparison import Comparison
 from MultiModalSegLib.io.images import read_labels, read_volume
 from MultiModalSegLib.models.folder import open_model, write_description
 from MultiModalSegLib.progress import SILENT, Reporter
+from MultiModalSegLib.schema import parse, to_json
 from MultiModalSegLib.spatial.resampling import labels_on
 from MultiModalSegLib.workflows.comparison import model_runs
 
@@ -40,7 +42,8 @@ def models(tmp_path):
 def value_of(*arguments):
     """As the panel gets it from the worker."""
     outcome = run_command(["compare", *map(str, arguments)], SILENT)
-    return json.loads(json.dumps(outcome.value, default=str, allow_nan=False)), outcome.exit_code
+    assert parse(Comparison, json.loads(to_json(outcome.value)), "result").cases == outcome.value.cases
+    return json.loads(to_json(outcome.value)), outcome.exit_code
 
 
 def fresh(result):

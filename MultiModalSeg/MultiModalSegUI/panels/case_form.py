@@ -11,10 +11,10 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.labels.conventions import PLAIN, conventions
 from MultiModalSegLib.models.folder import Model
 
-from ..comparer import CaseRequest
+from ..comparer import CaseJob
 from ..runtime.scratch import make_scratch_folder, remove_scratch_folder
-from ..scene.comparison import Comparison, label_nodes
-from ..scene.meanings import Meaning, meaning_of, set_meaning
+from ..scene.comparison import SceneComparison, label_nodes
+from ..scene.meanings import NodeMeaning, meaning_of, set_meaning
 from .fields import KeyedBox, chosen_device
 from .input_selectors import input_hint
 from .match_editor import MatchEditor
@@ -34,7 +34,7 @@ class CaseForm:
         self._matches = MatchEditor(ui.matchArea, on_change)
         slicer.app.connect("aboutToQuit()", self.remove_output)
 
-    def refresh(self, last: Comparison | None) -> None:
+    def refresh(self, last: SceneComparison | None) -> None:
         ui, task = self._ui, self._scans.task
         if self._scans.chosen.moved_to_another_exam("Compare"):
             # Scans in one atlas space would give plausible scores against another patient's labels.
@@ -46,7 +46,7 @@ class CaseForm:
         others = {node: titles[node] for node in titles if node is not reference}
         self._segmentations.show(others, ticked)
         ui.segmentationsLabel.visible = ui.segmentationList.visible = bool(others)
-        meaning = meaning_of(reference, task) if reference else Meaning()
+        meaning = meaning_of(reference, task) if reference else NodeMeaning()
         self._convention.show(convention_titles(task), meaning.convention)
         self._absent.show({name: name for name in task.structure_names}, meaning.absent)
         self._matches.show([reference, *ticked] if reference else ticked, task, last)
@@ -61,14 +61,14 @@ class CaseForm:
             return "Tick two or more models or segmentations, or one and a reference."
         return ""
 
-    def request(self, models: Sequence[Model], ensemble: bool) -> CaseRequest:
+    def request(self, models: Sequence[Model], ensemble: bool) -> CaseJob:
         if self._output is None:
             self._output = make_scratch_folder()
             scene = slicer.mrmlScene
             self._close_observer = scene.AddObserver(scene.EndCloseEvent, lambda *_: self.remove_output())
         scans, (reference, ticked) = self._scans, self._chosen_nodes()
         inputs, device = scans.chosen.inputs(), chosen_device(scans.choices)
-        return CaseRequest(scans.task, inputs, models, ticked, reference, self._output, ensemble, device)
+        return CaseJob(scans.task, inputs, models, ticked, reference, self._output, ensemble, device)
 
     def remove_output(self) -> None:
         if self._output is not None:

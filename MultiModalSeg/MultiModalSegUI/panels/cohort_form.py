@@ -7,7 +7,7 @@ from typing import Any
 
 from MultiModalSegLib.models.folder import Model
 
-from ..comparer import CohortRequest
+from ..comparer import CohortJob
 from .case_form import convention_titles
 from .fields import KeyedBox, chosen_device, watch_path
 from .scan_chooser import ScanChooser
@@ -37,9 +37,9 @@ class CohortForm:
             return "Choose the cohort's folder, and a folder for the results."
         return "" if models else "Tick one or more models."
 
-    def request(self, models: Sequence[Model], ensemble: bool) -> CohortRequest:
+    def request(self, models: Sequence[Model], ensemble: bool) -> CohortJob:
         ui = self._ui
-        return CohortRequest(
+        return CohortJob(
             Path(ui.cohortPath.currentPath).expanduser(),
             Path(ui.outputPath.currentPath).expanduser(),
             models,

@@ -1,13 +1,13 @@
 """The Compare panel."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
 from MultiModalSegLib.models.folder import Model
 
 from ..runner import Runner
-from ..scene.comparison import Comparison
+from ..scene.comparison import SceneComparison
+from . import wording
 from .case_form import CaseForm
 from .cohort_form import CohortForm
 from .comparison_result import ComparisonResult
@@ -34,16 +34,16 @@ class ComparePanel:
         self._models = TickList(ui.modelList, scans.pick_models)
         self._case = CaseForm(ui, scans, self._changed)
         self._cohort = CohortForm(ui, scans, self._changed)
-        self._launcher = Launcher(ui, runner, self.refresh, _explain)
-        self._result = ComparisonResult(ui, self._launcher.status, _explain)
+        self._launcher = Launcher(ui, runner, self.refresh, wording.COMPARE)
+        self._result = ComparisonResult(ui, self._launcher.status)
         self._watcher = SceneWatcher(self.refresh)
         ui.ensembleBox.connect("clicked(bool)", lambda ticked: self._on_flag("Ensemble", ticked))
         ui.compareButton.connect("clicked()", self._on_compare)
 
     @property
-    def comparison(self) -> Comparison | None:
+    def comparison(self) -> SceneComparison | None:
         table = self.scans.choices.reference("Comparison")
-        return Comparison(table) if table else None
+        return SceneComparison(table) if table else None
 
     def enter(self) -> None:
         self._entered = True
@@ -102,14 +102,7 @@ class ComparePanel:
         ensemble = len(models) > 1 and self.scans.choices.flag("Ensemble")
         self._launcher.start(lambda folder: form.request(models, ensemble).plan(folder), self._on_result)
 
-    def _on_result(self, comparison: Comparison) -> None:
+    def _on_result(self, comparison: SceneComparison) -> None:
         self.scans.choices.set_reference("Comparison", to=comparison.table)
         self._result.show(comparison)
         self._result.show_views(self._entered)  # A user who has moved on keeps their layout.
-
-
-def _explain(message: str) -> str:
-    message = message.replace("(--force)", "in the Segment tab, under Advanced, and compare its result")
-    if re.search(r"--(match|convention|absent)\b", message):
-        message += "\nHere, 'What the labels mean' and 'Label values' stand for these options."
-    return message

@@ -1,6 +1,5 @@
 """The Compare panel's result: its notes and table, and the controls of its views."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +8,21 @@ import slicer
 
 from MultiModalSegLib.messages import InputError
 
-from ..scene.comparison import Comparison
+from ..scene.comparison import SceneComparison
 from ..scene.comparison_views import ComparisonViews
 from ..scene.score_tables import BEST
 from .run_status import RunStatus, set_message
 from .score_table import ScoreTable
 from .styling import HINT_STYLE, set_elided
+from .wording import COMPARE, worded
 
 _HEADING_WIDTH = 180
 
 
 class ComparisonResult:
-    def __init__(self, ui: Any, status: RunStatus, explain: Callable[[str], str]) -> None:
-        self._ui, self._status, self._explain = ui, status, explain
-        self._comparison: Comparison | None = None
+    def __init__(self, ui: Any, status: RunStatus) -> None:
+        self._ui, self._status = ui, status
+        self._comparison: SceneComparison | None = None
         self._views = ComparisonViews(self._show_controls)
         self._scores = ScoreTable(ui, self._on_row)
         ui.resultLabel.styleSheet = HINT_STYLE
@@ -31,7 +31,7 @@ class ComparisonResult:
         ui.exportButton.connect("clicked()", self._on_export)
         slicer.app.connect("paletteChanged(QPalette)", self._views.follow_theme)
 
-    def show(self, comparison: Comparison | None) -> None:
+    def show(self, comparison: SceneComparison | None) -> None:
         ui = self._ui
         if comparison != self._comparison:
             self._comparison = comparison
@@ -41,7 +41,7 @@ class ComparisonResult:
         if comparison is not None:
             set_elided(ui.headingLabel, comparison.table.GetName(), _HEADING_WIDTH)
             self._scores.show(comparison)
-            set_message(ui.resultLabel, self._explain("\n".join(comparison.notes)))
+            set_message(ui.resultLabel, worded(comparison.notes, COMPARE))
             ui.detailsLabel.text = "\n".join(comparison.details)
             ui.viewsButton.text = "Show plot and cases" if comparison.is_cohort else "Show side by side"
             ui.errorsBox.visible = not comparison.is_cohort

@@ -8,11 +8,9 @@ from MultiModalSegLib.models.suitability import is_ensemble
 
 from ..scene import views
 from ..scene.label_export import LABEL_CLASSES
-from ..segmenter import Request
+from ..segmenter import SegmentJob
 from .fields import set_up_selector
 from .scan_chooser import ScanChooser
-
-_FORCE_OPTION = "(--force)"
 
 
 class ExamOptions:
@@ -28,7 +26,7 @@ class ExamOptions:
         ui.uncertaintyBox.connect("clicked(bool)", lambda on: scans.choices.set_flag("Uncertainty", to=on))
         ui.forceBox.connect("clicked(bool)", self._on_force)
 
-    def applied_to(self, request: Request) -> Request:
+    def applied_to(self, request: SegmentJob) -> SegmentJob:
         choices, masked = self._scans.choices, _takes_a_mask(request)
         return replace(
             request,
@@ -39,7 +37,7 @@ class ExamOptions:
             force=self._trusted == request.inputs,
         )
 
-    def refresh(self, request: Request) -> None:
+    def refresh(self, request: SegmentJob) -> None:
         ui, choices = self._ui, self._scans.choices
         if self._scans.chosen.moved_to_another_exam("Segment"):
             choices.set_reference("Region", to=None)
@@ -55,9 +53,6 @@ class ExamOptions:
         ui.forceBox.checked = request.force
         ui.maskLabel.visible = ui.maskSelector.visible = ui.showMaskBox.visible = _takes_a_mask(request)
 
-    def explain(self, message: str) -> str:
-        return message.replace(_FORCE_OPTION, f"(tick '{self._ui.forceBox.text}' under Advanced)")
-
     def _pick(self, key: str, node: Any) -> None:
         self._scans.choices.set_reference(key, to=node)
         self._on_change()
@@ -71,5 +66,5 @@ class ExamOptions:
         self._trusted = self._scans.chosen.inputs() if ticked else None
 
 
-def _takes_a_mask(request: Request) -> bool:
+def _takes_a_mask(request: SegmentJob) -> bool:
     return any(model.spec.preprocessing.skull_stripped for model in request.models)

@@ -10,15 +10,14 @@ from ..runner import Planner, Runner
 from ..runtime import packages
 from ..runtime.worker import CANCELLED, Outcome
 from .run_status import RunStatus
+from .wording import Controls, worded
 
 
 class Launcher:
-    """`explain` rewrites a message that names the command line's options to name the panel's controls."""
+    """`controls` are the panel's own words for the options that an error may name."""
 
-    def __init__(
-        self, ui: Any, runner: Runner, refresh: Callable[[], None], explain: Callable[[str], str]
-    ) -> None:
-        self._runner, self._refresh, self._explain = runner, refresh, explain
+    def __init__(self, ui: Any, runner: Runner, refresh: Callable[[], None], controls: Controls) -> None:
+        self._runner, self._refresh, self._controls = runner, refresh, controls
         self.status = RunStatus(ui)
         self.busy = False
         ui.cancelButton.connect("clicked()", runner.cancel)
@@ -35,7 +34,9 @@ class Launcher:
             self.status.show_progress("Starting", 0)
         except (InputError, OSError) as error:
             self.busy = False
-            self.status.show_error(str(error))
+            self.status.show_error(
+                worded(error.notes, self._controls) if isinstance(error, InputError) else str(error)
+            )
         except Exception as error:
             self.busy = False
             logging.exception("MultiModalSeg could not start.")
@@ -44,10 +45,10 @@ class Launcher:
 
     def _on_end(self, outcome: Outcome, on_result: Callable[[Any], None]) -> None:
         self.busy = False
-        if outcome.exit_code == CANCELLED:
-            self.status.show_idle(outcome.text)
-        elif outcome.failed:
-            self.status.show_error(self._explain(outcome.text))
+        if outcome is CANCELLED:
+            self.status.show_idle(worded(outcome.errors, self._controls))
+        elif outcome.errors:
+            self.status.show_error(worded(outcome.errors, self._controls))
         else:
             self.status.show_idle()
             on_result(outcome.value)

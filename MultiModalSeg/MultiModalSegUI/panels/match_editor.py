@@ -10,7 +10,7 @@ import qt
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.labels.choices import IGNORED
 
-from ..scene.comparison import Comparison
+from ..scene.comparison import SceneComparison
 from ..scene.meanings import meaning_of, segment_names, set_meaning
 from .fields import Form, KeyedBox
 
@@ -28,7 +28,7 @@ class MatchEditor:
         self._boxes: dict[tuple[Any, str], KeyedBox] = {}
         self._found: dict[Any, Mapping[str, Sequence[str | None]]] = {}
 
-    def show(self, nodes: Sequence[Any], task: Task, last: Comparison | None) -> None:
+    def show(self, nodes: Sequence[Any], task: Task, last: SceneComparison | None) -> None:
         titles = {
             (node, key): f"{node.GetName()}: {name}"
             for node in nodes

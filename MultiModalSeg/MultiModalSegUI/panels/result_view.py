@@ -11,6 +11,7 @@ from ..scene import results, surfaces
 from .figure_table import FigureTable, Row
 from .run_status import set_message
 from .styling import Colour
+from .wording import SEGMENT, worded
 
 _TITLES = ("Structure", "ml, before edits")
 
@@ -33,7 +34,7 @@ class ResultView:
         self._table.show(_TITLES, rows)
         ui.volumesTable.visible = bool(rows)
         ui.resultName.text = segmentation.GetName()
-        set_message(ui.resultLabel, " ".join(results.notes(segmentation)))
+        set_message(ui.resultLabel, worded(results.notes(segmentation), SEGMENT, " "))
         ui.show3DButton.checked = surfaces.is_shown_in_3d(segmentation)
 
     def _on_show_3d(self, shown: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from MultiModalSegLib.evaluation.metrics import METRICS
 
-from ..scene.comparison import Comparison
+from ..scene.comparison import SceneComparison
 from ..scene.score_tables import NAME_TITLES
 from .fields import KeyedBox
 from .figure_table import FigureTable, Row
@@ -20,11 +20,11 @@ class ScoreTable:
         self._table = FigureTable(ui.scoresTable, most_rows=10)
         self._metrics = KeyedBox(ui.metricBox, self._on_metric)
         self._metric = METRICS["hd95_mm"].title
-        self._comparison: Comparison | None = None
+        self._comparison: SceneComparison | None = None
         self._widget = ui.scoresTable
         ui.scoresTable.connect("cellClicked(int,int)", lambda row, column: on_row(row))
 
-    def show(self, comparison: Comparison) -> None:
+    def show(self, comparison: SceneComparison) -> None:
         if comparison != self._comparison:
             self._comparison = comparison
             self._widget.clearSelection()

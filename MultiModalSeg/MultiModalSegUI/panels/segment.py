@@ -5,7 +5,8 @@ from typing import Any
 
 from ..runner import Runner
 from ..runtime import interpreter
-from ..segmenter import Request
+from ..segmenter import SegmentJob
+from . import wording
 from .case_loader import CaseLoader
 from .exam_options import ExamOptions
 from .fields import DEVICES, KeyedBox, chosen_device, load_panel, watch_path
@@ -31,7 +32,7 @@ class SegmentPanel:
         self._options = ExamOptions(ui, scans, self._changed)
         self._models = TickList(ui.modelList, scans.pick_models)
         self._device = KeyedBox(ui.deviceBox, lambda name: scans.choices.set_text("Device", to=name))
-        self._launcher = Launcher(ui, runner, self.refresh, self._options.explain)
+        self._launcher = Launcher(ui, runner, self.refresh, wording.SEGMENT)
         self._watcher = SceneWatcher(self.refresh)
         self._loader = CaseLoader(ui, scans, self._launcher.status, self.refresh)
         self._result = ResultView(ui)
@@ -66,10 +67,10 @@ class SegmentPanel:
         ui.segmentButton.enabled = idle and bool(request.models and request.inputs)
         self._result.show(scans.choices.reference("Result"), (scans.task, *scans.offer.tasks))
 
-    def _request(self) -> Request:
+    def _request(self) -> SegmentJob:
         scans = self.scans
         models = scans.offer.chosen_models(scans.task.name, scans.model_names)
-        return Request(scans.chosen.inputs(), models, chosen_device(scans.choices))
+        return SegmentJob(scans.chosen.inputs(), models, chosen_device(scans.choices))
 
     def _changed(self) -> None:
         self._launcher.status.show_idle()

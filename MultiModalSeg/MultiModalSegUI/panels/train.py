@@ -1,6 +1,5 @@
 """The Train panel."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,8 @@ from MultiModalSegLib.training.recipe import recipe_names
 from ..runner import Plan, Runner
 from ..runtime.training_run import TrainingRun
 from ..scene.label_export import SEGMENTATION_CLASS
-from ..trainer import AddRequest, TrainRequest
+from ..trainer import AddCaseJob, TrainJob
+from . import wording
 from .fields import KeyedBox, chosen_device, load_panel, set_up_selector, watch_path
 from .launcher import Launcher
 from .run_status import set_message
@@ -33,7 +33,7 @@ class TrainPanel:
         self._path, self._found = "", ""
         self.scans = ScanChooser(ui, parameter_node, "Models", self.refresh)
         self._boxes = {key: self._keyed_box(key) for key in self._picked}
-        self._launcher = Launcher(ui, runner, self.refresh, _explain)
+        self._launcher = Launcher(ui, runner, self.refresh, wording.TRAIN)
         self.run_view = RunView(ui, self._read_offer, self._launcher.status.show_error)
         self._watcher = SceneWatcher(self.refresh)
         set_up_selector(ui.labelsSelector, [SEGMENTATION_CLASS], self._on_segmentation)
@@ -91,9 +91,9 @@ class TrainPanel:
             choices.set_reference("Corrected", to=None)
         return choices.reference("Corrected")
 
-    def _request(self) -> TrainRequest:
+    def _request(self) -> TrainJob:
         ui = self.ui
-        return TrainRequest(
+        return TrainJob(
             Path(_absolute(self._path)),
             recipe=_absolute(ui.recipePath.currentPath) or self._picked["recipe"],
             parent=self._picked["parent"],
@@ -146,7 +146,7 @@ class TrainPanel:
         self._launcher.start(check, start)
 
     def _on_add(self) -> None:
-        request = AddRequest(
+        request = AddCaseJob(
             Path(_absolute(self._path)),
             self.ui.caseEdit.text.strip(),
             self.scans.task,
@@ -170,9 +170,3 @@ def _require_unused(run: TrainingRun) -> None:
 def _absolute(text: str) -> str:
     """The worker and the run have working folders of their own."""
     return str(Path(text.strip()).expanduser().absolute()) if text.strip() else ""
-
-
-def _explain(message: str) -> str:
-    if re.search(r"--(convention|set)\b", message):
-        message += "\nHere, Label convention and Settings, under Advanced, stand for --convention and --set."
-    return re.sub(r"Repeat its command .* folder\.", "Resume it below, or use another name.", message)

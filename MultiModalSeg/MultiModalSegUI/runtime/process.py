@@ -12,6 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from MultiModalSegLib.schema import to_json
+
 _LOG_TAIL_BYTES = 4000
 
 
@@ -60,7 +62,7 @@ class WorkerProcess:
         return self._process.poll()
 
     def send(self, request: Mapping[str, Any]) -> None:
-        self._unsent += json.dumps(request).encode("ascii") + b"\n"
+        self._unsent += to_json(request).encode("ascii") + b"\n"
         self._flush()
 
     def read_events(self) -> list[dict[str, Any]]:

@@ -1,42 +1,53 @@
-"""Runs command-line jobs, one at a time, in a worker that stays up between them."""
+"""Sends requests, one at a time, to a worker that stays up between them."""
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 import qt
 import slicer
 
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.cli.requests import Request
+from MultiModalSegLib.messages import FAULT, InputError, Note
+from MultiModalSegLib.schema import parse
 
 from .. import locations
 from . import interpreter, packages
 from .process import WorkerProcess
 
-CANCELLED = 130
 _POLL_MS = 40
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a job ended. `text` says what went wrong if it `failed`, and is otherwise the command's report."""
+    """How a job ended: with the request's result as `value`, or with `errors`."""
 
-    exit_code: int
-    text: str
     value: Any = None
-    notices: tuple[str, ...] = ()
-    failed: bool = False
+    notices: tuple[Note, ...] = ()
+    errors: tuple[Note, ...] = ()
+
+    @staticmethod
+    def of_fault(cause: str, remedy: str = "") -> "Outcome":
+        return Outcome(errors=(Note(cause, remedy, FAULT, level="error"),))
+
+    @property
+    def is_fault(self) -> bool:
+        """Whether it failed, and not for bad input."""
+        return any(note.code == FAULT for note in self.errors)
+
+
+CANCELLED = Outcome(errors=(Note("Cancelled.", code=FAULT),))
 
 
 @dataclass(frozen=True)
 class Job:
-    arguments: Sequence[str]
+    request: Request
     on_end: Callable[[Outcome], None]
     on_progress: Callable[[str, float], None] | None = None
-    on_notice: Callable[[str], None] | None = None
-    cwd: str | None = None
+    on_notice: Callable[[Note], None] | None = None
 
 
 class Worker:
@@ -45,7 +56,7 @@ class Worker:
         self._process: WorkerProcess | None = None
         self._job: Job | None = None
         self._number = 0
-        self._notices: list[str] = []
+        self._notices: list[Note] = []
         self._may_resend = False
         self._timer = qt.QTimer()
         self._timer.interval = _POLL_MS
@@ -88,7 +99,7 @@ class Worker:
     def stop(self) -> None:
         """End the process, and with it any job."""
         self._discard_process()
-        self._end(CANCELLED, "Cancelled.")
+        self._end(CANCELLED)
 
     def _start(self) -> WorkerProcess:
         python = interpreter.find_interpreter(self._other_python())
@@ -105,8 +116,7 @@ class Worker:
 
     def _send(self, job: Job) -> None:
         self._number += 1
-        request = {"job": self._number, "arguments": list(job.arguments)}
-        self._start().send({**request, "cwd": job.cwd} if job.cwd else request)
+        self._start().send({"job": self._number, "kind": type(job.request).__name__, "request": job.request})
 
     def _discard_process(self) -> None:
         if self._process:
@@ -132,13 +142,21 @@ class Worker:
         if kind == "progress" and job.on_progress:
             job.on_progress(event["stage"], event["fraction"])
         elif kind == "notice":
-            self._notices.append(event["message"])
+            self._notices.append(parse(Note, event["note"], "The worker's notice"))
             if job.on_notice:
-                job.on_notice(event["message"])
+                job.on_notice(self._notices[-1])
         elif kind == "result":
-            self._end(event["exit_code"], event["text"], event["value"], failed=False)
+            self._end(self._result(job.request, event["value"]))
         elif kind == "error":
-            self._end(event["exit_code"], event["message"])
+            self._end(Outcome(errors=parse(tuple[Note, ...], event["notes"], "The worker's error")))
+
+    def _result(self, request: Request, value: Any) -> Outcome:
+        try:
+            result = parse(resolve_name(request.result), value, "The worker's result")
+        except Exception as error:  # the job must end, or the panel would wait for ever
+            logging.exception("MultiModalSeg could not read the worker's result.")
+            return Outcome.of_fault(f"The worker's result could not be read ({error}).")
+        return Outcome(result, tuple(self._notices))
 
     def _handle_exit(self, job: Job, process: WorkerProcess, exit_code: int) -> None:
         log = process.log_tail()
@@ -149,16 +167,16 @@ class Worker:
             try:
                 self._send(job)
             except InputError as error:
-                self._end(2, str(error))
+                self._end(Outcome(errors=error.notes))
             return
         logging.error("The MultiModalSeg worker ended with code %s.\n%s", exit_code, log)
-        self._end(1, _explain_exit(process.python, exit_code, log))
+        self._end(Outcome.of_fault(_explain_exit(process.python, exit_code, log)))
 
-    def _end(self, exit_code: int, text: str, value: Any = None, failed: bool = True) -> None:
+    def _end(self, outcome: Outcome) -> None:
         job, self._job = self._job, None
         self._timer.stop()
         if job:
-            job.on_end(Outcome(exit_code, text, value, tuple(self._notices), failed))
+            job.on_end(outcome)
 
 
 def _explain_exit(python: str, exit_code: int, log: str) -> str:

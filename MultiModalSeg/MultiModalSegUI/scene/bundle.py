@@ -1,9 +1,8 @@
 """Saves what a `segment` command read and wrote as a scene that opens on the result."""
 
 from argparse import ArgumentParser
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import slicer
 
@@ -17,33 +16,34 @@ from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.storage import whole_or_nothing
 from MultiModalSegLib.workflows.inputs import task_and_cases
+from MultiModalSegLib.workflows.results import SegmentedCase
 
 from . import results, scan_loading, views
 from .choices import Choices, InputChoices
 
 
 def save_results_as_scene(
-    target: Path, arguments: Sequence[str], reports: Sequence[Mapping[str, Any]], choices: Choices
+    target: Path, arguments: Sequence[str], reports: Sequence[SegmentedCase], choices: Choices
 ) -> None:
-    if reports[0]["output"].lower().endswith(".dcm"):
+    if str(reports[0].output).lower().endswith(".dcm"):
         raise InputError(
             "The DICOM SEG was written, but --save-scene needs another format, such as .seg.nrrd."
         )
     parser = ArgumentParser()
     add_arguments(parser)
     parsed = parser.parse_args(arguments)
-    task = find_model((parsed.model or reports[0]["models"])[0]).spec.task
+    task = find_model((parsed.model or reports[0].models)[0]).spec.task
     series = options.reading(parsed)["series"]
     _, found = task_and_cases(options.inputs(parsed), task, parsed.modality, parsed.order or (), series)
     cases = {case.name: case for case in found}
     with whole_or_nothing(target) as draft:
         for report in reports:
-            volumes, _ = scan_loading.add_case(cases[report["case"]], task)
+            volumes, _ = scan_loading.add_case(cases[report.case], task)
             file = _as_segmentation_file(report, task, draft.parent)
-            segmentation = results.add_result(file, f"{report['case']} {task.title}", task, report)
-            results.attach(segmentation, volumes[report["grid_input"]])
-        views.add_slice_views_if_none(volumes[report["grid_input"]])
-        results.show_result(segmentation, volumes[report["grid_input"]], report["centre_lps_mm"])
+            segmentation = results.add_result(file, f"{report.case} {task.title}", task, report)
+            results.attach(segmentation, volumes[report.grid_input])
+        views.add_slice_views_if_none(volumes[report.grid_input])
+        results.show_result(segmentation, volumes[report.grid_input], report.centre_lps_mm)
         choices.set_text("Task", to=task.name)
         choices.set_reference("Result", to=segmentation)
         InputChoices(choices, task).use(volumes, picked=True)
@@ -51,11 +51,12 @@ def save_results_as_scene(
             raise OSError("Slicer could not save the scene")
 
 
-def _as_segmentation_file(report: Mapping[str, Any], task: Task, folder: Path) -> Path:
+def _as_segmentation_file(report: SegmentedCase, task: Task, folder: Path) -> Path:
     """Whatever the output's format, only a .seg.nrrd brings names, colours and terms into the scene."""
-    looked_for = {row["structure"] for row in report["volumes"]}
+    looked_for = {row.structure for row in report.volumes}
     structures = [structure for structure in task.written_structures if structure.name in looked_for]
-    algorithm = f"MultiModalSeg {__version__} ({' + '.join(report['models'])})"
+    algorithm = f"MultiModalSeg {__version__} ({' + '.join(report.models)})"
     file = folder / "result.seg.nrrd"
-    write_labels(read_labels(Path(report["output"]))[0], file, task, structures, algorithm)
+    assert report.output
+    write_labels(read_labels(report.output)[0], file, task, structures, algorithm)
     return file

@@ -11,16 +11,18 @@ import slicer
 
 from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.io.tables import write_csv
+from MultiModalSegLib.messages import Note
 
 from .choices import Choices
 from .label_export import LABEL_CLASSES
+from .stored_notes import from_stored
 
 _RECORD = "MultiModalSeg.Comparison"
 _FOR_DISPLAY = "MultiModalSeg.ForDisplay"
 
 
 @dataclass(frozen=True)
-class Comparison:
+class SceneComparison:
     """The table refers to its nodes by these keys.
 
     One case: ("Scan"), ("Labels", source), ("Source", source), ("Errors", model), ("Disagreement").
@@ -30,9 +32,9 @@ class Comparison:
     table: Any
 
     @staticmethod
-    def record(table: Any, **fields: Any) -> "Comparison":
+    def record(table: Any, **fields: Any) -> "SceneComparison":
         table.SetAttribute(_RECORD, json.dumps(fields))
-        return Comparison(table)
+        return SceneComparison(table)
 
     def node(self, *key: str) -> Any:
         return Choices(self.table).reference("MultiModalSeg", *key)
@@ -50,9 +52,9 @@ class Comparison:
         return list(self._fields["contenders"])
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """What a reader must know before trusting the figures."""
-        return list(self._fields["notes"])
+        return from_stored(self._fields["notes"])
 
     @property
     def details(self) -> list[str]:

@@ -1,8 +1,8 @@
-"""Brings the value of the worker's `compare` into the scene, always as new nodes."""
+"""Brings the result of the worker's `compare` into the scene, always as new nodes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import slicer
@@ -11,41 +11,45 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
 from MultiModalSegLib.evaluation.statistics import grouped
 from MultiModalSegLib.labels.choices import REFERENCE
+from MultiModalSegLib.messages import Note
 
 from . import plots, results, score_tables
-from .comparison import Comparison, mark_for_display
+from .comparison import SceneComparison, mark_for_display
 from .export import Export
 from .geometry import FLIP_LPS_RAS
 from .label_export import LabelExport
 from .meanings import segment_names
+from .stored_notes import as_stored
 from .tables import add_table
 
-Value = Mapping[str, Any]
+if TYPE_CHECKING:  # they import SimpleITK, which would slow Slicer's start
+    from MultiModalSegLib.evaluation.comparison import Comparison, Entry
+    from MultiModalSegLib.labels.labelling import Match
 
 
 def add_case(
-    value: Value,
+    value: "Comparison",
     case: str,
     task: Task,
     scan: Export | None,
     sources: Mapping[str, LabelExport],
-    notes: Sequence[str],
-) -> Comparison:
+    notes: Sequence[Note],
+) -> SceneComparison:
     """`sources` are the scene's nodes that took part. The views show copies of them, as they were scored."""
-    (compared,) = value["cases"]
-    rows = [{**row, "case": case} for row in value["rows"] or value["agreement"]]
+    (compared,) = value.cases
+    rows = [{**row, "case": case} for row in value.rows or value.agreement]
     shown = score_tables.by_structure(rows)
     table = add_table(f"{case} comparison".strip(), score_tables.score_columns(shown, with_case=False))
     lps_to_local = (results.world_to_local(scan) if scan else np.eye(4)) @ FLIP_LPS_RAS
     points = [row["worst_lps_mm"] for row in shown]
-    readings = {reading["source"]: reading["matches"] for reading in compared["readings"]}
-    comparison = Comparison.record(
+    readings = {reading.source: reading.matches for reading in compared.readings}
+    comparison = SceneComparison.record(
         table,
         rows=rows,
-        notes=list(notes),
+        notes=as_stored(notes),
         details=_details(value),
         looks=_looks(task),
-        contenders=[entry["model"] for entry in compared["entries"]],
+        contenders=[entry.model for entry in compared.entries],
         worst_local_ras=[point and (lps_to_local @ (*point, 1))[:3].tolist() for point in points],
         matches={name: _by_key(readings[name], sources[name].node) for name in sources if name in readings},
     )
@@ -76,14 +80,14 @@ def add_case(
             if name == REFERENCE:
                 results.draw_as_outline(copy)
             comparison.set_node("Source", name, to=source.node if source.node.GetScene() else None)
-    for entry in compared["entries"]:
-        name = entry["model"]
+    for entry in compared.entries:
+        name = entry.model
         if name not in sources:
-            add(entry["file"], name, "Labels", name, is_result=True)
-        if entry["error_map"]:
-            _draw_solid(add(entry["error_map"], f"errors of {name}", "Errors", name))
-    if compared["disagreement_map"]:
-        _draw_solid(add(compared["disagreement_map"], "disagreement", "Disagreement"))
+            add(entry.file, name, "Labels", name, is_result=True)
+        if entry.error_map:
+            _draw_solid(add(entry.error_map, f"errors of {name}", "Errors", name))
+    if compared.disagreement_map:
+        _draw_solid(add(compared.disagreement_map, "disagreement", "Disagreement"))
     if REFERENCE in sources:
         for name in comparison.models:  # so that every line in a view is the reference's
             comparison.node("Labels", name).GetDisplayNode().SetVisibility2DOutline(False)
@@ -93,28 +97,28 @@ def add_case(
     return comparison
 
 
-def add_cohort(value: Value, name: str, task: Task, notes: Sequence[str]) -> Comparison:
+def add_cohort(value: "Comparison", name: str, task: Task, notes: Sequence[Note]) -> SceneComparison:
     """Cases without a reference have their agreement in a table of its own, unless all are such."""
-    rows = value["rows"] or value["agreement"]
-    summary = score_tables.by_structure(value["summary"] or value["agreement_summary"])
+    rows = value.rows or value.agreement
+    summary = score_tables.by_structure(value.summary or value.agreement_summary)
     table = add_table(f"{name} summary", score_tables.summary_columns(summary))
     structures = [row["structure"] for row in summary]
-    comparison = Comparison.record(
+    comparison = SceneComparison.record(
         table,
         rows=rows,
-        notes=list(notes),
-        details=[*_details(value), f"The report is {value['files']['report.html']}"],
+        notes=as_stored(notes),
+        details=[*_details(value), f"The report is {value.files['report.html']}"],
         looks=_looks(task),
         structures=structures,
     )
     added = [table]
-    for title, found in (("scores", value["rows"]), ("agreement", value["agreement"])):
+    for title, found in (("scores", value.rows), ("agreement", value.agreement)):
         if found:
             columns = score_tables.score_columns(score_tables.by_structure(found), with_case=True)
             added.append(add_table(f"{name} {title}", columns))
     comparison.set_node("Cases", to=added[1])
-    if value["tests"]:
-        added.append(add_table(f"{name} tests", score_tables.significance_columns(value["tests"])))
+    if value.tests:
+        added.append(add_table(f"{name} tests", score_tables.significance_columns(value.tests)))
     nodes = plots.add_chart(f"{name} mean Dice", summary, "structure", "dice_mean", bars=True)
     comparison.set_node("Chart", to=nodes[0])
     added += nodes
@@ -126,38 +130,45 @@ def add_cohort(value: Value, name: str, task: Task, notes: Sequence[str]) -> Com
     return comparison
 
 
-def notes_on(value: Value) -> Iterator[str]:
+def notes_on(value: "Comparison") -> Iterator[Note]:
     """All that a reader must know before trusting the figures."""
-    cases = value["cases"]
-    if not value["rows"]:
-        yield "There is no reference: the figures say how far the models agree, not which is right."
-    elif unscored := sum(not case["reference"] for case in cases):
-        yield f"{unscored} case(s) have no reference, and are only in the agreement table."
-    for failure in value["failures"]:
-        about = filter(None, (failure["case"] if len(cases) > 1 else "", failure["model"]))
-        yield f"No result for {', '.join(about) or failure['case']}: {failure['notes'][0]['cause']}"
-    entries = [entry for case in cases for entry in case["entries"]]
-    for (name,), own in grouped(entries, "model").items():
-        if seen := sum(bool(entry["trained_on"]) for entry in own):
+    cases = value.cases
+    if not value.rows:
+        yield Note("There is no reference: the figures say how far the models agree, not which is right.")
+    elif unscored := sum(not case.reference for case in cases):
+        yield Note(f"{unscored} case(s) have no reference, and are only in the agreement table.")
+    for failure in value.failures:
+        about = ", ".join(filter(None, (failure.case if len(cases) > 1 else "", failure.model)))
+        yield from (note.prefixed(f"No result for {about or failure.case}: ") for note in failure.notes)
+    for name, own in _entries_by_model(value).items():
+        if seen := sum(bool(entry.trained_on) for entry in own):
             which = f"{seen} of these cases" if len(cases) > 1 else "this case"
-            yield f"{name} was trained on {which}, which flatters it."
+            yield Note(f"{name} was trained on {which}, which flatters it.")
         if len(cases) == 1:
-            yield from (f"{name}: {note['cause']}" for note in own[0]["notes"])
-    for reading in (reading for case in cases for reading in case["readings"]):
-        yield from (f"{reading['source']}: {note}" for note in reading["notes"])
+            yield from (note.prefixed(f"{name}: ") for note in own[0].notes)
+    for reading in (reading for case in cases for reading in case.readings):
+        yield from (note.prefixed(f"{reading.source}: ") for note in reading.notes)
 
 
-def _details(value: Value) -> list[str]:
-    cases, lines = value["cases"], []
-    for (name,), own in grouped([entry for case in cases for entry in case["entries"]], "model").items():
-        if seconds := [entry["seconds"] for entry in own if entry["seconds"] is not None]:
+def _entries_by_model(value: "Comparison") -> dict[str, list["Entry"]]:
+    by_model: dict[str, list[Entry]] = {}
+    for case in value.cases:
+        for entry in case.entries:
+            by_model.setdefault(entry.model, []).append(entry)
+    return by_model
+
+
+def _details(value: "Comparison") -> list[str]:
+    cases, lines = value.cases, []
+    for name, own in _entries_by_model(value).items():
+        if seconds := [entry.seconds for entry in own if entry.seconds is not None]:
             mean = sum(seconds) / len(seconds)
-            lines.append(f"{name}: {mean:.1f} s{' a case' if len(own) > 1 else ''} on {own[0]['device']}.")
-    for reading in (reading for case in cases for reading in case["readings"]):
-        if reading["source"] == REFERENCE:
-            matches = [f"{one['segment']} = {one['structure'] or 'left out'}" for one in reading["matches"]]
+            lines.append(f"{name}: {mean:.1f} s{' a case' if len(own) > 1 else ''} on {own[0].device}.")
+    for reading in (reading for case in cases for reading in case.readings):
+        if reading.source == REFERENCE:
+            matches = [f"{one.segment} = {one.structure or 'left out'}" for one in reading.matches]
             detail = f" ({', '.join(matches)})" if len(cases) == 1 else ""
-            lines.append(f"Reference read as: {reading['convention']}{detail}.")
+            lines.append(f"Reference read as: {reading.convention}{detail}.")
     return [*dict.fromkeys(lines), HD95_DEFINITION]
 
 
@@ -169,23 +180,23 @@ def _looks(task: Task) -> dict[str, tuple[str, list[list[float]]]]:
     return {name: (title, [colours[part] for part in task.parts(name)]) for name, title in titles.items()}
 
 
-def _by_key(matches: Sequence[Value], node: Any) -> dict[str, tuple[str | None, str | None]]:
+def _by_key(matches: Sequence["Match"], node: Any) -> dict[str, tuple[str | None, str | None]]:
     """The worker lists a file's segments in the node's order, by name or value."""
     names = segment_names(node)
     if len(names) != len(matches):
         return {}  # The node was edited during the run.
     pairs = zip(names, matches, strict=True)
-    return {key: (one["structure"], one["by"]) for key, one in pairs if names[key].strip() == one["segment"]}
+    return {key: (one.structure, one.by) for key, one in pairs if names[key].strip() == one.segment}
 
 
-def _colour_as_matched(copy: Any, matches: Sequence[Value], task: Task) -> None:
+def _colour_as_matched(copy: Any, matches: Sequence["Match"], task: Task) -> None:
     """A structure has one colour in every view, and what was not scored is not shown."""
     segments = copy.GetSegmentation()
     colours = {structure.name: structure.colour for structure in task.written_structures}
     if segments.GetNumberOfSegments() == len(matches):
         for key, match in zip(segments.GetSegmentIDs(), matches, strict=True):
-            copy.GetDisplayNode().SetSegmentVisibility(key, match["structure"] is not None)
-            if colour := colours.get(match["structure"]):
+            copy.GetDisplayNode().SetSegmentVisibility(key, match.structure is not None)
+            if colour := colours.get(match.structure or ""):
                 segments.GetSegment(key).SetColor(*np.divide(colour, 255))
 
 

@@ -13,7 +13,7 @@ from vtk.util.numpy_support import vtk_to_numpy
 from MultiModalSegLib.labels.choices import REFERENCE
 
 from . import geometry, layouts, plots
-from .comparison import Comparison
+from .comparison import SceneComparison
 
 _VIEW_GROUP = 80417  # Linking acts within a group, so the user's own views do not move.
 _NARROWEST_MM = 80
@@ -27,7 +27,7 @@ class ComparisonViews:
     def __init__(self, on_leave: Callable[[], None]) -> None:
         self._on_leave = on_leave
         self._views: list[Any] = []
-        self._comparison: Comparison | None = None
+        self._comparison: SceneComparison | None = None
         self._observers: list[tuple[Any, int]] = []
         self._point_ras: Sequence[float] | None = None
         # New views get their size from the event loop, and their sliders send them to 0 mm through it.
@@ -35,10 +35,10 @@ class ComparisonViews:
         self._layout_changed = _timer(self._on_layout_changed)
 
     @property
-    def shown(self) -> Comparison | None:
+    def shown(self) -> SceneComparison | None:
         return self._comparison if layouts.is_borrowed() else None
 
-    def show(self, comparison: Comparison, errors: bool) -> None:
+    def show(self, comparison: SceneComparison, errors: bool) -> None:
         """The slice and zoom stay if this comparison is already on show."""
         if self.shown != comparison:
             self._comparison, self._point_ras = comparison, None
@@ -96,14 +96,14 @@ class ComparisonViews:
         if not layouts.is_borrowed():
             self._leave_unasked()
 
-    def _arrange_cohort(self, comparison: Comparison) -> None:
+    def _arrange_cohort(self, comparison: SceneComparison) -> None:
         self._views = plot, table = layouts.borrow([["vtkMRMLPlotViewNode"], ["vtkMRMLTableViewNode"]])
         plot.SetLayoutLabel("Dice")
         table.SetLayoutLabel("Cases")
         plots.show_chart(plot, comparison.node("Chart"))
         table.SetTableNodeID(_id(comparison.node("Cases")))
 
-    def _arrange_slices(self, comparison: Comparison) -> None:
+    def _arrange_slices(self, comparison: SceneComparison) -> None:
         names, scan = comparison.models, comparison.node("Scan")
         width = len(names) if len(names) <= 3 else math.ceil(math.sqrt(len(names)))
         rows = [["vtkMRMLSliceNode"] * len(names[at : at + width]) for at in range(0, len(names), width)]
@@ -146,7 +146,7 @@ class ComparisonViews:
         for view in self._views:
             view.JumpSliceByCentering(*point_ras)
 
-    def _places(self, comparison: Comparison, errors: bool) -> dict[Any, list[Any]]:
+    def _places(self, comparison: SceneComparison, errors: bool) -> dict[Any, list[Any]]:
         """The views of each segmentation."""
         places: dict[Any, list[Any]] = {}
         for view, name in zip(self._views, comparison.models, strict=True):

@@ -1,10 +1,9 @@
 """Writes volume nodes to files as the user sees them: in world coordinates, transforms applied."""
 
-import re
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import slicer
@@ -12,22 +11,15 @@ import vtk
 from numpy.typing import NDArray
 from vtk.util.numpy_support import vtk_to_numpy
 
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note
+from MultiModalSegLib.storage import as_path
 
 from . import geometry
-from .geometry import Grid
+from .geometry import WorldGrid
 
 _VOXELS_PER_STEP = 8_000_000
 _COST_OF_RESAMPLING = 8  # against copying
 LABEL_MAP_CLASS = "vtkMRMLLabelMapVolumeNode"
-
-
-class NodeFile(Protocol):
-    @property
-    def node(self) -> Any: ...
-
-    @property
-    def path(self) -> Path: ...
 
 
 @dataclass(frozen=True)
@@ -37,7 +29,7 @@ class Export:
     input_name: str
     node: Any
     path: Path
-    grid: Grid
+    grid: WorldGrid
     image: Any
     image_time: int
     resampling: Any = None
@@ -91,26 +83,18 @@ def write_exports(exports: Sequence[Export]) -> Generator[float, None, None]:
                 yield (index + stop / slices) / len(exports)
 
 
-def caveats(exports: Sequence[Export]) -> list[str]:
+def caveats(exports: Sequence[Export]) -> list[Note]:
     """What the user should know about how the scans went in."""
     resampled = [f"'{e.node.GetName()}' was resampled to apply a transform." for e in exports if e.resampling]
     stale = [f"'{e.node.GetName()}' changed during the run. Run it again." for e in exports if e.is_stale]
-    return resampled + stale
+    return [*map(Note, resampled + stale)]
 
 
-def name_nodes(message: str, exports: Sequence[NodeFile]) -> str:
-    """Put the nodes' names in place of the temporary files', which mean nothing to the user."""
-    if not exports:
-        return message
-    names = {text: e.node.GetName() for e in exports for text in (str(e.path), e.path.name)}
-    files = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return re.sub(f"('?)({files})\\1", lambda match: f"'{names[match[2]]}'", message)
-
-
-def _export(name: str, volume: Any, path: Path, own: Grid | None, target: Grid) -> Export:
+def _export(name: str, volume: Any, path: Path, own: WorldGrid | None, target: WorldGrid) -> Export:
     resampling = None if own else geometry.grid_to_voxels(target, volume)
     image = vtk.vtkImageData()
     image.ShallowCopy(volume.GetImageData())
+    path = as_path(path, volume.GetName())
     return Export(name, volume, path, own or target, image, _voxel_time(volume.GetImageData()), resampling)
 
 
@@ -154,7 +138,7 @@ def _slab(export: Export, start: int, stop: int) -> NDArray[Any]:
     return np.asarray(vtk_to_numpy(reslice.GetOutput().GetPointData().GetScalars()))
 
 
-def _nrrd_header(grid: Grid, dtype: np.dtype[Any]) -> bytes:
+def _nrrd_header(grid: WorldGrid, dtype: np.dtype[Any]) -> bytes:
     to_lps = geometry.FLIP_LPS_RAS @ grid.ijk_to_ras
     *directions, origin = ("({!r},{!r},{!r})".format(*column) for column in to_lps[:3].T.tolist())
     lines = [

@@ -18,7 +18,7 @@ _MAX_GROWTH = 16
 
 
 @dataclass(frozen=True)
-class Grid:
+class WorldGrid:
     ijk_to_ras: Matrix
     size_ijk: tuple[int, ...]
 
@@ -41,7 +41,7 @@ def local_to_world(volume: Any) -> Matrix | None:
     return np.array(slicer.util.arrayFromVTKMatrix(matrix))
 
 
-def own_grid(volume: Any) -> Grid | None:
+def own_grid(volume: Any) -> WorldGrid | None:
     """The volume's voxel grid in the world; None if a transform bends or shears it, which no file can say."""
     to_world = local_to_world(volume)
     if to_world is None:
@@ -51,7 +51,7 @@ def own_grid(volume: Any) -> Grid | None:
         raise InputError(f"'{volume.GetName()}' has no extent in space. Check its spacing and its transform.")
     if volume.GetParentTransformNode() and not is_rectangular(matrix):
         return None
-    return Grid(matrix, volume.GetImageData().GetDimensions())
+    return WorldGrid(matrix, volume.GetImageData().GetDimensions())
 
 
 def is_rectangular(matrix: Matrix) -> bool:
@@ -81,7 +81,7 @@ def labelled_box_ras(segmentation: Any) -> Matrix | None:
     return np.array([np.min(corners, axis=0), np.max(corners, axis=0)]) if corners else None
 
 
-def enclosing_grid(volume: Any) -> Grid:
+def enclosing_grid(volume: Any) -> WorldGrid:
     """A rectangular grid around a bent or sheared volume, as like the volume's own as can be."""
     size = np.array(volume.GetImageData().GetDimensions())
     lattice = np.stack(np.meshgrid(*(np.linspace(0, n - 1, 9) for n in size)), axis=-1).reshape(-1, 3)
@@ -102,10 +102,10 @@ def enclosing_grid(volume: Any) -> Grid:
     matrix = np.eye(4)
     matrix[:3, :3] = axes * spacing_mm
     matrix[:3, 3] = axes @ along.min(axis=0)
-    return Grid(matrix, tuple(int(n) for n in new_size))
+    return WorldGrid(matrix, tuple(int(n) for n in new_size))
 
 
-def grid_to_voxels(grid: Grid, volume: Any) -> Any:
+def grid_to_voxels(grid: WorldGrid, volume: Any) -> Any:
     """A VTK transform from the grid's indices to the volume's, unaffected by later changes to the scene."""
     transform = vtk.vtkGeneralTransform()
     transform.PostMultiply()

@@ -10,6 +10,7 @@ import slicer
 import vtk
 
 from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.storage import as_path
 
 from . import export, geometry
 
@@ -38,7 +39,7 @@ def plan_labels(node: Any, folder: Path, *, merged: bool = False) -> LabelExport
         return LabelExport(node, planned.path, lambda: export.write_exports([planned]))
     if not node.GetSegmentation().GetNumberOfSegments():
         raise InputError(f"'{node.GetName()}' has no segments. Choose another segmentation.")
-    copy, path = _copy_in_world(node), folder / f"{folder.name}.seg.nrrd"
+    copy, path = _copy_in_world(node), as_path(folder / f"{folder.name}.seg.nrrd", node.GetName())
 
     def write() -> Iterator[float]:
         if merged:

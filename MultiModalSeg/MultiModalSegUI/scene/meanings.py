@@ -18,22 +18,22 @@ _MOST_VALUES = 64
 
 
 @dataclass(frozen=True)
-class Meaning:
+class NodeMeaning:
     matches: Mapping[str, str] = field(default_factory=dict)  # from segment ID or label value to structure
     convention: str = ""
     absent: Sequence[str] = ()
 
-    def arguments(self, node: Any, source: str) -> list[str]:
+    def matches_as(self, source: str, node: Any) -> dict[str, str]:
         """A match for a segment that has since been deleted is left out."""
         present = segment_names(node)
-        return [f"--match={source}:{key}={name}" for key, name in self.matches.items() if key in present]
+        return {f"{source}:{key}": name for key, name in self.matches.items() if key in present}
 
 
-def meaning_of(node: Any, task: Task) -> Meaning:
-    return Meaning(**_by_task(node).get(task.name, {}))
+def meaning_of(node: Any, task: Task) -> NodeMeaning:
+    return NodeMeaning(**_by_task(node).get(task.name, {}))
 
 
-def set_meaning(node: Any, task: Task, meaning: Meaning) -> None:
+def set_meaning(node: Any, task: Task, meaning: NodeMeaning) -> None:
     node.SetAttribute(_ATTRIBUTE, json.dumps({**_by_task(node), task.name: asdict(meaning)}))
 
 

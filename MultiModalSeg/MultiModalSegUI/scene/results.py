@@ -2,20 +2,25 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import slicer
 
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.messages import Note
 
 from .. import locations
 from . import geometry, surfaces, views
 from .export import Export
+from .stored_notes import as_stored, from_stored
 from .studies import UNCERTAINTY
 from .tables import add_table
+
+if TYPE_CHECKING:
+    from MultiModalSegLib.workflows.results import SegmentedCase
 
 _SUMMARY = "MultiModalSeg.Summary"
 _VOLUMES_TABLE = "MultiModalSeg.Volumes"
@@ -50,16 +55,14 @@ def add_segmentation(segmentation: Any, name: str) -> Any:
     return segmentation
 
 
-def add_result(path: Path, name: str, task: Task, report: Mapping[str, Any]) -> Any:
+def add_result(path: Path, name: str, task: Task, report: "SegmentedCase") -> Any:
     """`report` is the worker's account of one case; the segmentation lies in world coordinates."""
     segmentation = load_segmentation(path, name)
     surfaces.see_through_outer_structures(segmentation, task)
     name = segmentation.GetName()
-    heading = f"{name} (model: {' + '.join(report['models'])}; device: {report['device']})"
-    lines = dict.fromkeys([heading, *report["notes"]])
-    segmentation.SetAttribute(_SUMMARY, json.dumps(list(lines)))
-    rows = [row for row in report["volumes"] if row["ml"] is not None]
-    titles, volumes_ml = [row["title"] for row in rows], [round(row["ml"], 2) for row in rows]
+    heading = f"{name} (model: {' + '.join(report.models)}; device: {report.device})"
+    segmentation.SetAttribute(_SUMMARY, json.dumps([heading, *as_stored(report.notes)]))
+    titles, volumes_ml = [row.title for row in report.volumes], [round(row.ml, 2) for row in report.volumes]
     table = add_table(f"{name} volumes", {"Structure": titles, "ml, before edits": volumes_ml})
     segmentation.SetNodeReferenceID(_VOLUMES_TABLE, table.GetID())
     return segmentation
@@ -142,11 +145,11 @@ def give_to_editor(segmentation: Any) -> None:
     editor.SetAndObserveSourceVolumeNode(segmentation.GetNodeReference(role))
 
 
-def notes(segmentation: Any) -> list[str]:
+def notes(segmentation: Any) -> list[Note]:
     """What the user should know about the result, and last what made it."""
     heading, *others = json.loads(segmentation.GetAttribute(_SUMMARY) or '[""]')
     made = re.search(r"\(model: (.*)\)$", heading)
-    return [*others, f"Model: {made[1]}."] if made else others
+    return from_stored([*others, f"Model: {made[1]}."] if made else others)
 
 
 def volumes_ml(segmentation: Any) -> list[tuple[str, float]]:

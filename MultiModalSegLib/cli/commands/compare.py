@@ -1,38 +1,6 @@
-"""Compare models and segmentations, against reference labels or with each other.
-
-The outcome's value is the same for one case and for a cohort. Paths are absolute if they were given so, and
-whatever is undefined is null.
-
-contenders  [{name, kind, member_of}] in the order to show them. `kind` is model, member, ensemble or
-            segmentation. Everywhere below, `model` holds a contender's name.
-metrics     [{key, title, best, decimals}], the columns of the rows. `best` is high, low, zero (nearest to
-            it), or null for a volume or count that does not judge.
-cases       [{case, reference, structures, entries, readings, disagreement_map}]
-  entries   [{model, file, seconds, device, resumed, trained_on, notes, error_map}] for the contenders that
-            could do the case. `file` is a model's .seg.nrrd, or a segmentation's own file. `seconds` leaves
-            out reading and loading; where `resumed`, it is the earlier run's.
-  readings  [{source, file, convention, notes, matches: [{segment, key, structure, by}]}] for "reference"
-            and each contender. `by` is choice, term, name, value, or null where nothing matched. To change a
-            match, run again with `--match KEY=STRUCTURE`, taking one of `structures` or "none"; into the
-            same output folder, no model runs again. A changed value no longer shows its file's convention,
-            so send the other matches of that source too.
-  error_map, disagreement_map
-            .seg.nrrd files, written when there is one case: the first with a reference (Missed, Extra, Wrong
-            label), the second without (Labelled by only some, Labelled differently).
-rows        [{case, model, structure, <metric>..., worst_lps_mm, trained_on, seconds, convention, best}].
-            `worst_lps_mm` is the point of the worst error, null if there is none. `best` lists the metrics
-            in which the row leads its case and structure. A contender that failed has rows of nulls.
-summary     [{model, structure, cases, <metric>_mean, _sd, _median, _undefined..., best, present, missed,
-            dice_where_present, absent, false_positives, false_positive_ml}]
-tests       [{metric, structure, model, other, cases, left_out, median_difference, p, p_holm}]
-agreement   [{case, model, other, structure, <metric>..., worst_lps_mm}] for cases without a reference, with
-            `other` in the reference's place; `agreement_summary` is to them as `summary` is to `rows`.
-failures    [{case, model, notes}]; `model` is null where the whole case failed. Any makes the exit code 2.
-files       the tables and the report by name, such as "scores.csv" and "report.html".
-"""
+"""Compare models and segmentations, against reference labels or with each other."""
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from MultiModalSegLib.cli import options
@@ -70,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--ensemble", action="store_true", help="also score the ensemble of all the models")
     parser.add_argument("--no-report", dest="report", action="store_false", help="write no report.html")
     options.add_matching(parser, "CONTENDER")
+    options.add_task(parser)
     options.add_reading(parser)
     options.add_device(parser)
 
@@ -81,6 +50,7 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         options.inputs(arguments, required=bool(arguments.model)),
         arguments.output,
         models=arguments.model,
+        task=arguments.task,
         segmentations=options.named_files(arguments.segmentation, "segmentation"),
         reference=arguments.reference,
         members=arguments.members,
@@ -91,7 +61,7 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         **options.reading(arguments),
         reporter=reporter,
     )
-    return CommandResult(_describe(result), asdict(result), BAD_INPUT if result.failures else 0)
+    return CommandResult(_describe(result), result, BAD_INPUT if result.failures else 0)
 
 
 def _describe(result: "Comparison") -> str:

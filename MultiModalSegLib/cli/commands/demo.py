@@ -26,6 +26,4 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         f"Label map: {result.case.output}",
         f"Overlay: {result.overlay}",
     ]
-    return CommandResult(
-        "\n".join(lines), {"dice": result.dice, "output": result.case.output, "overlay": result.overlay}
-    )
+    return CommandResult("\n".join(lines))

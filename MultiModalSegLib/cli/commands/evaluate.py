@@ -1,7 +1,6 @@
 """Score a segmentation against a reference, or a folder of them against a folder."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 
 from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.text import (
@@ -46,4 +45,4 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     ]
     if result.failures:
         paragraphs.append(failures_text(result.failures, "case(s) could not be scored"))
-    return CommandResult("\n\n".join(paragraphs), asdict(result), BAD_INPUT if result.failures else 0)
+    return CommandResult("\n\n".join(paragraphs), result, BAD_INPUT if result.failures else 0)

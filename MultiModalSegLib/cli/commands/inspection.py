@@ -1,7 +1,6 @@
 """Show a model's size and reach, its dead activations on a scan, and how alike its kernels are."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from MultiModalSegLib.cli import options
@@ -18,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--against", metavar="MODEL", help="compare the kernels with this model's")
     parser.add_argument("--plot", metavar="FILE", help="write a .png, .pdf or .svg")
     parser.add_argument("--json", metavar="FILE", help="write all the figures")
+    options.add_task(parser)
     options.add_modality(parser)
     options.add_device(parser)
 
@@ -28,6 +28,7 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     found = inspect_model(
         arguments.model,
         options.inputs(arguments, required=False),
+        task=arguments.task,
         against=arguments.against,
         plot=arguments.plot,
         json=arguments.json,
@@ -36,16 +37,15 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         reporter=reporter,
     )
     dead = [*map(_dead_text, found.dead)] or ["Give a scan, as to `segment`, to count dead activations."]
-    return CommandResult(
-        "\n\n".join([_overview(found), *dead, *map(_kernels_text, found.kernels)]), asdict(found)
-    )
+    return CommandResult("\n\n".join([_overview(found), *dead, *map(_kernels_text, found.kernels)]))
 
 
 def _overview(found: "Inspection") -> str:
     field = " x ".join(map(str, found.receptive_field_zyx[::-1])) + " voxels"
     if found.receptive_field_zyx_mm:
         field += f" ({' x '.join(f'{mm:g}' for mm in found.receptive_field_zyx_mm[::-1])} mm)"
-    field += ", and the whole window through its normalisation" * found.normalises_over_window
+    if found.normalises_over_window:
+        field += ", and the whole window through its normalisation"
     return table(
         [
             ("Model", f"{found.model}: {found.members} member(s) of network {found.network}"),

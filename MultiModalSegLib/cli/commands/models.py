@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from MultiModalSegLib.cli.commands import inspection
-from MultiModalSegLib.cli.text import CommandResult, table
+from MultiModalSegLib.cli.text import CommandResult, as_flag, table
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.catalogue import find_model, model_folders
 from MultiModalSegLib.models.folder import card_text, open_model
@@ -41,13 +41,13 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
             spec = open_model(folder).spec
             rows.append((name, spec.task.name, spec.card.summary))
         except InputError as error:
-            rows.append((name, "-", f"Cannot be used: {error}"))
-    return CommandResult(table(rows), [name for name, *_ in rows[1:]])
+            rows.append((name, "-", f"Cannot be used: {error.text(as_flag)}"))
+    return CommandResult(table(rows))
 
 
 def _add(arguments: Namespace, reporter: Reporter) -> CommandResult:
     model = add_model(arguments.source, arguments.name, url=arguments.url, reporter=reporter)
-    return CommandResult(f"Added {model.name} in {model.folder}", {"model": model.name})
+    return CommandResult(f"Added {model.name} in {model.folder}")
 
 
 def _card(arguments: Namespace, reporter: Reporter) -> CommandResult:

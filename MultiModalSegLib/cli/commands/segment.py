@@ -1,7 +1,6 @@
 """Segment a brain tumour or a heart, in one case or a cohort."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from MultiModalSegLib.cli import options
@@ -65,8 +64,9 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     paragraphs = [describe(case) for case in result.cases]
     if result.failures:
         paragraphs.append(failures_text(result.failures, "case(s) could not be segmented"))
-    value = asdict(replace(result, cases=tuple(replace(case, labels=None) for case in result.cases)))
-    return CommandResult("\n\n".join(paragraphs), value, BAD_INPUT if result.failures else 0)
+    return CommandResult(
+        "\n\n".join(paragraphs), result.without_labels(), BAD_INPUT if result.failures else 0
+    )
 
 
 def describe(case: "SegmentedCase") -> str:

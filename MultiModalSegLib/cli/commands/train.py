@@ -59,7 +59,7 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     passed = ("recipe", "folds", "minutes", "validation", "negatives", "start_from", "convention", "modality")
     given = {name: getattr(arguments, name) for name in (*passed, "task", "device")}
     given |= {"settings": dict(map(parse_setting, arguments.set)), "reporter": reporter}
-    return (_check if arguments.check else _train)(arguments.datasets, arguments.output, given)
+    return (check_command if arguments.check else _train)(arguments.datasets, arguments.output, given)
 
 
 def _train(datasets: list[str], output: str, given: dict[str, Any]) -> CommandResult:
@@ -72,10 +72,10 @@ def _train(datasets: list[str], output: str, given: dict[str, Any]) -> CommandRe
     if scores := model.spec.card.scores:
         rows = [(s.cases_from, str(s.cases), s.structure, f"{s.dice:.3f}") for s in scores]
         text += "\n" + table([("Cases", "Number", "Structure", "Dice"), *rows])
-    return CommandResult(text, {"model": str(model.folder)})
+    return CommandResult(text)
 
 
-def _check(datasets: list[str], output: str | None, given: dict[str, Any]) -> CommandResult:
+def check_command(datasets: list[str], output: str | None, given: dict[str, Any]) -> CommandResult:
     from MultiModalSegLib.workflows.train import check_training, describe_plan
 
     setup = check_training(datasets, output, **given)
@@ -85,7 +85,7 @@ def _check(datasets: list[str], output: str | None, given: dict[str, Any]) -> Co
     found = f"Found {len(cases)} labelled cases of {patients} patients; held out: {held_out}."
     found += f"\n{describe_plan(setup)}"
     saved = f"\nThe recipe is in {run_folder_of(Path(output).resolve()) / PLAN_FILE}" if output else ""
-    return CommandResult(found + saved, {"found": found})
+    return CommandResult(found + saved, found)
 
 
 def _add_case(arguments: Namespace, reporter: Reporter) -> CommandResult:
@@ -104,4 +104,4 @@ def _add_case(arguments: Namespace, reporter: Reporter) -> CommandResult:
         convention=arguments.convention,
         reporter=reporter,
     )
-    return CommandResult(f"Added the case as {folder}", {"case": str(folder)})
+    return CommandResult(f"Added the case as {folder}")

@@ -63,7 +63,7 @@ def record_run(
             _as_stored(replace(earlier, card=recipe.card, optimiser=optimiser)) == _as_stored(recipe)
             and (stored["folds"], stored.get("parent")) == (splits, parent),
             f"{folder} holds a run with other settings or cases.",
-            "Repeat its command to resume it, or choose another output folder.",
+            "Resume it as it was, or give the model another name.",
         )
         require(
             stored["fingerprints"] == fingerprints,

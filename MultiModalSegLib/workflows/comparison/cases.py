@@ -35,6 +35,7 @@ FOLDERS = ("segmentations", "maps")
 @dataclass(frozen=True)
 class ComparisonPlan:
     contenders: Sequence[Contender]
+    task: Task | None  # None leaves it to the labels
     runner: "ModelRunner | None"  # None where only ready-made segmentations are compared
     choices: LabelChoices
     output: Path
@@ -91,7 +92,7 @@ def answers_to(
                 found[contender.name] = read_segments(
                     answers.entries[contender.name].file, is_reference=False
                 )
-    task = plan.runner.task if plan.runner else None
+    task = plan.task
     if reference:
         wanted = read_segments(reference)
         answers.reference = match_reference(wanted, plan.choices, task, list(found.values()), settled)
@@ -142,11 +143,10 @@ def scores_of(answers: Answers, plan: ComparisonPlan, with_maps: bool) -> CaseSc
             about["convention"] = reference.reading.convention
             scored = score(labellings[name], reference) if entry else blank_rows(reference)
             rows += [{"case": answers.case, "model": name, **row, **about} for row in scored]
-        for name, labelling in labellings.items() if with_maps else ():
-            errors = error_map(labelling, reference, common_grid([reference.segments, labelling.segments]))
-            entries[name] = replace(
-                entries[name], error_map=_saved(errors, ERRORS, plan.map_file(answers.case, name))
-            )
+            if entry and with_maps:
+                grid = common_grid([reference.segments, labellings[name].segments])
+                errors, file = error_map(labellings[name], reference, grid), plan.map_file(answers.case, name)
+                entries[name] = replace(entry, error_map=_saved(errors, ERRORS, file))
     else:
         for one, other in combinations(labellings, 2):
             scored = score(labellings[one], labellings[other], lesion_wise=False)

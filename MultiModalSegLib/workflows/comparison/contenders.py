@@ -57,11 +57,9 @@ class Contender:
 def contenders_of(
     models: Sequence[Model], segmentations: Mapping[str, LabelSource], members: bool, ensemble: bool
 ) -> list[Contender]:
-    require(not ensemble or len(models) > 1, "--ensemble needs two or more models.", "Add a --model.")
+    require(not ensemble or len(models) > 1, "An ensemble needs two or more models.", "Add a model.")
     contenders, taken = [], {REFERENCE, *segmentations}
-    require(
-        REFERENCE not in segmentations, f"A segmentation cannot be called {REFERENCE}.", "Use --reference."
-    )
+    require(REFERENCE not in segmentations, f"A segmentation cannot be called {REFERENCE}.", "Rename it.")
 
     def unique(name: str) -> str:
         numbered = (f"{name} ({number})" if number > 1 else name for number in range(1, len(taken) + 2))
@@ -71,8 +69,9 @@ def contenders_of(
     for model in models:
         name = unique(model.name)
         contenders.append(Contender(Entrant(name, "model"), [model]))
-        for member, alone in model.members_alone().items() if members and len(model.spec.members) > 1 else ():
-            contenders.append(Contender(Entrant(unique(f"{name}/{member}"), "member", name), [alone]))
+        if members and len(model.spec.members) > 1:
+            for member, alone in model.members_alone().items():
+                contenders.append(Contender(Entrant(unique(f"{name}/{member}"), "member", name), [alone]))
     if ensemble:
         contenders.append(Contender(Entrant(unique("ensemble"), "ensemble"), models))
     return contenders + [

@@ -1,0 +1,38 @@
+"""How each panel words the option that a note names: as the control to use, or not at all if it has none."""
+
+from collections.abc import Iterable, Mapping
+
+from MultiModalSegLib.messages import Note
+
+Controls = Mapping[str, str]  # by option
+
+SEGMENT: Controls = {
+    "force": "tick 'Skip the content checks' under Advanced",
+    "mask": "'Own brain mask' under Advanced",
+    "model": "'Models' under Advanced",
+    "roi_lps_mm": "'Region (ROI)' under Advanced",
+    "device": "'Device' under Advanced",
+}
+COMPARE: Controls = {
+    "force": "in the Segment tab, under Advanced, and compare its result",
+    "match": "under 'What the labels mean'",
+    "absent": "'Patient has no', under 'What the labels mean'",
+    "convention": "'Label values'",
+    "modality": "'Type of scan'",
+    "cases": "'Only cases'",
+    "device": "'Device' in the Segment tab, under Advanced",
+}
+TRAIN: Controls = {
+    "convention": "'Label convention' under Advanced",
+    "settings": "'Settings' under Advanced",
+    "folds": "'Folds' under Advanced",
+    "validation": "'Validation cases' under Advanced",
+    "recipe": "'Recipe'",
+    "start_from": "'Start from'",
+    "minutes": "'Time'",
+    "device": "'Device' in the Segment tab, under Advanced",
+}
+
+
+def worded(notes: Iterable[Note], controls: Controls, separator: str = "\n") -> str:
+    return separator.join(note.text(lambda option, example: controls.get(option, "")) for note in notes)
