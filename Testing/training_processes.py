@@ -9,9 +9,11 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 
 ENVIRONMENT = os.environ | {
     "OMP_NUM_THREADS": "1",
+    "PYTHONPATH": str(Path(__file__).parents[1]),  # the library need not be installed
     "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
 }
 
@@ -25,6 +27,8 @@ def start(command):
 
 
 def torchrun(command, processes=2):
+    if sys.platform == "win32":
+        pytest.skip("torchrun does not start with PyTorch's Windows build, which lacks libuv")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]

@@ -3,6 +3,7 @@
 import errno
 import random
 import signal
+import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -66,6 +67,7 @@ def test_runs_killed_at_random_moments_end_as_an_unbroken_one(data, tmp_path):
     assert not list(tmp_path.rglob(".partial-*"))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="There SIGTERM kills at once, as in the test above")
 def test_sigterm_saves_first_and_a_second_run_is_refused(data, tmp_path):
     settings = QUICK | {"steps": 10**6}
     with start(training_command(data, tmp_path / "m", settings=settings, checkpoint_seconds=1e6)) as process:
