@@ -45,7 +45,7 @@ def train_nnunet(run: Run, reporter: Reporter) -> UnsavedModel:
         _seconds_per_fold(run, reporter),
         recipe.seed,
         run.device.type,
-        tuple(str(run.fold_folder(number)) for number in range(len(setup.folds))),
+        tuple(str(run.fold_folder(number).absolute()) for number in range(len(setup.folds))),
     )
     if not has_checkpoints(run.folder):  # an earlier plan may be for other cases or settings
         shutil.rmtree(home, ignore_errors=True)
@@ -54,7 +54,7 @@ def train_nnunet(run: Run, reporter: Reporter) -> UnsavedModel:
     write_json(home / "job.json", asdict(job))
     reporter.progress("Planning with nnU-Net", PREPARING / 2)
     outcome = _follow(run, home, reporter)
-    model = import_nnunet(Path(outcome["trained"]), reporter, Meaning(recipe.task, inputs, Outputs()))
+    model = import_nnunet(home / outcome["trained"], reporter, Meaning(recipe.task, inputs, Outputs()))
     assert model.spec.nnunet
     pipeline = replace(model.spec.nnunet, orientation="lps")
     spec = replace(model.spec, nnunet=pipeline, preprocessing=recipe.preprocessing)  # for its intake
@@ -70,13 +70,21 @@ def _seconds_per_fold(run: Run, reporter: Reporter) -> float | None:
 
 
 def _follow(run: Run, home: Path, reporter: Reporter) -> dict[str, Any]:
-    """Run the process to its end, and return its last event."""
+    """Run the process to its end, and return its last event.
+
+    It works in `home`, with relative paths: on Windows, blosc2 and ITK open no path with an accent in it.
+    """
     log_file, event = home / "nnunet.log", {}
-    command = [sys.executable, "-m", f"{__package__}.process", str(home / "job.json")]
+    command = [sys.executable, "-m", f"{__package__}.process", "job.json"]
     with (
         log_file.open("ab") as log,
         subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, env=_environment(run, home)
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            cwd=home,
+            env=_environment(run),
         ) as process,
     ):
         assert process.stdout
@@ -96,12 +104,13 @@ def _follow(run: Run, home: Path, reporter: Reporter) -> dict[str, Any]:
     return event
 
 
-def _environment(run: Run, home: Path) -> dict[str, str]:
+def _environment(run: Run) -> dict[str, str]:
     defaults = {"nnUNet_compile": "false"}  # compiling needs a C compiler, which few users have
-    environment = defaults | dict(os.environ) | {name: str(home / folder) for name, folder in FOLDERS.items()}
+    environment = defaults | dict(os.environ) | FOLDERS
     environment["PYTHONUTF8"] = "1"  # nnU-Net logs paths in the default encoding, a code page on Windows
     library = str(Path(MultiModalSegLib.__file__).parent.parent)  # Slicer runs it without installing it
-    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), library]))
+    search_path = filter(None, [*os.environ.get("PYTHONPATH", "").split(os.pathsep), library])
+    environment["PYTHONPATH"] = os.pathsep.join(str(Path(folder).absolute()) for folder in search_path)
     if index := run.device.index:  # the trainer always takes the first GPU that it can see
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         environment["CUDA_VISIBLE_DEVICES"] = visible.split(",")[index] if visible else str(index)

@@ -13,6 +13,7 @@ import torch
 from nnunetv2.training.nnUNetTrainer.nnUNetTrainer import nnUNetTrainer
 from torch import nn
 
+from MultiModalSegLib.messages import FileInUseError
 from MultiModalSegLib.training.nnunet.job import CONFIGURATION, NnunetJob
 from MultiModalSegLib.training.runs.checkpoints import (
     CHECKPOINT_FILE,
@@ -49,7 +50,11 @@ def train_fold(
         state.done = min(max(state.step / job.steps, by_time), 1)
         emit(fold=fold, stage=f"Step {state.step}, loss {losses[-1]:.3f}", done=state.done)
         if state.done == 1 or state.seconds - saved_seconds >= CHECKPOINT_SECONDS:
-            save_checkpoint(checkpoint, state, weights, [trainer.optimizer], {})
+            try:
+                save_checkpoint(checkpoint, state, weights, [trainer.optimizer], {})
+            except FileInUseError:
+                if state.done == 1:  # any other is made up for by the next
+                    raise
             append_to_log(folder, state.step, state.seconds, loss=fmean(losses))
             saved_seconds, losses = state.seconds, []
     trainer.current_epoch = trainer.num_epochs
