@@ -15,10 +15,11 @@ from slicer_app.launch import SLICER, SlicerRun
 _RUN = pytest.StashKey[SlicerRun]()
 
 
+@pytest.hookimpl(wrapper=True)
 def pytest_collect_file(file_path, parent):
-    if file_path.match("check_*.py"):
-        return CheckFile.from_parent(parent, path=file_path)
-    return None
+    """Replaces pytest's own collector, which would import a file that the command line names."""
+    others = yield
+    return [CheckFile.from_parent(parent, path=file_path)] if file_path.match("check_*.py") else others
 
 
 class CheckFile(pytest.File):

@@ -1,0 +1,37 @@
+"""Reads what Slicer's views and tables show."""
+
+import numpy as np
+import qt
+import slicer
+
+
+def views_on_show():
+    """Their widgets by view node, in the layout's order."""
+    manager = slicer.app.layoutManager()
+    widgets = {node: manager.viewWidget(node) for node in manager.layoutLogic().GetViewNodes()}
+    return {node: widget for node, widget in widgets.items() if widget is not None and widget.visible}
+
+
+def coloured_share(picture):
+    """Scans are grey, so these pixels are labels."""
+    return float(np.mean(np.ptp(picture, axis=-1) > 30))
+
+
+def grey_share(picture):
+    return float(np.mean((np.ptp(picture, axis=-1) < 5) & (picture[..., 0] > 30)))
+
+
+def rows_of(table):
+    """The cells of a table view, by their column's title."""
+    model = table.model()
+    titles = [model.headerData(column, qt.Qt.Horizontal) for column in range(model.columnCount())]
+    return [
+        {title: model.index(row, column).data() for column, title in enumerate(titles)}
+        for row in range(model.rowCount())
+    ]
+
+
+def click_row(app, structure, model):
+    table = app["scoresTable"]
+    row = [(row["Structure"], row["Model"]) for row in rows_of(table)].index((structure, model))
+    app.click(table.viewport(), table.visualItemRect(table.item(row, 1)).center())
