@@ -1,4 +1,4 @@
-"""The processes that torchrun started for one command. Without it, a team of one that needs no torch."""
+"""The processes that torchrun started for one command. Without it, a group of one that needs no torch."""
 
 import atexit
 import gc
@@ -58,7 +58,7 @@ class ProcessGroup:
         return self.on_all(lambda: work() if self.is_leader else None)[0]  # type: ignore[return-value]
 
     def device_name(self, asked: str) -> str:
-        """Each process on a machine takes a card of its own."""
+        """Each process on a machine takes a GPU of its own."""
         if self.size == 1 or asked.lower() not in ("auto", "cuda"):
             return asked
         import torch
@@ -88,10 +88,10 @@ def join_processes() -> ProcessGroup:
     from torch import distributed
 
     if not distributed.is_initialized():  # kept for later calls: a group cannot safely be formed twice
-        cards = torch.cuda.device_count() > processes.local_rank and distributed.is_nccl_available()
-        if cards:
+        has_gpu = torch.cuda.device_count() > processes.local_rank and distributed.is_nccl_available()
+        if has_gpu:
             torch.cuda.set_device(processes.local_rank)
-        distributed.init_process_group("cpu:gloo,cuda:nccl" if cards else "gloo", timeout=_LONGEST_WAIT)
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if has_gpu else "gloo", timeout=_LONGEST_WAIT)
         atexit.register(_leave_processes)
     return processes
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 from MultiModalSegLib.evaluation.metrics import METRICS, Row
 from MultiModalSegLib.messages import Failure
 
-BAD_INPUT = 2
 if TYPE_CHECKING:
     from MultiModalSegLib.labels.labelling import Interpretation
+
+BAD_INPUT = 2
 _CASE_COLUMNS = ("dice", "hd_mm", "hd95_mm", "surface_dice", "lesion_dice", "lesion_recall", "difference_ml")
 _FLAGS = {"start_from": "from", "settings": "set", "roi_lps_mm": "roi", "file_format": "format"}
 _FLAGS |= {"inputs": "input", "scans": "input", "models": "model", "segmentations": "segmentation"}

@@ -122,4 +122,4 @@ def _case_in_file(path: Path, task: Task, hints: Hints) -> Case:
         paired = next((one for one in builtin_tasks().values() if one.paired), task)
         raise unknown_order(f"{path} holds {volumes} volumes.", paired, ONE_PHASE)
     name = task.input_names[-1]
-    raise InputError(f"{path} is a file.", "Say which input it is.", option="input", example=f"{name}=FILE")
+    raise InputError(f"{path} is a file.", "Say which input it is.", option="inputs", example=f"{name}=FILE")

@@ -33,14 +33,20 @@ def add_model(
     """
     folder = Path(source).expanduser()
     remote = source == BUNDLE_NAME and (bool(url) or not folder.exists())
-    require(remote or not url, f"--url goes with the name {BUNDLE_NAME}.", "Leave it out for a folder.")
+    require(remote or not url, f"Only {BUNDLE_NAME} is downloaded.", "Leave the address out.", option="url")
     require(
         remote or folder.is_dir(), f"{source} is not a folder.", f"Give a model's folder, or {BUNDLE_NAME}."
     )
     name = name or folder.resolve().name
-    require_plain_name(name, "a model; give another with --name")
+    require_plain_name(name, "a model")
     taken = {other.casefold() for other in model_folders()}
-    require(name.casefold() not in taken, f"There is a model {name} already.", "Remove it, or give --name.")
+    require(
+        name.casefold() not in taken,
+        f"There is a model {name} already.",
+        "Remove it, or give another name.",
+        option="name",
+        example="NAME",
+    )
     target = user_models_folder() / name
     with whole_or_nothing(target) as draft, tempfile.TemporaryDirectory() as scratch:
         if remote:
@@ -81,7 +87,7 @@ def _convert(folder: Path, draft: Path, reporter: Reporter) -> None:
 def remove_model(name: str) -> Path:
     """Delete the catalogue's copy of a model, and any run folder beside it; returns where it was."""
     folder = {other.casefold(): path for other, path in model_folders().items()}.get(name.casefold())
-    require(folder, f"There is no model {name} in the catalogue. `multimodalseg models` lists them.")
+    require(folder, f"There is no model {name}.", f"Use one of: {', '.join(model_folders())}.")
     assert folder
     require(folder.parent != BUNDLED, f"{name} is bundled, so it cannot be removed.")
     if folder.is_symlink():

@@ -19,6 +19,7 @@ from ..scene.choices import SCAN
 from .run_status import RunStatus
 from .scan_chooser import ScanChooser
 from .styling import plain_tip
+from .wording import error_text
 
 _TITLE = "MultiModalSeg"
 _NO_SERIES = "None of these"
@@ -65,7 +66,7 @@ class CaseLoader:
         except _Cancelled:
             self._status.show_idle()
         except (InputError, OSError) as error:
-            self._status.show_error(str(error))
+            self._status.show_error(error_text(error, {}))
         self._refresh()
 
     def _load_sample(self) -> list[str]:

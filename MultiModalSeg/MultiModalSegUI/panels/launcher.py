@@ -10,7 +10,7 @@ from ..runner import Planner, Runner
 from ..runtime import packages
 from ..runtime.worker import CANCELLED, Outcome
 from .run_status import RunStatus
-from .wording import Controls, worded
+from .wording import Controls, error_text, worded
 
 
 class Launcher:
@@ -34,9 +34,7 @@ class Launcher:
             self.status.show_progress("Starting", 0)
         except (InputError, OSError) as error:
             self.busy = False
-            self.status.show_error(
-                worded(error.notes, self._controls) if isinstance(error, InputError) else str(error)
-            )
+            self.status.show_error(error_text(error, self._controls))
         except Exception as error:
             self.busy = False
             logging.exception("MultiModalSeg could not start.")

@@ -140,7 +140,7 @@ class TrainPanel:
                 run.start(request.arguments())
                 self.ui.formArea.collapsed = True  # to bring the run into sight
             except (InputError, OSError) as error:
-                self._launcher.status.show_error(str(error))
+                self._launcher.status.show_error(wording.error_text(error, wording.TRAIN))
             self.run_view.show(run.name)
 
         self._launcher.start(check, start)

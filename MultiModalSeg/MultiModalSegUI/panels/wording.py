@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from MultiModalSegLib.messages import Note
+from MultiModalSegLib.messages import InputError, Note
 
 Controls = Mapping[str, str]  # by option
 
@@ -36,3 +36,7 @@ TRAIN: Controls = {
 
 def worded(notes: Iterable[Note], controls: Controls, separator: str = "\n") -> str:
     return separator.join(note.text(lambda option, example: controls.get(option, "")) for note in notes)
+
+
+def error_text(error: Exception, controls: Controls) -> str:
+    return worded(error.notes, controls) if isinstance(error, InputError) else str(error)

@@ -49,7 +49,7 @@ def import_nnunet(folder: Path, reporter: Reporter, meaning: Meaning | None = No
     if spec.task.name == OWN_TASK:
         cause = f"The labels in {folder} are not those of a built-in task, so the model keeps its own."
         remedy, inputs = f"Give its scans as {', '.join(spec.task.input_names)}.", spec.task.input_names
-        reporter.notice(Note(cause, remedy, option="input", example=f"{inputs[0]}=FILE"))
+        reporter.notice(Note(cause, remedy, option="inputs", example=f"{inputs[0]}=FILE"))
     if header["trainer_name"] != "nnUNetTrainer":
         reporter.notice(
             Note(f"The trainer {header['trainer_name']} is taken to have used the planned network.")
