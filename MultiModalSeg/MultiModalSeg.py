@@ -21,6 +21,7 @@ if str(_ROOT) not in sys.path:
     sys.path.insert(0, str(_ROOT))
 
 from MultiModalSegUI.panels.compare import ComparePanel  # noqa: E402
+from MultiModalSegUI.panels.data_probe import DataProbeFold  # noqa: E402
 from MultiModalSegUI.panels.segment import SegmentPanel  # noqa: E402
 from MultiModalSegUI.panels.tabs import Tabs  # noqa: E402
 from MultiModalSegUI.panels.train import TrainPanel  # noqa: E402
@@ -94,13 +95,16 @@ class MultiModalSegWidget(ScriptedLoadableModuleWidget):
             {"Segment": self.segment_panel, "Compare": self.compare_panel, "Train": self.train_panel}
         )
         self.layout.addWidget(self.tabs.widget)
+        self._data_probe = DataProbeFold()
         self.enter()  # Slicer does not call it after Reload.
 
     def enter(self) -> None:
+        self._data_probe.fold()
         self.tabs.enter()
 
     def exit(self) -> None:
         self.tabs.exit()
+        self._data_probe.restore()
 
     def cleanup(self) -> None:
         self.exit()

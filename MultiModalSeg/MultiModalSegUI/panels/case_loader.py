@@ -50,7 +50,8 @@ class CaseLoader:
         return f"In this case's folder, but not loaded: {titles}." if missing else ""
 
     def _on_folder(self) -> None:
-        self._open(qt.QFileDialog.getExistingDirectory(self._ui.folderButton, "Case", self._last_folder))
+        title = "Load a case folder"
+        self._open(qt.QFileDialog.getExistingDirectory(self._ui.folderButton, title, self._last_folder))
 
     def _on_file(self) -> None:
         self._open(qt.QFileDialog.getOpenFileName(self._ui.fileButton, "Scan or table", self._last_folder))
