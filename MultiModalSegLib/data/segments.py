@@ -58,6 +58,11 @@ class Legend:
 class Segments(Legend):
     grid: Grid  # upright, and whole
     layers: tuple[Volume, ...]  # upright, and cut down to their labelled voxels
+    given: Path  # the file as the caller gave it, which may have a title for messages
+
+    @property
+    def path(self) -> Path:
+        return self.given
 
 
 def segments_of(
@@ -76,7 +81,7 @@ def segments_of(
         segments += [Segment((value,)) for value in sorted(unlisted)]
     filled = tuple(segment for segment in segments if present[segment.layer] & set(segment.values))
     legend = str(path), tuple(segments), filled, dict(header or {}), from_slicer, len(layers) > 1
-    return Segments(*legend, layers[0].upright().grid, tuple(small))
+    return Segments(*legend, layers[0].upright().grid, tuple(small), path)
 
 
 def _labelled_part(layer: Volume) -> Volume:

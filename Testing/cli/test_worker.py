@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from label_samples import save, tumour
 
 from MultiModalSegLib.cli.main import main
 from MultiModalSegLib.cli.requests import CommandRequest, Request, SegmentRequest
@@ -61,14 +62,10 @@ def test_the_worker_outlives_errors_and_reports_progress(worker, synthetic_files
     assert {event["stage"] for event in again} < {event["stage"] for event in progress}
 
 
-def test_messages_call_a_file_by_its_title(worker, synthetic_files, tmp_path):
-    files = {
-        "t1ce": as_path(synthetic_files["flair"], "Post"),
-        "flair": as_path(synthetic_files["t1ce"], "Dark"),
-    }
-    (note,) = events_of(worker, 1, SegmentRequest(files, tmp_path / "a.nii"))[-1]["notes"]
-    assert "'Post'" in note["cause"] and "'Dark'" in note["cause"] and ".nii" not in note["cause"]
-    assert note["option"] == "force"
+def test_messages_call_a_file_by_its_title(worker, tmp_path):
+    drawn = as_path(save(tmp_path / "scan-1.nrrd", tumour()), "Drawn by me")
+    (note,) = events_of(worker, 1, SegmentRequest({"t2": drawn}, tmp_path / "a.nii"))[-1]["notes"]
+    assert note["cause"].startswith("'Drawn by me' holds only a few values") and note["option"] == "force"
 
 
 def test_the_worker_segments_in_a_folder_with_any_letters(worker, synthetic_files, tmp_path):
