@@ -53,6 +53,17 @@ class Legend:
     def values(self) -> set[int]:
         return {value for segment in self.segments for value in segment.values}
 
+    @property
+    def mask_value(self) -> int | None:
+        """For a binary mask, the value that it is stored with: 1, or the highest of its number type."""
+        return next((value for value in (1, 255, 32767, 65535) if self.values == {value}), None)
+
+    @property
+    def undeclared(self) -> list[Segment]:
+        """The values of a label map that its dataset.json does not list."""
+        described = not self.from_slicer and any(segment.name for segment in self.segments)
+        return [segment for segment in self.filled if described and not segment.name]
+
 
 @dataclass(frozen=True, eq=False)
 class Segments(Legend):

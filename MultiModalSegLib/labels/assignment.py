@@ -4,6 +4,7 @@ Evaluation and training both read their references through `interpret`.
 """
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
 from MultiModalSegLib.data.declaration import is_builtin
@@ -144,10 +145,20 @@ def unchosen_values(legend: Legend, assigned: Assignment) -> set[int]:
 
 
 def checked_convention(name: str, legend: Legend, task: Task, chosen: Assignment) -> Convention:
-    """The convention that the user has named, provided that the file fits it."""
+    """The convention that the user has named, provided that the file fits it.
+
+    A cohort may mix it with another that only numbers a structure differently, as BraTS 2021 and 2023 do.
+    """
     convention = own_convention(task) if name == PLAIN else conventions()[name]
     require_task(legend, task, convention.task)
     values = unchosen_values(legend, chosen)
+    if not convention.covers(values):
+        with suppress(InputError):
+            shown = declared_convention(legend, values)
+            shown = shown or only_convention(legend.path, values, fitting_conventions(values, task))
+            shared = [str(value) for value in values if convention.covers([value])]
+            if shown and shared and all(shown.values[key] == convention.values[key] for key in shared):
+                convention = shown
     require(
         convention.covers(values) and not legend.layered,
         f"The labels in {legend.path} ({', '.join(map(str, sorted(values)))}) do not fit {name}.",

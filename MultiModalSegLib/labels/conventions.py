@@ -32,9 +32,11 @@ class Convention:
     values: dict[str, str]  # the structure that each marks; "background" for one that the task leaves out
     wider: tuple[int, ...] = ()  # values that cover their structure and more besides
     file_names: str | None = None  # a pattern that the data set's label files match
+    borrowed_names: str | None = None  # likewise, for a file whose values fit no convention that is so named
     sure_names: bool = False  # a file so named that holds other values is refused
     described: dict[str, str] = field(default_factory=dict)  # the labels as its dataset.json names them
     least: int = 0  # how many of the values a map must hold before they alone point to the task
+    telling: tuple[int, ...] = ()  # values that a map must all hold for this to be likely by its values alone
 
     def structure_of(self, value: int) -> str:
         return self.values[str(value)] if value else BACKGROUND
@@ -87,7 +89,7 @@ def named_convention(name: str) -> Convention:
 
 def fitting_conventions(values: Collection[int], task: Task | None) -> list[Convention]:
     known = [own_convention(task)] if task and not is_builtin(task) else conventions().values()
-    covering = [convention for convention in known if convention.covers(values)]
+    covering = [one for one in known if one.covers(values) and set(one.telling) <= set(values)]
     if task:
         return [convention for convention in covering if convention.task == task.name]
     return [convention for convention in covering if len(set(values) - {0}) >= convention.least]
@@ -129,11 +131,15 @@ def declared_convention(legend: Legend, values: Collection[int]) -> Convention |
         return marked
     if described := description_near(path.absolute().parent).labels:
         return next((c for c in covering if c.is_described_by(described)), None)
-    named = [c for c in conventions().values() if c.file_names and re.search(c.file_names, path.name, re.I)]
-    for convention in named:
-        if convention in covering:
-            return convention
-        if convention.sure_names:
+
+    def is_named(pattern: str | None) -> bool:
+        return bool(pattern and re.search(pattern, path.name, re.IGNORECASE))
+
+    named = [one for one in covering if is_named(one.file_names)]
+    if named := named or [one for one in covering if is_named(one.borrowed_names)]:
+        return named[0]
+    for convention in conventions().values():
+        if convention.sure_names and is_named(convention.file_names):
             raise InputError(
                 f"{path} is named like {convention.title} labels, but holds other values "
                 f"({', '.join(map(str, sorted(values)))}).",

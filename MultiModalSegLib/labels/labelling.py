@@ -50,6 +50,11 @@ class Labelling:
     reading: Interpretation
     convention: Convention | None
 
+    @property
+    def evident_convention(self) -> Convention | None:
+        """What the cohort's other cases may borrow. An empty file fits every convention, so it shows none."""
+        return self.convention if self.segments.filled else None
+
     def masks_on(self, grid: Grid) -> Callable[[str], np.ndarray]:
         """Return a function that makes one mask at a time, since they might not all fit in memory."""
         layers = [labels_on(layer, grid) for layer in self.segments.layers]

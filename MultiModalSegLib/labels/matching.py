@@ -19,7 +19,7 @@ from MultiModalSegLib.labels.conventions import (
 from MultiModalSegLib.labels.labelling import Assignment, Labelling, labelling_from
 from MultiModalSegLib.labels.own_tasks import plain_labelling
 from MultiModalSegLib.labels.task_choice import task_of
-from MultiModalSegLib.messages import InputError, Note
+from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.spatial.grids import offset_in
 
 
@@ -33,6 +33,8 @@ def match_reference(
     """Unless `task` is given, the reference decides it. `settled` are its cohort's other conventions."""
     task = task or task_of(segments, REFERENCE, choices, predictions, settled)
     if task is None:
+        if (segments.mask_value or 1) > 1 and not choices.conventions and not choices.matches:
+            _require_like_masks(segments, predictions)
         return plain_labelling(segments, REFERENCE, predictions, choices)
     assigned, found = assignment.interpret(segments, task, choices, settled)
     absent = [assignment.require_structure(name, task) for name in choices.absent]
@@ -61,6 +63,9 @@ def match_prediction(
 ) -> Labelling:
     """A prediction is in the task's own convention unless it shows otherwise."""
     assigned = assignment.by_choice(segments, source, task, choices)
+    if reference and not assigned and source not in choices.conventions and _are_masks(segments, reference):
+        assigned = {segments.segments[0]: (next(iter(reference.formulas)), "value")}
+        return _with_notes(labelling_from(segments, source, task, assigned, None), ())
     theirs = reference.convention if reference else None
     if named := choices.conventions.get(source):
         convention: Convention | None = assignment.checked_convention(named, segments, task, assigned)
@@ -97,6 +102,13 @@ def match_prediction(
     )
 
 
+def _are_masks(prediction: Segments, reference: Labelling) -> bool:
+    """Whether both are binary masks of the one structure, stored with different values, such as 1 and 255."""
+    values = {prediction.mask_value, reference.segments.mask_value}
+    bare = not any(segment.is_named for segment in prediction.segments)
+    return len(values - {None}) == 2 and len(reference.formulas) == 1 and bare
+
+
 def _prediction_convention(
     segments: Segments, task: Task, assigned: Assignment, reference: Labelling | None
 ) -> Convention | None:
@@ -118,6 +130,22 @@ def _prediction_convention(
     if own.covers(values):
         return own
     return only_convention(segments.path, values, fitting_conventions(values, task))
+
+
+def _require_like_masks(reference: Segments, predictions: Sequence[Segments]) -> None:
+    for other in predictions:
+        require(
+            not other.filled
+            or other.mask_value
+            or other.values & reference.values
+            or any(s.is_named for s in other.segments),
+            f"{reference.path} is a binary mask, but {other.path} holds the values {sorted(other.values)}.",
+            "Say which of those the mask stands for.",
+            code="match",
+            subject=other.file,
+            option="match",
+            example=f"prediction:{min(other.values, default=1)}={reference.mask_value}",
+        )
 
 
 def _no_match(segments: Segments, source: str, task: Task) -> InputError:

@@ -10,7 +10,7 @@ from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Code, Input, Region,
 from MultiModalSegLib.labels.choices import LabelChoices
 from MultiModalSegLib.labels.conventions import PLAIN, UNSEEN, Convention
 from MultiModalSegLib.labels.labelling import Assignment, Labelling, labelling_from
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import InputError, require
 
 _LONGEST_TITLE = 50
 
@@ -47,9 +47,15 @@ def task_from_labels(
 
 def task_of_data_sets(inputs: Sequence[str], legends: Sequence[Legend], title: str) -> Task:
     """The task with a structure for each value, or name drawn in Slicer, that any label file holds."""
+    masks = {legend.mask_value: legend for legend in legends if legend.filled}
+    if None not in masks and len(masks) > 1:
+        stored = " and ".join(f"{legend.path} with {value}" for value, legend in masks.items())
+        raise InputError(f"The masks are stored differently: {stored}.", "Give all one value.", code="labels")
     names: dict[int, str] = {}
     drawn: dict[str, tuple[int, str]] = {}
     for legend, segment in ((one, s) for one in legends for s in one.filled if s.name != UNSEEN):
+        if segment in legend.undeclared:  # its case is refused later, with the other problems
+            continue
         name = _name(segment) if segment.is_named and len(segment.values) == 1 else ""
         if legend.from_slicer and name:
             drawn.setdefault(name.casefold(), (segment.values[0], name))
@@ -79,7 +85,8 @@ def plain_labelling(
     terms = {name: segment.term for segment, (name, _) in assigned.items() if name}
     values = {str(s.values[0]): name for s, (name, _) in assigned.items() if name and len(s.values) == 1}
     if not any(segment.name for segment in reference.segments) and not chosen:
-        for value in sorted({value for other in others for value in other.values} - reference.values):
+        unlike = [other for other in others if not (other.mask_value and reference.mask_value)]
+        for value in sorted({value for other in unlike for value in other.values} - reference.values):
             terms[str(value)], values[str(value)] = "", str(value)
     labels = [Segment((n,), name, term=terms.get(name, "")) for n, name in enumerate(terms or ["1"], 1)]
     task = task_from_labels(["scan"], labels, {}, PLAIN, "Plain labels")

@@ -47,6 +47,8 @@ def task_of(
     values = {value for segment in legend.segments if segment not in chosen for value in segment.values}
     if declared := declared_convention(legend, values):
         return tasks[declared.task]
+    if not expected and legend.mask_value and {o.mask_value for o in predictions} - {None, legend.mask_value}:
+        return None  # two binary masks that are only stored differently
     if len(expected) == 1:
         task = tasks[expected.pop()]
         shared = any(values & other.values for other in predictions)
@@ -69,11 +71,18 @@ def surely_of_task(legends: Sequence[Legend], task: Task) -> bool:
     if not numbered:
         drawn = {name for legend in legends for name in (drawn_structures(legend, task) or {}).values()}
         return len(drawn) * 2 > len(task.structures)
-    filled = [segment for legend in numbered for segment in legend.filled]
-    values = {value for segment in filled for value in segment.values}
-    if declared := declared_convention(numbered[0], values):
-        return declared.task == task.name
-    telling = len(values) >= _TELLING_VALUES and max(values) > len(values)
+    each = [{value for segment in legend.filled for value in segment.values} for legend in numbered]
+    for legend, values in zip(numbered, each, strict=True):
+        if values and (declared := declared_convention(legend, values)):
+            return declared.task == task.name
+    if any(segment.is_named for legend in numbered for segment in legend.filled):
+        return False
+    together = set().union(*each)
+    mixed = together not in each and all(fitting_conventions(values, task) for values in each)
+    return _are_telling(together, task) or (mixed and any(_are_telling(values, task) for values in each))
+
+
+def _are_telling(values: Collection[int], task: Task) -> bool:
     # A convention that counts up from 1 fits any such labels of which one is missing.
     gapped = any(max(map(int, one.values)) > len(one.values) for one in fitting_conventions(values, task))
-    return telling and gapped and not any(segment.is_named for segment in filled)
+    return len(values) >= _TELLING_VALUES and max(values) > len(values) and gapped

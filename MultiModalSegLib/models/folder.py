@@ -1,10 +1,12 @@
 """A model on disk: model.json and one weights file for each member."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from MultiModalSegLib.messages import InputError
-from MultiModalSegLib.models.spec import FORMAT_VERSION, ModelSpec
+from MultiModalSegLib.models.spec import FORMAT_VERSION, ModelSpec, Score
 from MultiModalSegLib.schema import parse
 from MultiModalSegLib.storage import read_json, write_json
 
@@ -51,13 +53,43 @@ def write_description(folder: Path, spec: ModelSpec) -> None:
     (folder / CARD_FILE).write_text(card_text(spec), encoding="utf-8")
 
 
+def checksum_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def with_checksums(spec: ModelSpec, folder: Path) -> ModelSpec:
+    checksums = {member: checksum_of(folder / member) for member in spec.members}
+    return replace(spec, format_version=FORMAT_VERSION, checksums=checksums)
+
+
+def score_table(scores: Sequence[Score]) -> list[list[str]]:
+    """The heading and the rows, with only the columns that any score has."""
+
+    def hd95(score: Score) -> str:
+        mean = "" if score.hd95_mm is None else f"{score.hd95_mm:.1f}"
+        return f"{mean} ({score.hd95_undefined} undefined)".strip() if score.hd95_undefined else mean
+
+    columns = {
+        "Cases": [s.cases_from for s in scores],
+        "Number": [str(s.cases) for s in scores],
+        "Structure": [s.structure for s in scores],
+        "Mean Dice": [f"{s.dice:.3f}" for s in scores],
+        "Parent's Dice": ["" if s.parent_dice is None else f"{s.parent_dice:.3f}" for s in scores],
+        "Mean HD95 (mm)": [hd95(s) for s in scores],
+    }
+    shown = [[heading, *cells] for heading, cells in columns.items() if any(cells)]
+    return [list(row) for row in zip(*shown, strict=True)]
+
+
 def card_text(spec: ModelSpec) -> str:
     card = spec.card
     lines = [f"# {spec.task.title}: model card", "", card.summary, "", f"**{card.terms}**"]
     lines += ["", "## Not validated on", "", card.not_validated_on]
     if card.scores:
-        lines += ["", "## Scores", "", "| Cases | Number | Structure | Mean Dice |", "|---|---|---|---|"]
-        lines += [f"| {s.cases_from} | {s.cases} | {s.structure} | {s.dice:.3f} |" for s in card.scores]
+        heading, *rows = score_table(card.scores)
+        lines += ["", "## Scores", "", f"| {' | '.join(heading)} |", "|---" * len(heading) + "|"]
+        lines += [f"| {' | '.join(row)} |" for row in rows]
     if card.training or card.data:
         lines += ["", "## Training", "", card.training, ""]
         for data in card.data:

@@ -79,6 +79,7 @@ class Outputs:
 @dataclass(frozen=True)
 class Postprocessing:
     one_piece_each: bool = False  # the structures form one organ, and each is a single piece
+    largest_piece: tuple[str, ...] = ()  # softmax structures of which only the largest piece is kept
     smallest_ml: float = 0.0  # separate findings under this volume are dropped
     least_confidence: float = 0.0  # and those in which no voxel is this probable
     logit_offsets: dict[str, float] = field(default_factory=dict)  # by channel, against a known bias
@@ -87,6 +88,10 @@ class Postprocessing:
     def check(self, task: Task, outputs: Outputs) -> None:
         names = set(outputs.names(task))
         require(set(self.logit_offsets) <= names, "logit_offsets names a channel that the outputs lack.")
+        separate = set(task.structure_names) if outputs.activation == "softmax" else set()
+        require(
+            set(self.largest_piece) <= separate, "largest_piece names something other than a softmax class."
+        )
         require(
             set(self.specks_ml) <= (names if outputs.activation == "sigmoid" else set()),
             "specks_ml names something other than a sigmoid channel.",
@@ -120,6 +125,9 @@ class Score:
     structure: str
     dice: float
     cases: int
+    hd95_mm: float | None = None  # the mean over the cases where it is defined
+    hd95_undefined: int = 0  # cases in which only the result, or only the reference, has the structure
+    parent_dice: float | None = None  # of the model that was fine-tuned, on the same cases
 
 
 @dataclass(frozen=True)
@@ -158,6 +166,8 @@ class ModelSpec:
     training_fingerprints: tuple[str, ...] = ()  # see Volume.fingerprint
     window: Window | None = None  # None for as much of the scan as memory allows
     nnunet: NnunetPipeline | None = None  # takes the place of `preprocessing` and `window`
+    checksums: dict[str, str] = field(default_factory=dict)  # by member, its SHA-256; none before format 3
+    training_patch: tuple[int, int, int] | None = None  # z, y, x; fine-tuning keeps it
 
     def __post_init__(self) -> None:
         self.outputs.check(self.task)

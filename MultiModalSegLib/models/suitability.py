@@ -7,10 +7,12 @@ from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.folder import Model
 
 
-def common_task(models: Sequence[Model]) -> Task:
-    def essence(task: Task) -> object:
-        return task.streams, [(structure.value, structure.name) for structure in task.structures]
+def essence(task: Task) -> object:
+    """What two tasks must have in common for their models to be interchangeable."""
+    return task.streams, [(structure.value, structure.name) for structure in task.structures]
 
+
+def common_task(models: Sequence[Model]) -> Task:
     for model in models[1:]:
         if essence(model.spec.task) != essence(models[0].spec.task):
             raise InputError(

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import InputError
-from MultiModalSegLib.models.folder import write_description
+from MultiModalSegLib.models.folder import checksum_of, with_checksums, write_description
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET, require_nnunet
 from MultiModalSegLib.models.spec import ModelSpec, NetworkSpec, Outputs
 from MultiModalSegLib.networks.base import Network, Ports
@@ -27,7 +27,7 @@ class UnsavedModel:
         folder.mkdir()
         for state, member in zip(self.states, self.spec.members, strict=True):
             save_weights(state, folder / member, self.exact)
-        write_description(folder, self.spec)
+        write_description(folder, with_checksums(self.spec, folder))
 
 
 def member_names(count: int) -> tuple[str, ...]:
@@ -48,12 +48,15 @@ def build_network(network: NetworkSpec, task: Task, outputs: Outputs) -> Network
 
 def load_member(spec: ModelSpec, path: Path) -> Network:
     network = build_network(spec.network, spec.task, spec.outputs)
+    remedy, expected = "Copy the model again.", spec.checksums.get(path.name)
     try:
+        if expected and checksum_of(path) != expected:
+            cause = f"{path} is damaged or was replaced: its checksum is not the one in model.json."
+            raise InputError(cause, remedy, code="damaged", subject=str(path))
         network.load_state_dict(load_file(path))
     except (SafetensorError, RuntimeError, OSError) as error:
-        raise InputError(
-            f"{path} is damaged, or does not belong to the model.json beside it.", "Copy the model again."
-        ) from error
+        cause = f"{path} is damaged, or does not belong to the model.json beside it."
+        raise InputError(cause, remedy, code="damaged", subject=str(path)) from error
     return network.eval()
 
 

@@ -68,8 +68,9 @@ def train_ensemble(run: Run, reporter: Reporter) -> UnsavedModel:
         recipe.preprocessing,
         recipe.outputs,
         inputs_optional=dropping.get("probability", 1) > 0,
+        training_patch=recipe.sampling.patch,
     )
-    spec = with_provenance(spec, recipe, seen, steps)
+    spec = with_provenance(spec, setup, seen, steps)
     return UnsavedModel(with_ancestry(spec, setup.parent.spec) if setup.parent else spec, states)
 
 
@@ -92,6 +93,9 @@ def _budget(run: Run, number: int, examples: Sequence[Example], reporter: Report
     if seconds is None:
         return None
     scored = sum(len(setup.test_cases(n)) + len(setup.validation) for n in range(len(setup.folds)))
+    scored += len(setup.choosing_cases)
+    if setup.rival:  # each of its members is run on the same cases
+        scored += len(setup.rival.spec.members) * (setup.scored + len(setup.choosing_cases))
     passes = scored / run.processes.size + _MOST_WATCHED * len(folds)
     sampling = setup.recipe.sampling
     step_voxels = math.prod(sampling.patch) * math.ceil(sampling.batch / run.processes.size)

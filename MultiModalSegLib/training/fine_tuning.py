@@ -1,18 +1,27 @@
 """What a fine-tuned model takes from the model that it starts from."""
 
 import hashlib
+import shutil
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.models.folder import Model, with_checksums, write_description
 from MultiModalSegLib.models.spec import RESEARCH_ONLY, ModelSpec
+from MultiModalSegLib.models.suitability import essence
 from MultiModalSegLib.models.weights import build_network, load_member
+from MultiModalSegLib.storage import whole_or_nothing
 from MultiModalSegLib.training.recipe import Recipe
 
 FINE_TUNING_RATE = 1e-3
+
+
+def has_task(parent: ModelSpec, task: Task) -> bool:
+    """Whether the parent does `task`. Its titles and colours may be those of an earlier version."""
+    return parent.task.name == task.name and essence(parent.task) == essence(task)
 
 
 def is_part_of(task: Task, other: Task) -> bool:
@@ -25,7 +34,9 @@ def is_part_of(task: Task, other: Task) -> bool:
 
 def inherited_tables(parent: ModelSpec, task: Task) -> dict[str, Any]:
     """The tables of a recipe that the parent's weights depend on. For another task, only its network."""
-    names = ("network", "preprocessing", "outputs", "postprocessing") if task == parent.task else ("network",)
+    names = (
+        ("network", "preprocessing", "outputs", "postprocessing") if has_task(parent, task) else ("network",)
+    )
     return {name: asdict(getattr(parent, name)) for name in names}
 
 
@@ -38,6 +49,20 @@ def first_weights(parent: Model, recipe: Recipe, fold: int) -> dict[str, Tensor]
 
 def weights_mark(parent: Model | None) -> str | None:
     return hashlib.sha256(parent.weights_files[0].read_bytes()).hexdigest()[:20] if parent else None
+
+
+def kept_parent(spec: ModelSpec, parent: Model, folder: Path) -> ModelSpec:
+    """Put the parent's weights in place of the fine-tuned ones in `folder`, and return their description."""
+    with whole_or_nothing(folder) as draft:
+        draft.mkdir()
+        for path in parent.weights_files:
+            shutil.copyfile(path, draft / path.name)
+        text = "Fine-tuning gave no clear gain on held-out cases, so these are its parent's weights."
+        card = replace(spec.card, training=f"{text} {parent.spec.card.training}".strip())
+        kept = with_checksums(replace(parent.spec, card=card), draft)
+        write_description(draft, kept)
+        shutil.rmtree(folder)
+    return kept
 
 
 def with_ancestry(spec: ModelSpec, parent: ModelSpec) -> ModelSpec:

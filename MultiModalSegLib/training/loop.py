@@ -17,7 +17,7 @@ from MultiModalSegLib.messages import FileInUseError, InputError, Note, require
 from MultiModalSegLib.models.weights import build_network
 from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.progress import Reporter
-from MultiModalSegLib.training.data.examples import Example, load_example, save_example
+from MultiModalSegLib.training.data.examples import Example, keep_if_whole, load_example, save_example
 from MultiModalSegLib.training.distributed import average_statistics, averaged, replicated
 from MultiModalSegLib.training.losses import Loss
 from MultiModalSegLib.training.optimisers import Schedule, TimeBudget, build_optimisers, learning_rate
@@ -243,7 +243,7 @@ class Trainer:
             for index in self.processes.share(partial):
                 reporter.progress("Filling in missing labels", self.state.done)
                 reporter.stop_if_requested()
-                if not (home / str(index)).exists():
+                if not keep_if_whole(home / str(index)):
                     example = completed(self.network, self.fold.training[index], self.recipe, self.device)
                     save_example(example, home / str(index))
 

@@ -81,10 +81,15 @@ class Split:
     tuning_share: float = 0.0  # taken from the training cases to pick the best weights; 0 keeps the last
     checks: int = 20  # how often in the run the tuning cases are scored
     patience: int | None = None  # stop after this many checks without a better score
+    choosing_share: float = (
+        0.0  # kept from all folds, to choose the clean-up or between a model and its parent
+    )
+    check_clean_up: bool = False  # largest_piece and smallest_ml are dropped at the end if they lower Dice
 
     def __post_init__(self) -> None:
         require(self.folds > 0 and self.checks > 0, "folds and checks must be above 0.")
-        require(0 <= self.test_share < 1 and 0 <= self.tuning_share < 1, "shares must lie from 0 to below 1.")
+        shares = self.test_share, self.tuning_share, self.choosing_share
+        require(all(0 <= share < 1 for share in shares), "shares must lie from 0 to below 1.")
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ def evaluate(
         labels = match_prediction(found, PREDICTION, choices, truth.task, truth)
         rows = [{"case": name, **row, "convention": truth.reading.convention} for row in score(labels, truth)]
         used = choices.used_by({REFERENCE: true, PREDICTION: found})
-        return _Scored(rows, (truth.reading, labels.reading), truth.convention, used)
+        return _Scored(rows, (truth.reading, labels.reading), truth.evident_convention, used)
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
 

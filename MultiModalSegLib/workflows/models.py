@@ -6,7 +6,7 @@ from pathlib import Path
 
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.catalogue import BUNDLED, model_folders, user_models_folder
-from MultiModalSegLib.models.folder import SPEC_FILE, Model, open_model, write_description
+from MultiModalSegLib.models.folder import SPEC_FILE, Model, open_model, with_checksums, write_description
 from MultiModalSegLib.models.importers.layouts import (
     BUNDLE_FILES,
     BUNDLE_NAME,
@@ -69,7 +69,7 @@ def _convert(folder: Path, draft: Path, reporter: Reporter) -> None:
         for weights in model.weights_files:
             load_member(model.spec, weights)
             shutil.copyfile(weights, draft / weights.name)
-        write_description(draft, model.spec)
+        write_description(draft, with_checksums(model.spec, draft))
     elif is_bundle(folder):
         import_bundle(folder).save(draft)
     elif trained := nnunet_folders(folder):

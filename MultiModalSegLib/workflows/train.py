@@ -18,10 +18,13 @@ from MultiModalSegLib.models.weights import UnsavedModel
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, rename, whole_or_nothing
 from MultiModalSegLib.training.card import card_scores
+from MultiModalSegLib.training.choosing import parent_is_better, with_checked_clean_up
 from MultiModalSegLib.training.cross_validation import train_ensemble
+from MultiModalSegLib.training.fine_tuning import kept_parent
 from MultiModalSegLib.training.nnunet.driver import train_nnunet
 from MultiModalSegLib.training.planning.planner import hardware_of
-from MultiModalSegLib.training.planning.setup import TrainingRequest, set_up
+from MultiModalSegLib.training.planning.request import TrainingRequest
+from MultiModalSegLib.training.planning.setup import set_up
 from MultiModalSegLib.training.runs.folder import locked_run_folder
 from MultiModalSegLib.training.runs.pictures import save_curves
 from MultiModalSegLib.training.runs.run import Run, Setup
@@ -157,7 +160,7 @@ def _claim(target: Path, held: ExitStack) -> None:
 
 def _finish(trained: UnsavedModel, run: Run, target: Path, reporter: Reporter) -> None:
     """The model is scored in the run folder, and appears in its place only when its card is complete."""
-    draft, spec = run.folder / "unscored", trained.spec
+    draft = run.folder / "unscored"
 
     def save() -> None:
         shutil.rmtree(draft, ignore_errors=True)
@@ -174,5 +177,11 @@ def _finish(trained: UnsavedModel, run: Run, target: Path, reporter: Reporter) -
             ) from error
 
     run.processes.on_leader(save)
-    scores = card_scores(Model(target.name, draft, spec), run, reporter)
+    model, parent = open_model(draft), run.setup.rival
+    is_parent = parent_is_better(model, run, reporter.part(0, 0.3))
+    if parent and is_parent:
+        spec = run.processes.on_leader(lambda: kept_parent(model.spec, parent, draft))
+    else:
+        spec = with_checked_clean_up(model, run, reporter.part(0.3, 0.5))
+    scores = card_scores(replace(model, spec=spec), run, reporter.part(0.5, 1), is_parent)
     run.processes.on_leader(publish)

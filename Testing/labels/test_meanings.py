@@ -17,7 +17,7 @@ from label_samples import (
     tumour,
 )
 
-from MultiModalSegLib import InputError, evaluate
+from MultiModalSegLib import InputError, compare, evaluate
 from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.io.images import write_volume
@@ -85,7 +85,8 @@ def test_heart_conventions_score_only_what_they_label(tmp_path, name, values, sc
         ("a.nii", tumour()),
         ("a.nii", tumour().clip(0, 1)),
         ("a.nii", heart()),
-        ("BraTS-GLI-02063-105-seg.nii.gz", heart().clip(0, 4)),
+        ("BraTS-PED-02063-000-seg.nii.gz", heart().clip(0, 4)),
+        ("a.nii", heart().clip(0, 4)),
     ],
 )
 def test_an_open_convention_is_refused(prediction, tmp_path, name, labels):
@@ -226,3 +227,71 @@ def test_a_named_task_settles_what_the_values_leave_open(tmp_path):
         evaluate(predicted, save(tmp_path / "Brats18_1_seg.nii", tumour(), BRATS_2021), task="heart")
     whole = save(tmp_path / "c.nii", tumour(), (0, 5, 5, 5))
     assert dice_of(evaluate(whole, whole, task="Brain")) == {"WT": 1}
+
+
+@pytest.mark.parametrize("values", [(1, 255), (255, 1), (255, 255), (65535, 1)])
+@pytest.mark.parametrize("convention", [None, "plain"])
+def test_binary_masks_agree_however_they_are_stored(tmp_path, values, convention):
+    one, other = (save(tmp_path / f"{n}.nii", tumour().clip(0, 1), (0, v)) for n, v in enumerate(values))
+    assert list(dice_of(evaluate(one, other, convention=convention)).values()) == [1]
+
+
+def test_a_mask_is_taken_only_for_a_lone_structure(prediction, tmp_path):
+    mask = save(tmp_path / "mask.nii", tumour().clip(0, 1), (0, 255))
+    assert dice_of(evaluate(mask, save(tmp_path / "la_003.nii", tumour().clip(0, 1)))) == {"LA": 1}
+    with pytest.raises(InputError, match="binary mask"):
+        evaluate(prediction, mask)
+    with pytest.raises(InputError, match="cannot be matched"):
+        evaluate(mask, save(tmp_path / "a.nii", tumour(), BRATS_2021))
+    one, two = (save(tmp_path / f"{value}.nii", tumour().clip(0, 1), (0, value)) for value in (1, 2))
+    assert dice_of(evaluate(one, two, convention="plain")) == {"1": 0, "2": 0}
+
+
+@pytest.mark.parametrize(
+    ("name", "convention"),
+    [("BraTS-GLI-00001-100.nii", None), ("BraTS-GLI-02063-105-seg.nii.gz", None), ("a.nii", "brats2024")],
+)
+@pytest.mark.parametrize("enhancing", [3, 1])
+def test_the_resection_cavity_of_brats_2024_is_no_tumour(tmp_path, name, convention, enhancing):
+    labels = np.array([0, 1, 2, enhancing], np.uint8)[tumour()]
+    predicted = save(tmp_path / "predicted.nii", labels)
+    labels[17:19, 21:25, 24:28] = 4
+    assert set(
+        dice_of(evaluate(predicted, save(tmp_path / name, labels), convention=convention)).values()
+    ) == {1}
+
+
+MIXED = {
+    "BraTS2021_00001_seg": BRATS_2021,
+    "BraTS2021_00002_seg": None,
+    "BraTS-GLI-00003-000-seg": None,
+    "BraTS-GLI-00004-000-seg": BRATS_2021,
+}
+
+
+@pytest.mark.parametrize(
+    ("references", "convention"), [(MIXED, None), ({"a_seg": BRATS_2021, "b_seg": None}, "brain")]
+)
+def test_a_cohort_that_mixes_brats_2021_and_2023_is_read_case_by_case(tmp_path, references, convention):
+    truth, found = tmp_path / "truth", tmp_path / "found"
+    for name, values in references.items():
+        save(truth / f"{name}.nii.gz", tumour(), values)
+        save(found / f"{name[:-4]}.nii.gz", tumour())
+    compared = compare(
+        None,
+        tmp_path / "out",
+        reference=truth,
+        segmentations={"x": found},
+        convention=convention,
+        report=False,
+    )
+    for result in (evaluate(found, truth, convention=convention), compared):
+        assert [row["dice"] for row in result.rows] == [1] * 5 * len(references)
+
+
+def test_an_empty_reference_settles_no_convention_for_the_others(tmp_path):
+    for name, values in (("a", (0, 0, 0, 0)), ("b", (0, 2, 1, 3))):
+        save(tmp_path / "truth" / f"{name}.nii", tumour(), values)
+        save(tmp_path / "found" / f"{name}.nii", tumour())
+    failures = evaluate(tmp_path / "found", tmp_path / "truth", task="brain").failures
+    assert [failure.case for failure in failures] == ["b"]

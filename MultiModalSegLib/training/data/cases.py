@@ -20,6 +20,7 @@ from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.data.memo import Memo, key_of
 from MultiModalSegLib.training.data.problems import Problems
+from MultiModalSegLib.training.data.set_aside import names_for_testing
 
 _VISIT = re.compile(r"([_-](s|ses-?|tp|visit)\d+|(?<=\d{5})-\d{3})$")  # the last is BraTS 2023's -001
 
@@ -53,6 +54,7 @@ class LabelledCase:
     dataset: Path
     segment_values: dict[Segment, int] | None = None  # in the convention, for segments known by their names
     counted_as: str = ""  # the patient that a shared scan shows this one to be
+    for_testing: bool = False  # its data set sets it aside
 
     @property
     def name(self) -> str:
@@ -66,13 +68,13 @@ class LabelledCase:
 
 
 def cases_of(source: Path, task: Task, modality: str | None) -> list[Case]:
-    """Find the cases, less the unlabelled test scans that a download keeps beside them."""
+    """Find the cases, and take masks for their labels if they have no others."""
     # A user's own channels are named in their order, whether or not a dataset.json says so.
     own = not is_builtin(task) and all(re.search(r"(^channel| )\d+$", n) for n in task.input_names)
     cases = find_cases(source, task, modality, order=task.input_names if own else ())
     if source.is_dir() and not any(case.labels for case in cases):
         cases = _with_masks_as_labels(cases, source, task)
-    return [case for case in cases if case.labels or not _is_test_case(case)]
+    return cases
 
 
 def labelled_cases(
@@ -89,11 +91,22 @@ def labelled_cases(
         )
         complete = not missing or not task.paired or is_builtin(task)
         require(complete, f"{case.name} lacks {', '.join(missing)}.", "Add the scan, or take the case out.")
+        known = set() if is_builtin(task) else {structure.value for structure in task.structures}
+        if (not is_builtin(task) or not options.convention) and (
+            unlisted := [s.label for s in legend.undeclared if s.values[0] not in known]
+        ):
+            cause = (
+                f"{legend.path} holds the value {', '.join(unlisted)}, which its dataset.json does not list."
+            )
+            raise InputError(cause, "Mend the labels, or list it there.", code="labels", subject=legend.file)
         return case, legend
 
-    found = problems.try_each(
-        "Reading the labels of", read, cases_of(dataset, task, options.modality), reporter
-    )
+    everyone = cases_of(dataset, task, options.modality)
+    testing = names_for_testing(dataset, everyone)
+    usable = [case for case in everyone if case.labels or case.name not in testing]
+    if unlabelled := len(everyone) - len(usable):
+        reporter.notice(Note(f"{dataset}: {unlabelled} test case(s) have no labels, and are not used."))
+    found = problems.try_each("Reading the labels of", read, usable, reporter)
     settled, cases = [], []
     for _, legend in found:
         with suppress(InputError):
@@ -112,12 +125,14 @@ def labelled_cases(
         titles = " and ".join(dict.fromkeys(item.convention.title for item in cases))
         labelled = f"labelled as {titles}" if is_builtin(task) else "with its own labels"
         reporter.notice(Note(f"{dataset}: {len(cases)} cases, {labelled}."))
-    return cases
+    return [replace(item, for_testing=item.name in testing) for item in cases]
 
 
 def negative_cases(dataset: Path, task: Task, modality: str | None, problems: Problems) -> list[LabelledCase]:
     """Scans that hold none of the structures. Each stands alone, so a case's scans need not be aligned."""
-    cases = find_cases(dataset, task, modality)
+    found = find_cases(dataset, task, modality)
+    testing = names_for_testing(dataset, found)
+    cases = [case for case in found if case.name not in testing]
     problems += [note for case in cases for note in case.problem]
     return [
         LabelledCase(replace(case, scans={name: path}, labels=None), own_convention(task), dataset)
@@ -125,10 +140,6 @@ def negative_cases(dataset: Path, task: Task, modality: str | None, problems: Pr
         for name, path in case.scans.items()
         if not case.problem
     ]
-
-
-def _is_test_case(case: Case) -> bool:
-    return any(re.fullmatch(r"imagesTs|(ct|mr)_test", path.parent.name) for path in case.scans.values())
 
 
 def _with_masks_as_labels(cases: list[Case], source: Path, task: Task) -> list[Case]:

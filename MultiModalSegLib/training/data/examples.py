@@ -4,6 +4,7 @@ Labels may be partial. Each voxel holds a code, and the case's `allowed` table s
 that code may be: one where the label is exact, several where the data set leaves structures unlabelled.
 """
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -80,6 +81,16 @@ def save_example(example: Example, folder: Path) -> None:
             "is_negative": example.is_negative,
         }
         write_json(draft / "example.json", details)
+
+
+def keep_if_whole(folder: Path) -> bool:
+    """Whether `folder` holds an example that loads. A damaged one is deleted, to be made again."""
+    try:
+        load_example(folder)
+    except (OSError, EOFError, LookupError, TypeError, ValueError, AttributeError):
+        shutil.rmtree(folder, ignore_errors=True)
+        return False
+    return True
 
 
 def load_example(folder: Path) -> Example:

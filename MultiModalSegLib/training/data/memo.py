@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,12 +32,12 @@ class Memo:
 
     def recall(self, kind: type[T], key: str, measure: Callable[[], T]) -> T:
         name = f"{kind.__name__}-{key}.json"
-        if name not in self._known:
-            path = self._folder / name if self._folder else None
-            if path and path.exists():
+        path = self._folder / name if self._folder else None
+        if path and name not in self._known:
+            with suppress(InputError):  # what is missing or damaged is measured again
                 self._known[name] = parse(kind, read_json(path), path)
-            else:
-                self._known[name] = measure()
-                if path:
-                    write_json(path, asdict(self._known[name]))
+        if name not in self._known:
+            self._known[name] = measure()
+            if path:
+                write_json(path, asdict(self._known[name]))
         return self._known[name]

@@ -21,6 +21,7 @@ from MultiModalSegLib.training.data.cases import LabelledCase
 from MultiModalSegLib.training.data.examples import (
     Example,
     class_names,
+    keep_if_whole,
     load_example,
     merge_classes,
     save_example,
@@ -87,7 +88,7 @@ def cached_examples(
         save_example(example, folder_of(item))
 
     own = processes.share(list({folder_of(item): item for item in cases}.values()))
-    missing = [item for item in own if not folder_of(item).exists()]
+    missing = [item for item in own if not keep_if_whole(folder_of(item))]
     processes.on_all(lambda: for_all("Preparing", prepare, missing, reporter))
     return [load_example(folder_of(item)) for item in cases]
 

@@ -61,6 +61,14 @@ def split_patients(cases: Sequence[LabelledCase], settings: Split, seed: int) ->
     return folds
 
 
+def choosing_patients(cases: Sequence[LabelledCase], settings: Split, seed: int) -> tuple[str, ...]:
+    """The patients to keep out of every fold, provided that enough are left for the folds."""
+    if not settings.choosing_share or not cases:
+        return ()
+    chosen = split_patients(cases, Split(test_share=settings.choosing_share), seed + 1)[0].test
+    return chosen if len({item.patient for item in cases}) - len(chosen) >= settings.folds else ()
+
+
 def _take(patients: list[str], wanted: float) -> list[str]:
     """At least one if any are wanted, but never all."""
     return patients[: min(max(round(wanted), 1), len(patients) - 1)] if wanted else []

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import ndimage
 
 from MultiModalSegLib.data.exam import exam_foreground
 from MultiModalSegLib.data.volume import Box, Grid, Volume, bounding_box
@@ -19,6 +20,7 @@ from MultiModalSegLib.training.data.reading import read_labelled_exam
 from MultiModalSegLib.training.planning.planner import CaseFacts, Intensities, StructureShape
 
 _MOST_SAMPLES = 200_000
+_SPECK_VOXELS = 10
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,11 @@ def _shape(mask: np.ndarray, value: int, box: Box, grid: Grid) -> StructureShape
     # A sheet's thickness is twice its volume over its surface, which voxels' faces overstate by half.
     thickness_mm = 3 * voxels / (faces / grid.spacing_zyx_mm).sum()
     centre_x = box[2].start + 0.5 + mask.sum(axis=(0, 1)) @ np.arange(mask.shape[2]) / voxels
-    return StructureShape(value, float(thickness_mm), float(centre_x / grid.shape_zyx[2] - 0.5))
+    pieces = np.bincount(ndimage.label(mask[bounding_box(mask)], np.ones((3, 3, 3)))[0].ravel())[1:]
+    sizeable = pieces[pieces > _SPECK_VOXELS]
+    smallest_ml = float(sizeable.min() * grid.voxel_ml) if sizeable.size else None
+    leftward = float(centre_x / grid.shape_zyx[2] - 0.5)
+    return StructureShape(value, float(thickness_mm), leftward, float(pieces.max() / voxels), smallest_ml)
 
 
 def _intensities(voxels_zyx: np.ndarray, labelled: np.ndarray) -> Intensities:

@@ -58,7 +58,7 @@ def train_nnunet(run: Run, reporter: Reporter) -> UnsavedModel:
     assert model.spec.nnunet
     pipeline = replace(model.spec.nnunet, orientation="lps")
     spec = replace(model.spec, nnunet=pipeline, preprocessing=recipe.preprocessing)  # for its intake
-    return replace(model, spec=with_provenance(spec, recipe, seen, outcome["steps"]))
+    return replace(model, spec=with_provenance(spec, setup, seen, outcome["steps"]))
 
 
 def _seconds_per_fold(run: Run, reporter: Reporter) -> float | None:

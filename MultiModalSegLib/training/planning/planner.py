@@ -5,7 +5,7 @@ Nothing is timed here, so the same data on the same kind of device give the same
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -21,6 +21,7 @@ from MultiModalSegLib.inference.devices import fast_dtype
 _GROWTH, _DEPTHS = (1, 1.5, 3, 4, 6), (1, 2, 2, 2, 2)
 _FEWEST_STEPS = 1500  # with less time, smaller patches of coarser voxels learn more than fewer steps do
 _SMALLEST_SIDE = 32
+_WHOLE = 0.95  # a structure is one piece if that holds this share of it, in this share of the cases
 _VOXELS_ACROSS_THINNEST = 2.5
 _THICK = 2.5  # a slice at least this many times as thick as its pixels are wide
 _SIDED = re.compile(r"left|right|(?<![a-z])([lr]|lt|rt|[lr][av]|li|re|links|rechts|gauche|droite?)(?![a-z])")
@@ -31,6 +32,8 @@ class StructureShape:
     value: int
     thickness_mm: float
     leftward: float  # its centre's distance from the scan's, as a share of the scan's width
+    largest_share: float  # of its voxels, in its largest piece
+    smallest_ml: float | None  # of its pieces, leaving out specks
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,16 @@ def plan(task: Task, cases: Sequence[CaseFacts], hardware: Hardware, given: Cons
     if native_mm.max() >= _THICK * spacing_mm.min():  # tilting would mix slices that lie far apart
         table["sampling"]["rotation_degrees"] = np.where(native_mm == native_mm.max(), 20, 0).tolist()
     return table
+
+
+def planned_clean_up(shapes: Mapping[str, Sequence[StructureShape]]) -> dict[str, Any]:
+    """Return the postprocessing that would leave the training labels, given by structure, as they are."""
+    single = [
+        name for name, own in shapes.items() if np.mean([s.largest_share > _WHOLE for s in own]) >= _WHOLE
+    ]
+    smallest = [shape.smallest_ml for own in shapes.values() for shape in own if shape.smallest_ml]
+    smallest_ml = float(f"{min(smallest) / 4:.2g}") if smallest and len(single) < len(shapes) else 0.0
+    return {"largest_piece": single, "smallest_ml": smallest_ml}
 
 
 def has_sides(task: Task, cases: Sequence[CaseFacts]) -> bool:

@@ -1,9 +1,11 @@
 """All that a run needs to go on, in one safetensors file."""
 
+import hashlib
 import json
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, main_memory_ran_out
 from MultiModalSegLib.storage import whole_or_nothing
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -42,14 +44,13 @@ def save_checkpoint(
 ) -> None:
     parts = {"network": network.state_dict(), "best": best}
     for number, optimiser in enumerate(optimisers):
-        for index, state in optimiser.state_dict()["state"].items():
-            parts[f"optimiser {number} {index}"] = state
-    tensors = {
-        f"{part}/{key}": v.cpu().contiguous() for part, state in parts.items() for key, v in state.items()
-    }
+        for index, own in optimiser.state_dict()["state"].items():
+            parts[f"optimiser {number} {index}"] = own
+    tensors = {f"{part}/{key}": v.cpu().contiguous() for part, own in parts.items() for key, v in own.items()}
+    state = json.dumps(asdict(progress))
     try:
         with whole_or_nothing(path) as draft, draft.open("wb") as file:
-            file.write(save(tensors, {_STATE_KEY: json.dumps(asdict(progress))}))
+            file.write(save(tensors, {_STATE_KEY: state, "sha256": _checksum(state, tensors)}))
             file.flush()
             os.fsync(file.fileno())  # or a power cut could leave an empty file in the last one's place
     except InputError as error:
@@ -63,11 +64,8 @@ def read_state(path: Path) -> TrainingState:
     """Return the checkpoint's state, or that of a new fold if there is no checkpoint."""
     if not path.exists():
         return TrainingState()
-    try:
-        with safe_open(path, "pt") as file:
-            return TrainingState(**json.loads(file.metadata()[_STATE_KEY]))
-    except SafetensorError as error:
-        raise InputError(f"{path} is damaged.", "Delete it to train that fold afresh.") from error
+    with _damage_named(path), safe_open(path, "pt") as file:
+        return TrainingState(**json.loads(file.metadata()[_STATE_KEY]))
 
 
 def load_checkpoint(
@@ -75,16 +73,41 @@ def load_checkpoint(
 ) -> tuple[TrainingState, dict[str, Tensor]]:
     """Restore the network and optimisers; return the progress and the best weights so far."""
     parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
-    progress = read_state(path)
-    with safe_open(path, "pt") as file:
-        for name in file.keys():  # noqa: SIM118 (the file is not a dict)
+    with _damage_named(path):
+        with safe_open(path, "pt") as file:
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 (no dict)
+            metadata = file.metadata()
+        # Checkpoints from before run format 3 have no checksum.
+        if "sha256" in metadata and metadata["sha256"] != _checksum(metadata[_STATE_KEY], tensors):
+            raise ValueError("its checksum differs")
+        for name, tensor in tensors.items():
             part, _, key = name.partition("/")
-            parts[part][key] = file.get_tensor(name).clone()
-    network.load_state_dict(parts["network"])
+            parts[part][key] = tensor
+        network.load_state_dict(parts["network"])
     for number, optimiser in enumerate(optimisers):
         prefix = f"optimiser {number} "
         state = {
             int(part.removeprefix(prefix)): own for part, own in parts.items() if part.startswith(prefix)
         }
         optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
-    return progress, parts["best"]
+    return read_state(path), parts["best"]
+
+
+def _checksum(state: str, tensors: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256(state.encode())
+    for name in sorted(tensors):
+        digest.update(name.encode())
+        digest.update(tensors[name].detach().reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+@contextmanager
+def _damage_named(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (SafetensorError, OSError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        if main_memory_ran_out(error):
+            raise
+        cause = f"{path} is damaged ({str(error).splitlines()[0].rstrip(':.')})."
+        remedy = "Restore it, or delete it to train that fold afresh."
+        raise InputError(cause, remedy, code="damaged", subject=str(path)) from error

@@ -1,9 +1,9 @@
 """The folder beside a model, for its caches, splits and checkpoints. Unlike the model, it names cases."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -17,6 +17,7 @@ from MultiModalSegLib.training.runs.checkpoints import CHECKPOINT_FILE
 from MultiModalSegLib.training.runs.status import run_folder_of
 
 RUN_FORMAT_VERSION = 3
+_RECORD_FILE = "run.json"
 
 
 @contextmanager
@@ -43,37 +44,56 @@ def has_checkpoints(folder: Path) -> bool:
     return any(folder.glob(f"fold*/{CHECKPOINT_FILE}"))
 
 
-def record_run(
-    folder: Path, recipe: Recipe, folds: Sequence[FoldPatients], parent: str | None, fingerprints: list[str]
-) -> None:
+@dataclass(frozen=True)
+class RunRecord:
+    """The content of run.json: all that a resumed run must match."""
+
+    format_version: int
+    recipe: Recipe
+    folds: tuple[FoldPatients, ...]
+    fingerprints: tuple[str, ...]  # of each case's scan and labels
+    parent: str | None = None  # a hash of its weights
+
+
+def begun_run(folder: Path) -> RunRecord | None:
+    """Return the record of the run in `folder`, if it has saved a checkpoint."""
+    if not has_checkpoints(folder):
+        return None
+    path = folder / _RECORD_FILE
+    try:
+        stored = read_json(path)
+        version = stored.get("format_version") if isinstance(stored, dict) else None
+        if not isinstance(version, int) or version <= RUN_FORMAT_VERSION:
+            return parse(RunRecord, stored, path)
+    except InputError as error:
+        cause = f"{path} is damaged or missing, so the run cannot be resumed. {error.notes[0].cause}"
+        remedy = f"Restore it, or delete {folder} to train afresh."
+        raise InputError(cause, remedy, code="damaged", subject=str(path)) from error
+    raise InputError(f"{folder} is from a newer version.", "Upgrade.", code="version", subject=str(path))
+
+
+def record_run(folder: Path, record: RunRecord) -> None:
     """Record the plan, unless checkpoints made under another one are in the way.
 
     The learning rate may change, so that a run that diverged can go on from its last good checkpoint.
     """
-    path = folder / "run.json"
-    splits = [_as_stored(fold) for fold in folds]
-    if path.exists() and has_checkpoints(folder):
-        stored = read_json(path)
+    if earlier := begun_run(folder):
+        recipe = record.recipe
+        optimiser = replace(earlier.recipe.optimiser, learning_rate=recipe.optimiser.learning_rate)
         require(
-            stored["format_version"] <= RUN_FORMAT_VERSION, f"{folder} is from a newer version.", "Upgrade."
-        )
-        earlier = parse(Recipe, stored["recipe"], path)
-        optimiser = replace(earlier.optimiser, learning_rate=recipe.optimiser.learning_rate)
-        require(
-            _as_stored(replace(earlier, card=recipe.card, optimiser=optimiser)) == _as_stored(recipe)
-            and (stored["folds"], stored.get("parent")) == (splits, parent),
+            _as_stored(replace(earlier.recipe, card=recipe.card, optimiser=optimiser)) == _as_stored(recipe)
+            and (earlier.folds, earlier.parent) == (record.folds, record.parent),
             f"{folder} holds a run with other settings or cases.",
             "Resume it as it was, or give the model another name.",
         )
         require(
-            stored["fingerprints"] == fingerprints,
+            earlier.fingerprints == record.fingerprints,
             f"Scans or labels have changed since the run in {folder} began.",
             "To train on them, choose another output folder, or delete that one.",
         )
-    content = {"format_version": RUN_FORMAT_VERSION, "recipe": asdict(recipe), "folds": splits}
-    write_json(path, content | {"parent": parent, "fingerprints": fingerprints})
+    write_json(folder / _RECORD_FILE, asdict(record))
 
 
-def _as_stored(record: Recipe | FoldPatients) -> object:
-    """Return the record as JSON holds it, so that tuples and lists compare equal."""
-    return json.loads(json.dumps(asdict(record)))
+def _as_stored(recipe: Recipe) -> object:
+    """Return the recipe as JSON holds it, so that tuples and lists compare equal."""
+    return json.loads(json.dumps(asdict(recipe)))

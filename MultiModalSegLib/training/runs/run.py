@@ -1,6 +1,6 @@
 """What a training run is given, whichever trainer carries it out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.data.cases import LabelledCase
 from MultiModalSegLib.training.data.splits import FoldPatients
+from MultiModalSegLib.training.fine_tuning import has_task
 from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.runs.status import fold_folder
 
@@ -25,11 +26,30 @@ _LEAST_SHARE = 0.25  # of the budget that goes to training, however long prepari
 @dataclass(frozen=True)
 class Setup:
     recipe: Recipe
-    cases: Sequence[LabelledCase]  # all but the validation cases; those without labels are negatives
+    cases: Sequence[LabelledCase]  # all but the validation and test sets; those without labels are negatives
     validation: Sequence[LabelledCase]
     folds: Sequence[FoldPatients]
     parent: Model | None
     reading_seconds: float  # for one case
+    choosing: Collection[str] = ()  # the patients that are in no fold, and on which the last choices are made
+
+    @property
+    def rival(self) -> Model | None:
+        """The parent, if it does the same task and so can be scored on the same cases."""
+        return self.parent if self.parent and has_task(self.parent.spec, self.recipe.task) else None
+
+    @property
+    def choosing_cases(self) -> list[LabelledCase]:
+        """Where too few cases can be spared, the clean-up is tried on some that were trained on."""
+        cases = [item for item in self.cases if item.case.labels and item.patient in self.choosing]
+        return cases or (
+            self.training_cases[:2] if self.recipe.split.check_clean_up and not self.rival else []
+        )
+
+    @property
+    def scored(self) -> int:
+        """The number of cases that are scored for the card."""
+        return len(self.validation) + sum(len(self.test_cases(n)) for n in range(len(self.folds)))
 
     @property
     def training_cases(self) -> list[LabelledCase]:
@@ -41,7 +61,7 @@ class Setup:
     def untaught(self) -> set[str]:
         """The structures that no data set labels and no parent knows. They are trained as background."""
         task = self.recipe.task
-        if self.parent and self.parent.spec.task == task:
+        if self.rival:
             return set()
         return set(task.structure_names).intersection(
             *(item.convention.unlabelled(task) for item in self.training_cases)
@@ -65,7 +85,7 @@ class Run:
         if self.minutes is None:
             return None
         setup, budget = self.setup, self.minutes * 60
-        scored = len(setup.validation) + sum(len(setup.test_cases(n)) for n in range(len(setup.folds)))
+        scored = setup.scored + len(setup.choosing_cases)
         scoring = scored * (0.5 + _READINGS_IN_SCORING * setup.reading_seconds) / self.processes.size
         left = 0.99 * budget - self.seconds_spent() - scoring - _CLOSING_SECONDS
         least = _LEAST_SHARE * budget * to_do / len(setup.folds)

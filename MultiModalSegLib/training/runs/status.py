@@ -103,5 +103,7 @@ def read_curves(run_folder: Path) -> dict[str, list[Point]]:
 def _entries(folder: Path) -> Iterator[dict[str, float]]:
     with suppress(OSError):
         for line in (folder / LOG_FILE).read_bytes().splitlines():
-            with suppress(ValueError):  # a line that is still being written, or was cut short
-                yield json.loads(line)
+            with suppress(ValueError):  # a line that is still being written, or was cut short or damaged
+                entry = parse(dict[str, float], json.loads(line), LOG_FILE)
+                if entry.keys() > {"step", "seconds"}:
+                    yield entry | {"step": int(entry["step"])}

@@ -165,7 +165,7 @@ def scores_of(answers: Answers, plan: ComparisonPlan, with_maps: bool) -> CaseSc
         tuple(labelling.reading for labelling in everyone.values()),
         disagreement,
     )
-    convention = reference.convention if reference else None
+    convention = reference.evident_convention if reference else None
     used = plan.choices.used_by({name: labelling.segments for name, labelling in everyone.items()})
     return CaseScores(compared, rows, agreement, answers.failures, convention, used)
 
