@@ -1,5 +1,7 @@
 """Removing stray findings. It works on probabilities, so the next most likely class takes their place."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from scipy import ndimage
@@ -18,6 +20,7 @@ def clean(probabilities: Probabilities, settings: Postprocessing, undivided: boo
     notes, voxel_ml = [], probabilities.grid.voxel_ml
     if settings.one_piece_each:
         keep_one_piece_each(probabilities)
+    _remove_islands(probabilities, settings.largest_piece)
     if gone := _remove_strays(probabilities, settings, voxel_ml):
         notes.append(f"Left out {len(gone)} tiny or doubtful spot(s), the largest of {max(gone):.3f} ml.")
     for name, ml in () if undivided else settings.specks_ml.items():
@@ -29,6 +32,20 @@ def clean(probabilities: Probabilities, settings: Postprocessing, undivided: boo
                 "tissue around them."
             )
     return list(map(Note, notes))
+
+
+def _remove_islands(probabilities: Probabilities, names: Sequence[str]) -> None:
+    """Keep the largest piece of each of these classes. The others become background."""
+    if not names:
+        return
+    labels = probabilities.labels()
+    for name in names:
+        box, pieces, volumes_ml = _pieces(
+            labels == probabilities.task.values(name)[0], probabilities.grid.voxel_ml
+        )
+        if len(volumes_ml) > 2:
+            islands = (pieces > 0) & (pieces != volumes_ml[1:].argmax() + 1)
+            _clear(probabilities.values[:, *box], islands, probabilities)
 
 
 def _remove_strays(probabilities: Probabilities, settings: Postprocessing, voxel_ml: float) -> list[float]:
