@@ -21,7 +21,7 @@ ORGAN = CaseFacts(
     (300,) * 3,
     (300,) * 3,
     (150,) * 3,
-    (StructureShape(1, 30, 0),),
+    (StructureShape(1, 30, 0, 1, None),),
     {"scan": Intensities(0, 90, 400)},
     0,
 )
@@ -44,7 +44,7 @@ def test_more_compute_buys_finer_voxels_and_a_deeper_network():
 
 
 def test_a_thin_structure_keeps_the_voxels_fine():
-    vessel = replace(ORGAN, shapes=(*ORGAN.shapes, StructureShape(2, 2, 0)))
+    vessel = replace(ORGAN, shapes=(*ORGAN.shapes, StructureShape(2, 2, 0, 1, None)))
     assert planned(vessel)["preprocessing"]["spacing_mm"] == [1, 0.8, 0.8]
 
 
@@ -75,7 +75,7 @@ def test_ct_is_known_by_its_air_and_gets_a_window():
 )
 def test_sides_show_in_names_or_places(names, places, sided):
     cases = [
-        replace(ORGAN, shapes=tuple(StructureShape(value, 10, x) for value, x in enumerate(own, 1)))
+        replace(ORGAN, shapes=tuple(StructureShape(value, 10, x, 1, None) for value, x in enumerate(own, 1)))
         for own in places
     ]
     assert has_sides(task_of(*names), cases) == sided
