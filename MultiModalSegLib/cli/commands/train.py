@@ -8,6 +8,7 @@ from typing import Any
 from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.text import CommandResult, table
 from MultiModalSegLib.messages import require
+from MultiModalSegLib.models.folder import score_table
 from MultiModalSegLib.process import reuse_freed_memory
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.recipe import parse_setting, recipe_names
@@ -70,8 +71,7 @@ def _train(datasets: list[str], output: str, given: dict[str, Any]) -> CommandRe
     model = train(datasets, output, seconds_before=time.monotonic() - started, **given)
     text = f"Saved the model in {model.folder}"
     if scores := model.spec.card.scores:
-        rows = [(s.cases_from, str(s.cases), s.structure, f"{s.dice:.3f}") for s in scores]
-        text += "\n" + table([("Cases", "Number", "Structure", "Dice"), *rows])
+        text += "\n" + table(score_table(scores))
     return CommandResult(text)
 
 
@@ -82,7 +82,8 @@ def check_command(datasets: list[str], output: str | None, given: dict[str, Any]
     cases = [item for item in (*setup.cases, *setup.validation) if item.case.labels]
     patients = len({item.patient for item in cases})
     held_out = len(cases) - len(setup.training_cases)
-    found = f"Found {len(cases)} labelled cases of {patients} patients; held out: {held_out}."
+    found = f"Found {len(cases)} labelled cases of {patients} patients; "
+    found += f"to train on: {len(setup.training_cases)}; held out: {held_out}."
     found += f"\n{describe_plan(setup)}"
     saved = f"\nThe recipe is in {run_folder_of(Path(output).resolve()) / PLAN_FILE}" if output else ""
     return CommandResult(found + saved, found)
