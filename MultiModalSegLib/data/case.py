@@ -1,6 +1,6 @@
 """Where one case's scans and labels lie."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import Note
 
+Source = Series | Path
 Order = tuple[str | None, ...]  # the input in each channel; None for one that the task does not take
 
 
@@ -24,6 +25,9 @@ class Case:
     series: dict[str, Series] = field(default_factory=dict)  # for the scans that are DICOM
     notes: tuple[Note, ...] = ()  # the choices made in finding the scans
     patient: str = ""  # where a table says whose the case is
+    unused: tuple[Path, ...] = ()  # the files that `notes` or `problem` account for
+    # Where names and tags leave a doubt, `scans` is a guess until datasets.content.settled has called this.
+    settle: "Callable[[], Case] | None" = field(default=None, compare=False, repr=False)
 
     def files_of(self, name: str) -> list[Path]:
         return self.series[name].files if name in self.series else [self.scans[name]]

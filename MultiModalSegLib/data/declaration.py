@@ -19,8 +19,10 @@ class Functions:
     """Each is "module.function" in the task's folder, and is imported when it is first needed."""
 
     name_scan: str = ""  # (words, their inputs, contrast) -> input, where one word does not settle a name
-    name_series: str = ""  # (Acquisition) -> input or None, from a DICOM series' tags
+    name_series: str = ""  # (Acquisition) -> input, "other", or None if a DICOM series' tags do not say
     order_volumes: str = ""  # (volumes) -> their inputs, or () if unsure, for a 4D file that does not say
+    identify_scan: str = ""  # (volume, the other scans by input) -> its input, or None if there is a doubt
+    contrast_score: str = ""  # (volume) -> the log odds that it shows contrast agent
     check_scans: str = ""  # (Exam, ModelSpec), before the intake
     intake: str = ""  # (Exam, device, Reporter) -> Exam with its scans on one grid
     check_result: str = ""  # (Exam, Probabilities, ModelSpec), after the clean-up
@@ -37,6 +39,7 @@ class Declaration:
     spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by input: words in scans' names
     name_words: dict[str, tuple[str, ...]] = field(default_factory=dict)  # more for datasets/names.py
     caseless_names: str = ""  # a pattern for the names of files whose folder alone says whose they are
+    contrast_pair: tuple[str, ...] = ()  # two inputs that differ only by contrast agent, the plain one first
     synonyms: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by structure: segments' names
     anatomy: str = ""  # a pattern; a DICOM series that is described so is no sign of any other task
     lesion_wise: tuple[str, ...] = ()  # the structures and regions that are also scored lesion by lesion

@@ -36,6 +36,7 @@ class Slice:
     frame: int  # its index in a multi-frame file
     sop_class: str
     uid: str
+    series_uid: str  # as the file has it; an even stack can span several
     position_lps_mm: tuple[float, ...]
     cosines: tuple[float, ...]  # along a row, then down a column
     spacing_yx_mm: tuple[float, ...]
@@ -59,7 +60,8 @@ class Series:
     @property
     def place(self) -> Path:
         """Its only file, or the folder of its files."""
-        return Path(os.path.commonpath(self.files))
+        files = self.files
+        return type(files[0])(os.path.commonpath(files))
 
     @property
     def title(self) -> str:

@@ -31,6 +31,11 @@ def stated_order(folder: Path, task: Task, given: Sequence[str] = ()) -> Order:
     return order if named and len(set(named)) == len(named) else ()
 
 
+def stacked_scans(path: Path, task: Task, order: Order) -> dict[str, Path]:
+    """The inputs in a 4D file."""
+    return dict.fromkeys(filter(None, order or task.input_names), path)
+
+
 def unknown_order(cause: str, task: Task, remedy: str = "") -> InputError:
     remedy = f"{remedy} Name the inputs in their order.".strip()
     example = ",".join(reversed(task.input_names))

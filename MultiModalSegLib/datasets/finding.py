@@ -1,5 +1,7 @@
 """Finding the cases in a folder, a table or a single file, and the task that they are for."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,16 +9,22 @@ from pathlib import Path
 from MultiModalSegLib.data.case import Case, Hints
 from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.channels import ONE_PHASE, stated_order, unknown_order
-from MultiModalSegLib.datasets.folders import dicom_files, image_files
+from MultiModalSegLib.datasets.accounts import ELSEWHERE, file_names, not_used, plain_name
+from MultiModalSegLib.datasets.bids import without_side_folders
+from MultiModalSegLib.datasets.channels import ONE_PHASE, stacked_scans, stated_order, unknown_order
+from MultiModalSegLib.datasets.content import settled
+from MultiModalSegLib.datasets.folders import Listing, dicom_files, image_files, listing_of
 from MultiModalSegLib.datasets.given_scans import case_of_scans
-from MultiModalSegLib.datasets.layouts import cases_in_files, stacked_scans, volumes_in
+from MultiModalSegLib.datasets.layouts import cases_in_files, volumes_in
 from MultiModalSegLib.datasets.names import parse_name, recognise_input
-from MultiModalSegLib.datasets.tables import cases_in_table, table_rows
-from MultiModalSegLib.io.formats import ending_of, is_dicom
+from MultiModalSegLib.datasets.tables import cases_in_table, cell_path, table_rows
+from MultiModalSegLib.io.archives import through_archives
+from MultiModalSegLib.io.formats import ending_of, is_dicom, stem_of
 from MultiModalSegLib.io.images import read_header
+from MultiModalSegLib.io.results import is_result
 from MultiModalSegLib.io.tables import TABLE_ENDINGS
 from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.progress import SILENT, Reporter
 
 _INDEX_FILES = ("dicomdir", "dataset.json")  # each stands for its folder
 
@@ -38,8 +46,15 @@ def find_cases(
     *,
     order: Sequence[str] = (),
     series: Mapping[str, str] | None = None,
+    settle: bool = True,
+    reporter: Reporter = SILENT,
 ) -> list[Case]:
-    """The cases below a folder, in a CSV or JSON table, or in a 4D or DICOM file. The rest are Hints."""
+    """Find the cases below a folder, in a ZIP archive, in a CSV or JSON table, or in a 4D or DICOM file.
+
+    `modality`, `order` and `series` are as in Hints. Without `settle`, no voxels are read, and a case that
+    is in doubt must go through `settled` before it is used. What belongs to no case is told to `reporter`,
+    or goes into the notes of a single case.
+    """
     source, hints = _source(source), Hints(modality, tuple(order), series or {})
     for name in filter(None, (modality, *hints.series)):
         require(
@@ -47,25 +62,72 @@ def find_cases(
             f"The {task.name} task has no input {name!r}: {', '.join(task.input_names)}.",
         )
     if _is_table(source):
-        return cases_in_table(source, task, hints)
-    cases = cases_in_files(source, task, hints) if source.is_dir() else []
-    if _holds_dicom(source):
-        from MultiModalSegLib.datasets.dicom_exams import cases_in_dicom
-
-        taken = {case.name.casefold() for case in cases}
-        for case in cases_in_dicom(source, task, hints, required=not cases):
-            cases.append(replace(case, name=f"{case.name}_dicom") if case.name.casefold() in taken else case)
-    elif not source.is_dir():
-        cases = [_case_in_file(source, task, hints)]
+        cases, unused = cases_in_table(source, task, hints)
+    elif source.is_dir():
+        cases, unused = _cases_in_folder(source, task, hints)
+    else:
+        cases, unused = _cases_in_file(source, task, hints), []
+    cases, notes = _with_plain_names(cases), not_used(unused, ELSEWHERE)
     if not cases:
         raise InputError(
-            f"{source} holds no scans for the {task.name} task.",
+            " ".join([f"{source} holds no scans for the {task.name} task.", *map(str, notes)]),
             f"Name each file after its case and input, as in case1_{task.input_names[-1]}.nii.gz.",
         )
-    return cases
+    if len(cases) == 1:
+        cases = [replace(cases[0], notes=(*cases[0].notes, *notes))]
+    elif notes:
+        reporter.notice(notes[0])
+    return list(map(settled, cases)) if settle else cases
+
+
+def _cases_in_folder(folder: Path, task: Task, hints: Hints) -> tuple[list[Case], list[str]]:
+    """The cases, and the names of all else that lies there."""
+    listing = listing_of(folder)
+    files = without_side_folders(listing.files, folder)
+    cases = cases_in_files(folder, [path for path in files if ending_of(path.name)], task, hints)
+    if dicom := list(filter(is_dicom, files)):
+        from MultiModalSegLib.datasets.dicom.exams import cases_in_dicom
+
+        taken = {case.name.casefold() for case in cases}
+        for case in cases_in_dicom(folder, dicom, task, hints, required=not cases):
+            cases.append(replace(case, name=f"{case.name}_dicom") if case.name.casefold() in taken else case)
+    accounted = {path for case in cases for path in (*case.files, *case.unused)}
+    unused = file_names(_left_over(listing, accounted), folder)
+    unused += [f"{file_names([path], folder)[0]}, whose files lie elsewhere too" for path in listing.repeated]
+    for path, error in listing.closed.items():
+        if any(file.parent == path.parent for file in accounted):
+            unused.append(f"{file_names([path], folder)[0]} ({error.notes[0].cause.removesuffix('.')})")
+        else:  # it may be a case of the cohort
+            cases.append(Case("_".join(path.relative_to(folder).parts) or path.name, {}, problem=error.notes))
+    return cases, unused
+
+
+def _left_over(listing: Listing, accounted: set[Path]) -> list[Path]:
+    """Results, indexes, and the voxels or sidecar that go with a scan's file are not worth naming."""
+    stems = {(path.parent, stem_of(path.name)) for path in accounted if ending_of(path.name)}
+
+    def is_worth_naming(path: Path) -> bool:
+        if ending_of(path.name):
+            return not is_result(path)
+        stem = re.sub(r"(?i)\.(json|z?raw|raw\.gz)$", "", path.name)
+        return path.name.lower() not in _INDEX_FILES and (path.parent, stem) not in stems
+
+    return [path for path in listing.files if path not in accounted and is_worth_naming(path)]
+
+
+def _with_plain_names(cases: list[Case]) -> list[Case]:
+    """A name is numbered where the plain one would be another case's too."""
+    uses = Counter(plain_name(case.name).casefold() for case in cases)
+    return [
+        replace(case, name=plain if uses[plain.casefold()] == 1 else f"{plain}_{number}")
+        if (plain := plain_name(case.name)) != case.name
+        else case
+        for number, case in enumerate(cases, 1)
+    ]
 
 
 def _source(path: Path) -> Path:
+    path = through_archives(path)
     require(path.exists(), f"{path} is not a folder or a file.", "Check the path.")
     return path.parent if path.name.lower() in _INDEX_FILES and path.is_file() else path
 
@@ -87,12 +149,12 @@ def _shows_task(source: Path, task: Task, fallback: Task) -> bool:
         rows = table_rows(source, task)
         if any(row.keys() & telling for row in rows):
             return True
-        images = [source.parent / row["Image"].replace("\\", "/") for row in rows if "Image" in row]
+        images = [cell_path(row["Image"], source) for row in rows if "Image" in row]
     if any(telling.intersection(_inputs_in(path, task, fallback)) for path in images):
         return True
     if not _holds_dicom(source):
         return False
-    from MultiModalSegLib.datasets.dicom_exams import inputs_in_dicom
+    from MultiModalSegLib.datasets.dicom.exams import inputs_in_dicom
 
     return bool(telling & inputs_in_dicom(source, task))
 
@@ -111,13 +173,17 @@ def _inputs_in(path: Path, task: Task, fallback: Task) -> Sequence[str | None]:
     return task.input_names if may_be_stacked and 1 < volumes_in(path) == len(task.inputs) else ()
 
 
-def _case_in_file(path: Path, task: Task, hints: Hints) -> Case:
+def _cases_in_file(path: Path, task: Task, hints: Hints) -> list[Case]:
+    if is_dicom(path):
+        from MultiModalSegLib.datasets.dicom.exams import cases_in_dicom
+
+        return cases_in_dicom(path, [path], task, hints, required=True)
     volumes, order = read_header(path).volumes, stated_order(path.parent, task, hints.order)
     if task.paired and volumes > 1:
-        return case_of_scans(stacked_scans(path, task, order), task, hints)
+        return [case_of_scans(stacked_scans(path, task, order), task, hints)]
     only = task.input_names[0] if len(task.inputs) == 1 else None
     if name := hints.modality or only:
-        return case_of_scans({name: path}, task, hints)
+        return [case_of_scans({name: path}, task, hints)]
     if volumes > 1:
         paired = next((one for one in builtin_tasks().values() if one.paired), task)
         raise unknown_order(f"{path} holds {volumes} volumes.", paired, ONE_PHASE)

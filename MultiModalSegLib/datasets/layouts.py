@@ -1,15 +1,17 @@
 """Grouping a folder's image files into cases, by their names and those of their folders."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from MultiModalSegLib.data.case import Case, Hints, Order
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.channels import stated_order, unknown_modality, unknown_order
+from MultiModalSegLib.datasets.bids import parse_bids
+from MultiModalSegLib.datasets.channels import stated_order
+from MultiModalSegLib.datasets.file_cases import STACKED, Files, cases_in
 from MultiModalSegLib.datasets.folders import image_files
 from MultiModalSegLib.datasets.names import (
     ParsedName,
@@ -23,17 +25,14 @@ from MultiModalSegLib.io.images import read_header
 from MultiModalSegLib.io.results import is_result
 from MultiModalSegLib.messages import InputError
 
-Files = dict[Path, ParsedName]
-
-_STACKED = "*"  # in place of an input: a 4D file that holds them all
 _IMAGES = re.compile(r"(?:images?|imgs?)(.*)", re.IGNORECASE)
 _LABELS = re.compile(r"(?:labels?|masks?)(.*)", re.IGNORECASE)
 _CHANNEL = re.compile(r"(.+)_(\d{4})")
 
 
-def cases_in_files(folder: Path, task: Task, hints: Hints) -> list[Case]:
+def cases_in_files(folder: Path, images: Sequence[Path], task: Task, hints: Hints) -> list[Case]:
     by_home: dict[Path, Files] = defaultdict(dict)
-    for path in image_files(folder):
+    for path in images:
         home, parsed = _placed(path, folder, task)
         if parsed.kind != "scan" or not is_result(path):
             by_home[home][path] = parsed
@@ -44,10 +43,12 @@ def cases_in_files(folder: Path, task: Task, hints: Hints) -> list[Case]:
             continue
         order = stated_order(home, task, hints.order)
         implied = hints.modality or _implied_input(home, folder, task, order)
-        files = _with_inputs(files, task, order, implied)
-        for path in image_files(label_homes[home]) if home in label_homes else ():
-            files[path] = replace(parse_name(path.name, task), kind="labels")
-        found += [(home, case) for case in _cases_in(home, files, task, order)]
+        named = _with_inputs(files, task, order, implied)
+        strays = {path: parsed for path, parsed in files.items() if path not in named}
+        if home in label_homes:
+            for path in image_files(label_homes[home]):
+                named[path] = replace(parse_name(path.name, task), kind="labels")
+        found += [(home, case) for case in cases_in(home, named, _marked(strays, order), task, order, hints)]
     uses = Counter(case.name.casefold() for _, case in found)
     return [
         replace(case, name=name_by_place(case.name, home.relative_to(folder)))
@@ -57,30 +58,33 @@ def cases_in_files(folder: Path, task: Task, hints: Hints) -> list[Case]:
     ]
 
 
-def stacked_scans(path: Path, task: Task, order: Order) -> dict[str, Path]:
-    """The inputs in a 4D file."""
-    return dict.fromkeys(filter(None, order or task.input_names), path)
-
-
 def volumes_in(path: Path) -> int:
     with suppress(InputError):  # a damaged file is named when its case is read
         return read_header(path).volumes
     return 0
 
 
+def _marked(strays: Files, order: Order) -> Files:
+    """Where an order is stated, a numbered file that it leaves out is known to be no input."""
+    numbered = [path for path in strays if order and _CHANNEL.fullmatch(stem_of(path.name))]
+    return strays | {path: replace(strays[path], is_other=True) for path in numbered}
+
+
 def _parsed(name: str, task: Task) -> ParsedName:
     parsed = parse_name(name, task)
-    return replace(parsed, case="") if is_caseless(name) else parsed
+    return replace(parsed, case="", start="") if is_caseless(name) else parsed
 
 
 def _placed(path: Path, root: Path, task: Task) -> tuple[Path, ParsedName]:
     """A subfolder that is named only for a sequence, or for labels, passes its files up to its parent."""
+    if in_bids := parse_bids(path, task):
+        return path.parent, in_bids
     parsed, folder = _parsed(path.name, task), _parsed(path.parent.name, task)
     says_what = folder.kind == "labels" or (folder.kind == "scan" and folder.input and task.paired)
     if path.parent == root or folder.case or not says_what or _images_beside(path.parent):
         return path.parent, parsed
     if parsed.kind == "scan" and (folder.kind == "labels" or not parsed.input):
-        parsed = replace(folder, case=parsed.case)
+        parsed = replace(folder, case=parsed.case, start=parsed.case)
     return path.parent.parent, parsed
 
 
@@ -112,7 +116,7 @@ def _implied_input(home: Path, root: Path, task: Task, order: Order) -> str | No
 
 
 def _with_inputs(files: Files, task: Task, order: Order, implied: str | None) -> Files:
-    """Gives each scan its input, and drops other sequences and strays. One left without has a problem."""
+    """Give each scan its input, and drop the strays. A scan that is kept without one stops its case."""
     channels = _channels(files, max(len(order), len(task.streams[0])))
     named = {}
     for path, parsed in files.items():
@@ -124,7 +128,7 @@ def _with_inputs(files: Files, task: Task, order: Order, implied: str | None) ->
             parsed = ParsedName(case, "scan", name or (None if task.paired else parsed.input))
         elif parsed.kind == "scan" and not parsed.input:
             if task.paired and _is_stacked(path, task, order):
-                parsed = replace(parsed, input=_STACKED)
+                parsed = replace(parsed, input=STACKED)
             elif task.paired and not implied:
                 continue
             else:
@@ -147,45 +151,3 @@ def _is_stacked(path: Path, task: Task, order: Order) -> bool:
     if len(order) > 1 and _IMAGES.fullmatch(path.absolute().parent.name):
         return True  # even if it is damaged: a data set's case must not go missing unseen
     return 1 < volumes_in(path) == len(order or task.inputs)
-
-
-def _cases_in(home: Path, files: Files, task: Task, order: Order) -> list[Case]:
-    groups: dict[str, Files] = defaultdict(dict)
-    for path, parsed in files.items():
-        groups[unicodedata.normalize("NFC", parsed.case).casefold()][path] = parsed
-    scanned = [group for group in groups.values() if any(p.kind == "scan" for p in group.values())]
-    inputs = [parsed.input for group in scanned for parsed in group.values() if parsed.kind == "scan"]
-    if _STACKED in inputs and len(set(inputs)) > 1:  # beside named sequences, it is perfusion or the like
-        return _cases_in(home, {path: p for path, p in files.items() if p.input != _STACKED}, task, order)
-    folder_name = home.resolve().name
-    if task.paired and len(scanned) > 1 and len(set(inputs)) == len(inputs):
-        cause = f"The names in {home} do not show whether its scans are one case or several."
-        remedy = "Start the names of one case's files alike, or give each file as its own input."
-        return [Case(folder_name, {}, problem=InputError(cause, remedy, subject=str(home)).notes)]
-    if len(scanned) == 1 and scanned[0] is not groups.get(""):
-        scanned[0].update(groups.get("", {}))  # a plain seg.nii.gz beside one case's scans
-    return [_case(next(iter(group.values())).case or folder_name, group, task, order) for group in scanned]
-
-
-def _case(name: str, files: Files, task: Task, order: Order) -> Case:
-    scans: dict[str, Path] = {}
-    error = None
-    for path, parsed in files.items():
-        if parsed.kind != "scan":
-            continue
-        if parsed.input is None:
-            cause = f"The name of {path} does not say which input it is."
-            error = unknown_order(cause, task) if task.paired else unknown_modality(path, task)
-            continue
-        held = stacked_scans(path, task, order) if parsed.input == _STACKED else {parsed.input: path}
-        if twice := next((key for key in held if key in scans), None):
-            error = InputError(f"Both {scans[twice]} and {path} are named as {twice}.", "Keep one of them.")
-        scans |= held
-    labels = [path for path, parsed in files.items() if parsed.kind == "labels"]
-    if len(labels) > 1:  # a result saved beside the reference is not the reference
-        labels = [path for path in labels if not is_result(path)] or labels
-    if len(labels) > 1:
-        labels = [path for path in labels if stem_of(path.name).casefold() != name.casefold()]
-    masks = {p.input: path for path, p in files.items() if p.kind == "mask" and p.input}
-    problem = error.notes if error else ()
-    return Case(name, scans, labels[0] if len(labels) == 1 else None, masks, problem, order=order)

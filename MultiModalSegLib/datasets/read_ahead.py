@@ -21,15 +21,15 @@ class ReadAhead(ExitStack):
             self.enter_context(libraries_heard())
         self._waiting, self._task = iter(cases), task
         self._pool = self.enter_context(ThreadPoolExecutor(1))
-        self._started: dict[int, Future[Exam]] = {}  # by the case's identity
+        self._started: dict[str, Future[Exam]] = {}  # by the case's name
         self._next: Case | None = None
         self._start_next()
 
     def take(self, case: Case) -> Exam:
         """Cases are taken in their order, and any may be skipped."""
-        own = [self._started.pop(id(case))] if id(case) in self._started else []
+        own = [self._started.pop(case.name)] if case.name in self._started else []
         self._started.clear()
-        while self._next is not None and self._next is not case:
+        while self._next is not None and self._next.name != case.name:
             self._next = next(self._waiting, None)
         self._start_next()
         # A name for the future would tie a refused case's scans into a cycle with the traceback.
@@ -37,5 +37,5 @@ class ReadAhead(ExitStack):
 
     def _start_next(self) -> None:
         self._next = case = next(self._waiting, None)
-        if case and not case.series:
-            self._started[id(case)] = self._pool.submit(read_exam, case, self._task)
+        if case and not case.series and not case.settle:
+            self._started[case.name] = self._pool.submit(read_exam, case, self._task)

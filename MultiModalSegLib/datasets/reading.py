@@ -9,14 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from MultiModalSegLib.data.case import Case, Order
-from MultiModalSegLib.data.declaration import input_function, modality_of
+from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.declaration import input_function, is_builtin, modality_of
 from MultiModalSegLib.data.exam import Exam, Phase
 from MultiModalSegLib.data.series import FEWEST_SLICES, Series
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.datasets.channels import ONE_PHASE, SKIPPED, unknown_order
+from MultiModalSegLib.io.formats import is_nifti
 from MultiModalSegLib.io.images import placement_note, read_header, read_labels, read_volumes, several_volumes
+from MultiModalSegLib.io.spacing import require_possible_spacing
 from MultiModalSegLib.messages import InputError, Note, require
 
 _MOST_LABELS = 16
@@ -33,7 +35,7 @@ def read_exam(case: Case, task: Task) -> Exam:
     scans = {name: scan.volume.upright() for name, scan in stored.items()}
     sources = {name: scan.source for name, scan in stored.items()}
     for one, other in combinations(names, 2):
-        if _same_voxels(scans[one].voxels_zyx, scans[other].voxels_zyx):
+        if same_voxels(scans[one].voxels_zyx, scans[other].voxels_zyx):
             cause = f"{sources[one]} and {sources[other]} hold the same scan, as both {one} and {other}."
             raise InputError(cause, "Leave out the sequence that you do not have.", code="same-scan")
     mask = read_labels(case.mask)[0] if case.mask else None
@@ -43,7 +45,7 @@ def read_exam(case: Case, task: Task) -> Exam:
         exam = _with_date_and_phases(exam, series)
     _check_tags(exam, {name: case.series[name] for name in names if name in case.series})
     for name in names:
-        if _has_few_values(stored[name].volume.voxels_zyx):
+        if has_few_values(stored[name].volume.voxels_zyx):
             cause = f"{sources[name]} holds only a few values, like a label map."
             exam.refuse(cause, "Give the scan itself.", code="label-map", name=name)
     return exam
@@ -72,7 +74,7 @@ def _read_phase(series: Series) -> Volume:
     return _from_series(series).volume.upright()
 
 
-def _same_voxels(one: np.ndarray, other: np.ndarray) -> bool:
+def same_voxels(one: np.ndarray, other: np.ndarray) -> bool:
     planes = zip(one, other, strict=False)  # plane by plane, to stop at the first difference
     return one.shape == other.shape and all(np.array_equal(a, b) for a, b in planes)
 
@@ -91,7 +93,7 @@ def _check_tags(exam: Exam, series: Mapping[str, Series]) -> None:
             exam.refuse(cause, "Check it.", code="wrong-modality", name=name)
 
 
-def _has_few_values(voxels: np.ndarray) -> bool:
+def has_few_values(voxels: np.ndarray) -> bool:
     return all(len(np.unique(sample)) <= _MOST_LABELS for sample in (voxels[::8, ::4, ::4], voxels))
 
 
@@ -109,8 +111,8 @@ def read_scans(case: Case, task: Task, names: Sequence[str]) -> dict[str, Stored
     def read(place: Series | Path) -> dict[str, StoredScan]:
         wanted = [name for name in names if places[name] == place]
         if isinstance(place, Path):
-            return _from_file(place, wanted, case.order, task)
-        return dict.fromkeys(wanted, _from_series(place))
+            return _from_file(place, wanted, case, task)
+        return dict.fromkeys(wanted, _from_series(place, is_builtin(task)))
 
     # pydicom holds the interpreter's lock, and silencing its warnings is not safe in several threads.
     with ThreadPoolExecutor(1 if case.series else None) as pool:
@@ -120,20 +122,23 @@ def read_scans(case: Case, task: Task, names: Sequence[str]) -> dict[str, Stored
     return {name: found[name] for name in names}
 
 
-def _from_series(series: Series) -> StoredScan:
+def _from_series(series: Series, of_patient: bool = False) -> StoredScan:
     from MultiModalSegLib.io.dicom.volumes import read_series
 
-    volume, notes = read_series(series)
+    volume, notes = read_series(series, of_patient)
     return StoredScan(_usable(volume, str(series)), str(series), notes)
 
 
-def _from_file(path: Path, names: Sequence[str], order: Order, task: Task) -> dict[str, StoredScan]:
-    count = read_header(path).volumes
+def _from_file(path: Path, names: Sequence[str], case: Case, task: Task) -> dict[str, StoredScan]:
+    header, order = read_header(path), case.order
+    count = header.volumes
+    if header.may_be_colours and len(order) != count and (is_nifti(path) or count != len(task.streams[0])):
+        cause = f"{path} holds colours (RGB), not a scan's own values."
+        raise InputError(cause, "Export the scan itself.", code="colours", subject=str(path))
     if count > 1 and len(task.streams[0]) == 1 and len(order) < 2:
         raise several_volumes(path, count)
+    notes = _check_geometry(path, header.grid, case, task) if header.grid else ()
     volumes = read_volumes(path)
-    placement = placement_note(path, volumes[0].grid)
-    notes: tuple[Note, ...] = (Note(placement),) if placement else ()
     if count == 1:
         return dict.fromkeys(names, StoredScan(_usable(volumes[0], f"{path}"), f"{path}", notes))
     sources = [f"volume {index + 1} of {path}" for index in range(count)]
@@ -150,6 +155,17 @@ def _from_file(path: Path, names: Sequence[str], order: Order, task: Task) -> di
     return {
         name: StoredScan(_usable(volumes[i], sources[i]), sources[i], notes) for name, i in indices.items()
     }
+
+
+def _check_geometry(path: Path, grid: Grid, case: Case, task: Task) -> tuple[Note, ...]:
+    """Refuse a header that cannot be right before any voxel is read, and note one that is only odd."""
+    note = placement_note(path, grid)
+    if note and note.level == "error":
+        if not case.trusted:
+            raise InputError.of([note])
+        note = Note(note.cause, "It was placed as Slicer places it.", note.code, note.subject)
+    require_possible_spacing(grid.spacing_zyx_mm, grid.shape_zyx, path, is_builtin(task))
+    return (note,) if note else ()
 
 
 def _usable(volume: Volume, source: str) -> Volume:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from MultiModalSegLib.io.archives import DAMAGE
+
 DICOM_ENDINGS = (".dcm", ".ima")
 _BARE_STARTS = (b"\x02\x00\x00\x00", b"\x08\x00\x00\x00", b"\x08\x00\x05\x00", b"\x08\x00\x08\x00")
 OWN_MARK = "MultiModalSeg labels: "  # followed by the task's name, in the header of every result
@@ -12,14 +14,14 @@ ENDINGS = (".seg.nrrd", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
 
 def is_dicom(path: Path) -> bool:
     """By content, since scanners give their files any name; old ones leave out the preamble too."""
-    if ending_of(path.name):
+    if ending_of(path.name) or not path.is_file():  # opening a pipe would wait for ever
         return False
     try:
         with path.open("rb") as file:
             start = file.read(132)
-    except OSError:
+    except DAMAGE:
         start = b""
-    named = path.suffix.lower() in DICOM_ENDINGS and path.is_file()
+    named = path.suffix.lower() in DICOM_ENDINGS
     return named or start[128:] == b"DICM" or start.startswith(_BARE_STARTS)
 
 

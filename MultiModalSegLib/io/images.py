@@ -2,8 +2,11 @@
 
 import math
 import os
+import re
+import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,14 +15,17 @@ import numpy as np
 import SimpleITK as sitk
 
 from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.io.archives import DAMAGE, archive_of
 from MultiModalSegLib.io.formats import ENDINGS, ending_of, is_nifti
 from MultiModalSegLib.io.quiet import quiet_libraries
-from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.spatial.itk import grid_of, to_image
 from MultiModalSegLib.storage import rename, whole_or_nothing
 
 MAX_VOXELS = 2**30  # 512x512x4096
 _READERS = {".nii": "NiftiImageIO", ".nii.gz": "NiftiImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
+_HEADER_BYTES = 2**20
+
 os.environ["ITK_NIFTI_SFORM_PERMISSIVE"] = "1"  # ITK's only switch for slightly sheared headers
 
 
@@ -27,11 +33,15 @@ os.environ["ITK_NIFTI_SFORM_PERMISSIVE"] = "1"  # ITK's only switch for slightly
 class Header:
     volumes: int
     fields: dict[str, str]
+    grid: Grid | None  # None for a single slice
+    may_be_colours: bool  # three or four bytes in each voxel
 
 
 def read_header(path: Path) -> Header:
     with _reader(path) as reader:
-        return Header(_volume_count(reader), _fields(reader))
+        grid = grid_of(reader) if reader.GetDimension() >= 3 else None
+        bytewise = reader.GetPixelID() == sitk.sitkVectorUInt8 and reader.GetNumberOfComponents() in (3, 4)
+        return Header(_volume_count(reader), _fields(reader), grid, bytewise)
 
 
 def require_within_limit(voxels: int, source: object) -> None:
@@ -44,7 +54,8 @@ def read_volumes(path: Path) -> list[Volume]:
     with _reader(path) as reader:
         require_within_limit(math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), path)
         require(reader.GetDimension() >= 3, f"{path} is a single slice.", "Give the whole 3D scan.")
-        if not _is_for_nibabel(path):
+    if not _is_for_nibabel(path):
+        with _reader(path, with_voxels=True) as reader:
             return _volumes_of(reader.Execute())
     from MultiModalSegLib.io import nifti
 
@@ -54,7 +65,7 @@ def read_volumes(path: Path) -> list[Volume]:
     return [Volume(voxels, grid) for voxels in nifti.read_voxels(path, grid.shape_zyx, _volume_count(reader))]
 
 
-def placement_note(path: Path, grid: Grid) -> str | None:
+def placement_note(path: Path, grid: Grid) -> Note | None:
     """Say what is odd about the way a file's header places it on `grid`."""
     if not _is_for_nibabel(path):
         return None
@@ -88,7 +99,7 @@ def read_labels(path: Path) -> tuple[Volume, dict[str, str]]:
     voxels = volume.voxels_zyx
     if voxels.dtype.kind == "f":
         voxels = np.rint(np.nan_to_num(voxels, copy=False))
-        if not np.allclose(voxels, volume.voxels_zyx, atol=1e-3):
+        if not np.allclose(voxels, volume.voxels_zyx, atol=1e-3) and not _are_rescaled(volume.voxels_zyx):
             raise InputError(f"{path} holds fractions, so it is not a label map.", "Give the segmentation.")
     low, high = voxels.min(), voxels.max()
     if low < 0 or high > 65535:
@@ -97,6 +108,14 @@ def read_labels(path: Path) -> tuple[Volume, dict[str, str]]:
         )
     labels = voxels.astype(np.min_scalar_type(int(high)), copy=False)
     return Volume(labels, volume.grid), read_header(path).fields
+
+
+def _are_rescaled(voxels: np.ndarray) -> bool:
+    """Whether these are labels that a writer spread over all 8 or 16 bits, so that 1 reads back as 1.004."""
+    stored = np.unique(voxels)
+    whole = np.rint(stored)
+    step = whole[-1] / (255 if whole[-1] <= 255 else 2**15 - 1)
+    return len(np.unique(whole)) == len(stored) and bool(np.abs(stored - whole).max() <= 0.51 * step)
 
 
 def _fields(reader: sitk.ImageFileReader) -> dict[str, str]:
@@ -128,24 +147,71 @@ def write_volume(
 
 
 @contextmanager
-def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
-    """With the header read. Whatever ITK fails at inside becomes one message."""
+def _reader(path: Path, with_voxels: bool = False) -> Iterator[sitk.ImageFileReader]:
+    """Give a reader that has read the header. Whatever ITK fails at inside becomes one message."""
     ending = ending_of(path.name)
     if not path.is_file():
         raise InputError(f"{path} is not a file.", "Check the path.")
     if ending is None:
         raise InputError(f"{path} is not in a format that can be read.", f"Use one of: {', '.join(ENDINGS)}.")
     try:
-        with quiet_libraries():
+        with quiet_libraries(), ExitStack() as cleanup:
             reader = sitk.ImageFileReader()
             reader.SetImageIO(_READERS.get(ending, "NrrdImageIO"))
-            reader.SetFileName(str(path))
-            reader.ReadImageInformation()
+            if archive_of(path) or not _itk_can_name(path) or not _has_read_header(reader, path):
+                copy = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), f"copy{ending}")
+                _copy_for_itk(path, copy, with_voxels)
+                reader.SetFileName(str(copy))
+                reader.ReadImageInformation()
             yield reader
-    except RuntimeError as error:
-        raise InputError(
-            f"{path} is cut short, damaged or not a {ending} image.", "Copy or export it again."
-        ) from error
+    except InputError:
+        raise
+    except (RuntimeError, *DAMAGE) as error:
+        raise _unreadable(path) from error
+
+
+def _has_read_header(reader: sitk.ImageFileReader, path: Path) -> bool:
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError:
+        if _is_for_nibabel(path):  # it may be NIfTI-2
+            return False
+        raise
+    return True
+
+
+def _itk_can_name(path: Path) -> bool:
+    """ITK ends the whole process when it is given a path that is not valid Unicode."""
+    return not re.search("[\ud800-\udfff]", str(path))
+
+
+def _copy_for_itk(path: Path, copy: Path, with_voxels: bool) -> None:
+    """Copy no more than ITK needs of a file that it cannot open. The copy lasts for one read."""
+    if _is_for_nibabel(path):
+        from MultiModalSegLib.io.nifti import header_for_itk
+
+        copy.write_bytes(header_for_itk(path))
+        return
+    require(
+        ending_of(path.name) not in (".nhdr", ".mhd"),
+        f"{path} keeps its voxels in another file, and lies in an archive or has a name that is not UTF-8.",
+        "Unpack or rename it.",
+    )
+    with path.open("rb") as source, copy.open("wb") as target:
+        target.write(source.read(_HEADER_BYTES))
+        if with_voxels:
+            shutil.copyfileobj(source, target)
+
+
+def _unreadable(path: Path) -> InputError:
+    start = b""
+    with suppress(*DAMAGE), path.open("rb") as file:
+        start = file.read(_HEADER_BYTES).split(b"\n\n")[0]
+    if start.startswith(b"NRRD") and re.search(rb"(?im)^encoding: *bz", start):
+        return InputError(f"{path} is packed with bzip2, which cannot be read here.", "Save it with gzip.")
+    cause = f"{path} is cut short, damaged or not a {ending_of(path.name)} image."
+    return InputError(cause, "Copy or export it again.", code="damaged", subject=str(path))
 
 
 def _volume_count(reader: sitk.ImageFileReader) -> int:

@@ -4,22 +4,28 @@ import gzip
 import math
 import os
 import shutil
-import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any
 
 import nibabel
 import numpy as np
 from nibabel.volumeutils import array_from_file
 
 from MultiModalSegLib.data.volume import Grid, Shape
-from MultiModalSegLib.messages import InputError, require
+from MultiModalSegLib.io.archives import DAMAGE
+from MultiModalSegLib.io.spacing import sides
+from MultiModalSegLib.messages import InputError, Note, require
 
 _SFORM = ("sform_code", "srow_x", "srow_y", "srow_z")
 _QFORM = ("qform_code", "quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z")
 _MOST_DOUBLES = 2**27  # 1 GB
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 _MOST_SHEAR_DEGREES = 2.0
+_SAME_SIZE = 1.03  # as a ratio of lengths
+_TEMPLATE_SIZE = 1.4  # how far registration to a template may scale a head
+_SCANNER = 1  # the code of a form that gives the scanner's coordinates
 
 
 def read_voxels(path: Path, shape_zyx: Shape, count: int) -> np.ndarray:
@@ -35,15 +41,15 @@ def read_voxels(path: Path, shape_zyx: Shape, count: int) -> np.ndarray:
     narrowed = kind.kind == "f" and count * math.prod(shape_zyx) > _MOST_DOUBLES
     voxels = np.empty((count, *shape_zyx), np.float32 if scaled or narrowed else kind.newbyteorder("="))
     try:
-        with _open(path, "rb", _is_packed(path)) as file:
+        with _unpacked(path) as file:
             file.seek(max(header.get_data_offset(), header.single_vox_offset))
             for target in voxels.reshape(-1, *shape_zyx[1:]):
-                stored = array_from_file(target.shape, kind, cast(Any, file), file.tell(), "C", mmap=False)
+                stored = array_from_file(target.shape, kind, file, file.tell(), "C", mmap=False)
                 target[:] = stored * slope + intercept if scaled else stored
                 if voxels.dtype.kind == "f":
                     target[~np.isfinite(target)] = 0
             file.seek(0, os.SEEK_END)  # gzip tests its checksum on reaching the end
-    except (EOFError, OSError, ValueError, zlib.error) as error:
+    except DAMAGE as error:
         raise InputError(f"{path} is cut short or damaged.", "Copy or export it again.") from error
     return voxels
 
@@ -60,20 +66,53 @@ def require_little_shear(path: Path) -> None:
         )
 
 
-def placement_note(path: Path, grid: Grid) -> str | None:
-    """`grid` is the one that ITK takes from the header."""
+def placement_note(path: Path, grid: Grid) -> Note | None:
+    """`grid` is the one that ITK takes from the header. The note is an error if a result would be a guess."""
     header = _header(path)
+    if conflict := _conflict(header, grid):
+        remedy = "Convert the scan again, or mend the field that is wrong."
+        cause = f"The header of {path} contradicts itself: {conflict}."
+        return Note(cause, remedy, code="header-conflict", subject=str(path), level="error")
     if not header["sform_code"] and not header["qform_code"]:
-        return f"{path} does not state its orientation. Its axes were taken as left, posterior, superior."
+        cause = f"{path} does not state its orientation. Its axes were taken as left, posterior, superior."
+        return Note(cause, code="no-orientation", subject=str(path))
     corners_zyx = np.vstack([np.zeros(3), np.diag(grid.shape_zyx)])
     sform = header.get_sform()[:3] * [[-1], [-1], [1]] * _mm_per_unit(header)
     apart_mm = np.abs(corners_zyx[:, ::-1] @ sform[:, :3].T + sform[:, 3] - grid.to_lps_mm(corners_zyx)).max()
     if header["sform_code"] and apart_mm > grid.spacing_zyx_mm.max():
-        return (
+        return Note(
             f"The sform of {path} is up to {apart_mm:.1f} mm from where Slicer places the scan. Slicer's "
             "placement was used; a NIfTI result keeps both, so it fits the scan in any viewer."
         )
     return None
+
+
+def _conflict(header: Any, grid: Grid) -> str:
+    """Programs disagree on which field counts, so a mirrored or scaled one leaves the anatomy in doubt."""
+    pixdim = np.abs(header["pixdim"][1:4].astype(float)) * _mm_per_unit(header)
+    if not header["sform_code"]:
+        return "" if pixdim.min() > 0 else f"its pixdim gives a spacing of {sides(pixdim)} mm"
+    axes = header.get_sform()[:3, :3] * _mm_per_unit(header)
+    lengths, used = np.linalg.norm(axes, axis=0), grid.spacing_zyx_mm[::-1]
+    registered = header["qform_code"] == _SCANNER and header["sform_code"] > _SCANNER
+    most = _TEMPLATE_SIZE if registered else _SAME_SIZE
+    if not np.all((lengths < used * most) & (used < lengths * most)):
+        return f"its sform gives a spacing of {sides(lengths)} mm, its pixdim and qform {sides(pixdim)} mm"
+    if header["qform_code"] and (np.linalg.det(axes) < 0) != (header["pixdim"][0] < 0):
+        return "its sform and its qform give orientations that are mirror images of each other"
+    return ""
+
+
+def header_for_itk(path: Path) -> bytes:
+    """A file's header in NIfTI-1, which is the only version that ITK reads."""
+    theirs, ours = _header(path), nibabel.Nifti1Header()
+    if theirs["sizeof_hdr"] == ours.sizeof_hdr:
+        return theirs.binaryblock + bytes(4)
+    if theirs["dim"].max() > np.iinfo(np.int16).max:
+        raise InputError(f"{path} has {theirs['dim'].max():,} voxels along one axis.", "Crop it first.")
+    for name in set(ours) & set(theirs) - {"sizeof_hdr", "magic", "vox_offset"}:
+        ours[name] = theirs[name]
+    return ours.binaryblock + bytes(4)
 
 
 def copy_placement(scan: Path, plain: Path, target: Path) -> None:
@@ -86,7 +125,7 @@ def copy_placement(scan: Path, plain: Path, target: Path) -> None:
         for name in (*_QFORM, "xyzt_units"):
             ours[name] = theirs[name]
         ours["pixdim"][:4] = theirs["pixdim"][:4]
-    with plain.open("rb") as source, _open(target, "wb", target.suffix.lower() == ".gz") as file:
+    with plain.open("rb") as source, _created(target) as file:
         source.seek(file.write(ours.binaryblock))
         shutil.copyfileobj(source, file)
 
@@ -96,14 +135,22 @@ def _mm_per_unit(header: Any) -> float:
 
 
 def _header(path: Path) -> Any:
-    with _open(path, "rb", _is_packed(path)) as file:
-        return nibabel.Nifti1Header(file.read(nibabel.Nifti1Header.sizeof_hdr), check=False)
+    with _unpacked(path) as file:
+        start = file.read(nibabel.Nifti2Header.sizeof_hdr)
+    kind = nibabel.Nifti2Header if nibabel.Nifti2Header.may_contain_header(start) else nibabel.Nifti1Header
+    if len(start) < kind.sizeof_hdr:
+        raise EOFError
+    return kind(start[: kind.sizeof_hdr], check=False)
 
 
-def _is_packed(path: Path) -> bool:
+@contextmanager
+def _unpacked(path: Path) -> Iterator[Any]:
+    """The content decides, since browsers unpack files and leave their names."""
     with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
+        is_packed = file.read(2) == b"\x1f\x8b"
+        file.seek(0)
+        yield gzip.GzipFile(fileobj=file) if is_packed else file
 
 
-def _open(path: Path, mode: str, packed: bool) -> IO[bytes]:
-    return cast(IO[bytes], gzip.GzipFile(path, mode, compresslevel=3)) if packed else path.open(mode)
+def _created(path: Path) -> Any:
+    return gzip.GzipFile(path, "wb", compresslevel=3) if path.suffix.lower() == ".gz" else path.open("wb")

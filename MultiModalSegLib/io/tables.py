@@ -56,13 +56,28 @@ def read_table(path: Path, is_heading: Callable[[str], object]) -> list[dict[str
 
 
 def _below_heading(lines: list[list[Any]], is_heading: Callable[[str], object]) -> list[dict[str, str]]:
+    """A column without a heading of its own is called by its number, so that no cell is lost."""
     rows = [["" if cell is None else str(cell).strip() for cell in line] for line in lines]
-    rows = [row for row in rows if any(row) and not row[0].startswith("#")]
-    for index, headings in enumerate(rows):
-        if any(map(is_heading, headings)):
-            padded = (row + [""] * len(headings) for row in rows[index + 1 :] if row != headings)
-            return [dict(zip(headings, row, strict=False)) for row in padded]
-    return []
+    rows = [row for row in rows if any(row)]
+    starts = [index for index, row in enumerate(rows) if any(is_heading(cell.lstrip("# ")) for cell in row)]
+    if not starts:
+        return []
+    # A line that starts with # is a comment, unless only such a line has headings.
+    start = next((index for index in starts if not rows[index][0].startswith("#")), starts[-1])
+    stated = rows[start]
+    body = [row for row in rows[start + 1 :] if row != stated and not _is_comment(row, len(stated))]
+    headings: list[str] = []
+    for number in range(max(map(len, [stated, *body]))):
+        text = (stated[number].lstrip("# ") or stated[number]) if number < len(stated) else ""
+        if text in headings and is_heading(text):
+            raise InputError(f"A table has two columns called {text}.", "Keep one.", subject=text)
+        headings.append(text if text and text not in headings else f"column {number + 1}")
+    return [dict(zip(headings, row + [""] * len(headings), strict=False)) for row in body]
+
+
+def _is_comment(row: list[str], columns: int) -> bool:
+    """Below the headings, "#1" is a case's name."""
+    return not any(row[1:]) and row[0].startswith("#" if columns > 1 else "# ")
 
 
 def json_items(path: Path) -> list[Any]:

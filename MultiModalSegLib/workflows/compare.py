@@ -10,6 +10,7 @@ from statistics import fmean
 
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.content import settled
 from MultiModalSegLib.datasets.label_folders import Likeness
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.datasets.reading import read_scans
@@ -96,10 +97,11 @@ def compare(
     plan = _plan(contenders, named, choices, folder, launched_processes().device_name(device), reporter)
     references = _references(inputs, reference, [*own, *(source.path for source in ready.values())])
     if inputs or plan.runner:
-        found = {case.name: case for case in task_and_cases(inputs or {}, named, modality, order, series)[1]}
+        _, listed = task_and_cases(inputs or {}, named, modality, order, series, reporter, settle=False)
+        found = {case.name: case for case in listed}
     else:
         found = _cases_of(references or next(iter(ready.values())))
-    chosen = {name: replace(found[name], trusted=force) for name in selected(found, cases, reporter)}
+    chosen = {name: settled(replace(found[name], trusted=force)) for name in selected(found, cases, reporter)}
     sources = [*ready.values(), *([references] if references else [])]
     for source in sources:
         require(

@@ -7,6 +7,7 @@ from typing import TypeVar
 from MultiModalSegLib.data.case import Case, Hints
 from MultiModalSegLib.data.declaration import builtin_task, builtin_tasks
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.content import settled
 from MultiModalSegLib.datasets.finding import find_cases, guess_task
 from MultiModalSegLib.datasets.given_scans import case_of_scans
 from MultiModalSegLib.datasets.names import recognise_input
@@ -14,6 +15,7 @@ from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import common_task
+from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, as_path, one_or_many
 
 Inputs = PathLike | Mapping[str, PathLike]  # what find_cases takes, or one case's scans by input name
@@ -44,6 +46,8 @@ def task_and_cases(
     modality: str | None,
     order: str | Sequence[str] = (),
     series: Mapping[str, str | int] | None = None,
+    reporter: Reporter = SILENT,
+    settle: bool = True,
 ) -> tuple[Task, list[Case]]:
     """Without `task`, it is the bundled one that takes the inputs. See Hints for the last three."""
     order = tuple(order.replace(",", " ").split() if isinstance(order, str) else order)
@@ -52,14 +56,23 @@ def task_and_cases(
         task = task or _task_taking(inputs)
         scans = {name: as_path(path) for name, path in _by_own_names(inputs, task).items()}
         require(scans, "No scan was given.", "Give a folder, or files by input name.")
-        return task, [case_of_scans(scans, task, Hints(modality, order, _by_own_names(wishes, task)))]
+        case = case_of_scans(scans, task, Hints(modality, order, _by_own_names(wishes, task)))
+        return task, [settled(case) if settle else case]
     if not task and (named := [*wishes, *filter(None, [modality])]):
         task = _task_taking(named)
     if not task and len(order) > 1:
         paired = [one for one in builtin_tasks().values() if one.paired]
         task = max(paired, key=lambda one: sum(bool(recognise_input(name, one)) for name in order))
     task = task or guess_task(Path(inputs))
-    return task, find_cases(Path(inputs), task, modality, order=order, series=_by_own_names(wishes, task))
+    return task, find_cases(
+        Path(inputs),
+        task,
+        modality,
+        order=order,
+        series=_by_own_names(wishes, task),
+        settle=settle,
+        reporter=reporter,
+    )
 
 
 def _task_taking(inputs: Collection[str]) -> Task:

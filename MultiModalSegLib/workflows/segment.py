@@ -71,7 +71,9 @@ def segment(
         >>> segment({"t1ce": "T1c.nii.gz", "flair": "FLAIR.nii.gz"}, "tumour.seg.nrrd").cases[0].volumes
     """
     models = find_models(model)
-    chosen, cases = task_and_cases(inputs, task_of(models, task), modality, order, series)
+    chosen, cases = task_and_cases(
+        inputs, task_of(models, task), modality, order, series, reporter, settle=False
+    )
     models = models or [default_model(chosen)]
     require(
         len(cases) == 1 or not (mask or save_mask or roi_lps_mm),

@@ -115,7 +115,7 @@ def test_a_mixed_exam_is_sorted_and_the_choice_shown(tmp_path):
     exam = read_exam(case, BRAIN)
     assert np.array_equal(stored(exam, "flair"), noise(4).voxels_zyx)
     assert exam.notes[0].cause.startswith('t1ce: series 5 "AX SE" (MR, 8 slices), in preference to 6')
-    assert "ep2d_diff" in exam.notes[-1].cause
+    assert "ep2d_diff" in exam.notes[-2].cause
     assert np.array_equal(stored(exam_of({"t2": tmp_path})), noise(3).voxels_zyx)
     assert np.array_equal(stored(exam_of({"t2": case.series["t2"].files[2]})), noise(3).voxels_zyx)
 

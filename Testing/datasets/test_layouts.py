@@ -11,6 +11,7 @@ from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.datasets.finding import find_cases, guess_task
 from MultiModalSegLib.datasets.lists import read_case_list
 from MultiModalSegLib.datasets.names import parse_name
+from MultiModalSegLib.io.images import write_volume
 from MultiModalSegLib.io.results import OUTPUT_ENDINGS, write_labels
 
 pytestmark = pytest.mark.platform
@@ -158,7 +159,8 @@ def test_a_case_list_may_be_longer_than_a_file_name():
 
 
 def test_finding_and_writing_files_loads_no_dicom_library_or_torch(tmp_path):
-    make(tmp_path, "a_t1.nii", "notes.txt")
+    make(tmp_path, "notes.txt")
+    write_volume(Volume(np.ones((4, 4, 4), np.uint8), Grid.upright((4, 4, 4))), tmp_path / "a_t1.nii")
     code = (
         "import sys, pathlib, MultiModalSegLib.cli.arguments, MultiModalSegLib.io.results\n"
         "from MultiModalSegLib.datasets.finding import find_cases, guess_task\n"

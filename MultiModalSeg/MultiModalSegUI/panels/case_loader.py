@@ -170,4 +170,4 @@ def _cases_in(source: Path, task: Task, hints: Hints) -> list[Case]:
     from MultiModalSegLib.datasets.finding import find_cases
 
     with slicer.util.WaitCursor():
-        return find_cases(source, task, hints.modality, order=hints.order, series=hints.series)
+        return find_cases(source, task, hints.modality, order=hints.order, series=hints.series, settle=False)

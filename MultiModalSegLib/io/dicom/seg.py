@@ -1,6 +1,7 @@
 """Writing a result as a DICOM Segmentation that refers to its source series."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -38,10 +39,10 @@ def write_seg(
     # An empty result keeps one empty plane, since a file must have a frame.
     planes = np.flatnonzero(labels.voxels_zyx.any(axis=(1, 2))).tolist() or [0]
     positions = [labels.grid.to_lps_mm(np.array([plane, 0, 0])).tolist() for plane in planes]
-    with reading(series.files[0]):
-        source = pydicom.dcmread(series.files[0], stop_before_pixels=True, force=True)
+    with reading(series.files[0]), series.files[0].open("rb") as file:
+        source = pydicom.dcmread(file, stop_before_pixels=True, force=True)
         source.decode()
-        source.SOPClassUID = series.slices[0].sop_class or pydicom.uid.MRImageStorage
+        source.SOPClassUID = pydicom.uid.MRImageStorage  # highdicom copies only from classes that it knows
     with warnings.catch_warnings(action="ignore"):  # about the source's own values
         seg = highdicom.seg.Segmentation(
             source_images=[_model_slice(source, series, labels.grid)],
@@ -63,7 +64,7 @@ def write_seg(
         seg.copy_patient_and_study_information(source)
         seg.StudyInstanceUID = seg.StudyInstanceUID or _stand_in(series.acquisition.study)
         seg.SpecificCharacterSet = "ISO_IR 192"
-        _refer_to_slices(seg, series, source.get("SeriesInstanceUID"), labels.grid)
+        _refer_to_slices(seg, series, labels.grid)
         with whole_or_nothing(path) as draft:
             seg.save_as(draft)
 
@@ -89,24 +90,27 @@ def _model_slice(source: pydicom.Dataset, series: Series, grid: Grid) -> pydicom
     return model
 
 
-def _refer_to_slices(seg: pydicom.Dataset, series: Series, series_uid: str | None, grid: Grid) -> None:
+def _refer_to_slices(seg: pydicom.Dataset, series: Series, grid: Grid) -> None:
     def uid_of(one: Slice) -> str:
         return one.uid or _stand_in(str(one.path.resolve()))
 
     def plane_at(position_lps_mm: Sequence[float]) -> int:
         return round(float(to_index[0] @ [*map(float, position_lps_mm), 1]))
 
-    def instances() -> list[pydicom.Dataset]:
+    def instances(slices: Sequence[Slice]) -> list[pydicom.Dataset]:
         return [
             _item(ReferencedSOPClassUID=one.sop_class, ReferencedSOPInstanceUID=uid_of(one))
-            for one in {one.path: one for one in series.slices}.values()
+            for one in {one.path: one for one in slices}.values()
         ]
 
     to_index = np.linalg.inv(grid.zyx_to_lps)
-    series_uid = series_uid or _stand_in(series.acquisition.series_uid + series.key)
-    seg.SourceImageSequence = instances()
+    by_series = defaultdict(list)
+    for source in series.slices:
+        by_series[source.series_uid or _stand_in(series.acquisition.series_uid + series.key)].append(source)
+    seg.SourceImageSequence = instances(series.slices)
     seg.ReferencedSeriesSequence = [
-        _item(SeriesInstanceUID=series_uid, ReferencedInstanceSequence=instances())
+        _item(SeriesInstanceUID=uid, ReferencedInstanceSequence=instances(slices))
+        for uid, slices in by_series.items()
     ]
     by_plane = {plane_at(one.position_lps_mm): one for one in series.slices}
     is_multi_frame = len(series.files) < len(series.slices)

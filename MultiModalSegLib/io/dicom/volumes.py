@@ -19,13 +19,21 @@ from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.io.dicom.headers import reading
 from MultiModalSegLib.io.images import require_within_limit
 from MultiModalSegLib.io.quiet import quiet_libraries
-from MultiModalSegLib.messages import Note, require
+from MultiModalSegLib.io.spacing import require_possible_spacing
+from MultiModalSegLib.messages import InputError, Note, require
 
 _OFF_STEP = 0.15  # of the slice spacing: positions are stored rounded
 _WIDEST_GAP_MM = 6.0
 _MOST_MISSING = 0.05
 _OFF_AXIS_PIXELS = 0.25
 _STEEPEST_TILT_DEGREES = 35  # gantries tilt by up to 30
+_COMPRESSIONS = (
+    *uid.JPEGTransferSyntaxes,
+    *uid.JPEGLSTransferSyntaxes,
+    uid.JPEG2000Lossless,
+    uid.JPEG2000,
+    uid.RLELossless,
+)
 _PIXEL_TAGS = ("Rows", "Columns", "SamplesPerPixel", "NumberOfFrames", "PixelData", "PixelRepresentation")
 
 
@@ -37,9 +45,9 @@ class _Stack:
     notes: tuple[Note, ...]
 
 
-def read_series(series: Series) -> tuple[Volume, tuple[Note, ...]]:
+def read_series(series: Series, of_patient: bool = True) -> tuple[Volume, tuple[Note, ...]]:
     """The volume, and notes on what had to be mended."""
-    stack = _stack(series)
+    stack = _stack(series, of_patient)
     require_within_limit(math.prod(stack.grid.shape_zyx), f"The {series}")
     voxels = np.empty(stack.grid.shape_zyx, np.int16)
     for index, values in _values(series):
@@ -56,17 +64,22 @@ def read_series(series: Series) -> tuple[Volume, tuple[Note, ...]]:
     return Volume(voxels, stack.grid), stack.notes
 
 
-def _stack(series: Series) -> _Stack:
+def _stack(series: Series, of_patient: bool) -> _Stack:
     first, count = series.slices[0], len(series.slices)
     require(
         count >= FEWEST_SLICES, f"The {series} is only {count} slice(s) thick.", "Give the whole 3D scan."
     )
     require(
-        min(first.spacing_yx_mm) > 0
-        and np.allclose([one.spacing_yx_mm for one in series.slices], first.spacing_yx_mm, rtol=1e-3),
-        f"The slices of the {series} differ in pixel size, or have none.",
+        np.allclose([one.spacing_yx_mm for one in series.slices], first.spacing_yx_mm, rtol=1e-3),
+        f"The slices of the {series} differ in pixel size.",
         "Export one reconstruction.",
     )
+    shape_zyx = (count, *series.acquisition.shape_yx)
+    require_within_limit(math.prod(shape_zyx), f"The {series}")
+    # A spacing in metres would make the slices seem to lie at one place, so it is checked before that.
+    length_mm = math.dist(first.position_lps_mm, series.slices[-1].position_lps_mm)
+    spacing_mm = (length_mm / (count - 1) or first.spacing_yx_mm[0], *first.spacing_yx_mm)
+    require_possible_spacing(spacing_mm, shape_zyx, f"the {series}", of_patient)
     along, down = np.reshape(first.cosines, (2, 3))
     axes = np.array([np.cross(along, down), down, along])
     require(
@@ -104,7 +117,7 @@ def _planes(series: Series, heights_mm: np.ndarray) -> tuple[list[int], float]:
     gaps_mm = np.diff(heights_mm)
     require(
         gaps_mm.min() > 0.01,
-        f"The {series} has several slices at one place: it holds several phases, or two copies.",
+        f"The {series} has several slices at one place: it holds several phases that no tag tells apart.",
         "Export a single phase.",
     )
     usual_mm = np.quantile(gaps_mm, 0.5, method="lower")
@@ -139,10 +152,17 @@ def _values(series: Series) -> Iterator[tuple[int, np.ndarray]]:
 
 
 def _stored(path: Path) -> np.ndarray:
-    dataset = pydicom.dcmread(path, force=True)
+    with path.open("rb") as file:
+        dataset = pydicom.dcmread(file, force=True)
     syntax = dataset.file_meta.get("TransferSyntaxUID")
     if not syntax:  # a file without a preamble
         syntax = dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+    if syntax in (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K):
+        dataset.file_meta.TransferSyntaxUID = uid.JPEG2000  # Pillow decodes both, but pydicom does not know
+    elif syntax not in (*uid.UncompressedTransferSyntaxes, *_COMPRESSIONS):
+        raise InputError(
+            f"{path} is stored as {syntax.name}, which cannot be read.", "Export it uncompressed."
+        )
     return _decoded_by_gdcm(dataset) if syntax in uid.JPEGTransferSyntaxes else dataset.pixel_array
 
 

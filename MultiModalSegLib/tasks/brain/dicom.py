@@ -1,37 +1,40 @@
 """Which brain sequence a DICOM series is."""
 
-import re
-
-from MultiModalSegLib.data.declaration import builtin_task
+from MultiModalSegLib.data.declaration import builtin_task, declaration_of
 from MultiModalSegLib.data.series import Acquisition
-from MultiModalSegLib.datasets.names import recognise_input
+from MultiModalSegLib.datasets.names import contrast_in, recognise_input, words_in
 
-_OTHER_BRAIN_SEQUENCE = re.compile(
-    r"(?<![a-z])(adc|dwi|dti|diff|swi|swan|tof|mra|mrv|perf|perfusion|pwi|dsc|dce|asl|bold|fmri|ep2d|ha?emo"
-    r"|ciss|fiesta|stir)(?![a-z])",
-    re.IGNORECASE,
-)
-
-
+_OTHER = "other"
+_VAGUE = {"pd", "fa", "md", "ct", "pet", "trace"}  # "PD+T2" holds a T2, and "FA" may be the flip angle
 _STATED_WEIGHTING = {"T1": "t1", "T2": "t2", "FLUID_ATTENUATED": "flair"}
 
 
 def name_series(about: Acquisition) -> str | None:
     """Go by the description, which says what was meant, and else by the timing."""
-    if about.modality != "MR" or _OTHER_BRAIN_SEQUENCE.search(about.description):
-        return None
     brain = builtin_task("brain")
+    others = set(declaration_of(brain).name_words["other"]) - _VAGUE
+    if about.modality != "MR" or others.intersection(words_in(about.description, brain)):
+        return _OTHER
     named, timed = recognise_input(about.description, brain), _weighting(about)
     if named == "t2" and (timed == "flair" or "GR" in about.technique or "EP" in about.technique):
-        return "flair" if timed == "flair" else None  # a gradient echo that is called T2 shows T2*
+        return "flair" if timed == "flair" else _OTHER  # a gradient echo that is called T2 shows T2*
     if named == "t2" and 0 < about.echo_ms < 45:
-        return None  # the proton-density half of a double echo
+        return _OTHER  # the proton-density half of a double echo
     if named == "flair" and timed == "t1":
         named = "t1"
     if (named or timed) != "t1":
-        return named or timed
-    words = re.sub("flair", "", about.description, flags=re.IGNORECASE)
-    return recognise_input(f"t1 {words} x gd" if about.with_contrast else f"t1 {words}", brain)
+        return named or timed or (_OTHER if _is_timed_otherwise(about) else None)
+    stated = contrast_in(about.description, brain)
+    return "t1ce" if (about.with_contrast if stated is None else stated) else "t1"
+
+
+def _is_timed_otherwise(about: Acquisition) -> bool:
+    """Echo-planar, T2* and proton-density scans."""
+    if "GR" in about.technique:
+        return about.echo_ms >= 10
+    return "EP" in about.technique or (
+        0 < about.echo_ms < 45 and about.repetition_ms > 1500 and not about.inversion_ms
+    )
 
 
 def _weighting(about: Acquisition) -> str | None:

@@ -7,13 +7,18 @@ from string import ascii_lowercase
 from MultiModalSegLib.data.declaration import declarations, input_function, modality_of
 from MultiModalSegLib.data.series import FEWEST_SLICES, Series
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.names import recognise_input
+from MultiModalSegLib.datasets.content import Judge, contrast_pair
+from MultiModalSegLib.datasets.names import contrast_in, recognise_input
+from MultiModalSegLib.io.dicom.stacks import are_copies
 from MultiModalSegLib.messages import InputError, Note
 
 _NOT_ANATOMY_TYPES = {"LOCALIZER", "P", "PHASE", "ADC", "DIFFUSION", "PERFUSION", "SUB", "SUBTRACTION", "MIP"}
 _NOT_ANATOMY = re.compile(
-    r"locali[sz]|scout|survey|topogram|subtr|(?<![a-z])(loc|sub(?![-_]?\d)|mip|minip)(?![a-z])", re.IGNORECASE
+    r"locali[sz]|scout|survey|topogram|subtr|(?<![a-z])(loc|mip|minip"
+    r"|sub(?![-_ ]?(\d|mm|cm|milli|ms|sec|vol|set|clav|cut|cort|tal|endo|epi|aort|pulm|xiph)))(?![a-z])",
+    re.IGNORECASE,
 )
+_OTHER = "other"
 _CLEARLY_FINER = 1.5  # times as many slices
 
 
@@ -22,20 +27,55 @@ def volumes_among(series: Sequence[Series]) -> list[Series]:
 
 
 def input_of(series: Series, task: Task) -> str | None:
+    """The input that a series' tags denote."""
+    name = _meaning(series, task)
+    return name if name in task.input_names else None
+
+
+def is_unrecognised(series: Series, task: Task) -> bool:
+    """Whether a series may be one of the inputs, though its tags do not say which."""
+    modalities = set(map(modality_of, task.input_names))
+    may_fit = series.acquisition.modality in modalities and "DERIVED" not in series.acquisition.image_type
+    return may_fit and _meaning(series, task) is None
+
+
+def inputs_of(series: Sequence[Series], task: Task, judge: Judge) -> dict[Series, str | None]:
+    """Each series' input. Unless the descriptions make clear which show contrast agent, the voxels decide."""
+    inputs = {one: input_of(one, task) for one in series}
+    pair = contrast_pair(task)
+    hints = {one: name == pair[1] for one, name in inputs.items() if name in pair}
+    stated = {one: _stated_contrast(one, task) for one in hints}
+    unsaid = [one for one in hints if stated[one] is None]
+    # The one scan that says nothing, beside scans that state contrast, is the plain one.
+    is_the_plain_one = len(unsaid) == 1 and not hints[unsaid[0]] and set(stated.values()) == {None, True}
+    all_alike = len(hints) > 1 and len(set(hints.values())) == 1  # a description may have been copied
+    if (unsaid and not is_the_plain_one) or all_alike:
+        inputs |= {one: pair[shown] for one, shown in judge.enhanced(hints).items()}
+    return inputs
+
+
+def _stated_contrast(series: Series, task: Task) -> bool | None:
+    description = series.acquisition.description
+    return recognise_input(description, task) == contrast_pair(task)[1] or contrast_in(description, task)
+
+
+def _meaning(series: Series, task: Task) -> str | None:
     about = series.acquisition
     if len(series.slices) < FEWEST_SLICES or _NOT_ANATOMY_TYPES.intersection(about.image_type):
-        return None
+        return _OTHER
     own = {name.lower(): name for name in task.input_names}
     named = recognise_input(about.description, task)
     if named and not modality_of(named):
         return named
-    if _NOT_ANATOMY.search(about.description):
-        return None
+    # A CT that the scanner reconstructed is anatomy, whatever its description seems to say.
+    if _NOT_ANATOMY.search(about.description) and not (
+        about.modality == "CT" and "ORIGINAL" in about.image_type
+    ):
+        return _OTHER
     name_series = input_function(task, "name_series")
-    if name_series and (sequence := name_series(about)) in own:
-        return own[sequence]
+    sequence = name_series(about) if name_series else None
     only = task.input_names[0] if len(own) == 1 and not modality_of(task.input_names[0]) else None
-    return own.get(about.modality.lower(), only)
+    return own.get(sequence or "") or own.get(about.modality.lower()) or only or sequence
 
 
 def is_of_other_anatomy(series: Series, task: Task) -> bool:
@@ -45,7 +85,7 @@ def is_of_other_anatomy(series: Series, task: Task) -> bool:
 
 
 def chosen(
-    name: str, candidates: Sequence[Series], wish: str | None, exam: Sequence[Series]
+    name: str, task: Task, candidates: Sequence[Series], wish: str | None, exam: Sequence[Series]
 ) -> tuple[Series, Note]:
     """The series for an input and a note that says so. `wish` picks from the whole exam."""
     if wish:
@@ -59,7 +99,7 @@ def chosen(
     if not candidates:
         cause = f"is called {wish!r}" if wish else f"is recognised as {name}"
         raise open_choice(f"No series in {exam[0].place} {cause}.", name, exam)
-    best = list(candidates) if wish else _best(name, candidates)
+    best = list(candidates) if wish else _best(name, task, candidates)
     if len(best) > 1:
         kind = "phases" if all(one.phase for one in best) else "series"
         raise open_choice(f"{len(best)} {kind} in {best[0].place} could be {name}.", name, best)
@@ -75,14 +115,16 @@ def open_choice(cause: str, name: str, series: Sequence[Series]) -> InputError:
     return InputError(cause, f"Choose from: {'; '.join(titles)}.", choices=titles, **fields)
 
 
-def _best(name: str, candidates: Sequence[Series]) -> list[Series]:
+def _best(name: str, task: Task, candidates: Sequence[Series]) -> list[Series]:
     """Acquired rather than reformatted; for a CT, with contrast; then with clearly the most slices."""
 
-    def rank(one: Series) -> tuple[bool, bool]:
-        about = one.acquisition
-        return "DERIVED" not in about.image_type, about.with_contrast and modality_of(name) == "CT"
+    def rank(one: Series) -> tuple[bool, bool, bool]:
+        about, stated = one.acquisition, contrast_in(one.acquisition.description, task)
+        enhanced = modality_of(name) == "CT" and (about.with_contrast if stated is None else stated)
+        return not _NOT_ANATOMY.search(about.description), "DERIVED" not in about.image_type, enhanced
 
     highest = max(map(rank, candidates))
     best = [one for one in candidates if rank(one) == highest]
     most = max(len(one.slices) for one in best)
-    return [one for one in best if len(one.slices) * _CLEARLY_FINER > most]
+    best = [one for one in best if len(one.slices) * _CLEARLY_FINER > most]
+    return best[:1] if all(are_copies(best[0], one) for one in best[1:]) else best

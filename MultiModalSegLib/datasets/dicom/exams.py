@@ -4,49 +4,57 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from MultiModalSegLib.data.case import Case, Hints
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.accounts import not_used
 from MultiModalSegLib.datasets.channels import SKIPPED
-from MultiModalSegLib.datasets.folders import dicom_files
-from MultiModalSegLib.datasets.series_choice import (
+from MultiModalSegLib.datasets.content import Judge, judged
+from MultiModalSegLib.datasets.dicom.series_choice import (
     chosen,
     input_of,
+    inputs_of,
     is_of_other_anatomy,
+    is_unrecognised,
     open_choice,
     volumes_among,
 )
-from MultiModalSegLib.io.dicom.headers import Index, damaged, index_of
-from MultiModalSegLib.messages import InputError, Note, require
+from MultiModalSegLib.datasets.folders import dicom_files
+from MultiModalSegLib.io.dicom.headers import damaged
+from MultiModalSegLib.io.dicom.stacks import Index, index_of
+from MultiModalSegLib.messages import Note, require
 
 
 def inputs_in_dicom(source: Path, task: Task) -> set[str | None]:
     return {input_of(one, task) for one in _index(source).series if not is_of_other_anatomy(one, task)}
 
 
-def cases_in_dicom(source: Path, task: Task, hints: Hints, required: bool) -> list[Case]:
+def cases_in_dicom(
+    source: Path, files: Sequence[Path], task: Task, hints: Hints, required: bool
+) -> list[Case]:
     """Unless `required`, exams that hold nothing for the task are passed over as strays."""
-    index = _index(source)
+    index = index_of(files) if source.is_dir() else _index(source)
     if required:
         _require_series(source, index)
     exams, cases = _exams(index.series), []
     for name, exam in zip(_names(source if source.is_dir() else source.parent, exams), exams, strict=True):
         if required or any(input_of(one, task) for one in exam):
-            try:
-                cases.append(_case(name, exam, index, task, hints))
-            except InputError as error:
-                cases.append(Case(name, {}, problem=error.notes))
+            case = judged(name, partial(_case, name, exam, index, task, hints), task)
+            cases.append(replace(case, unused=_files_of(exam)) if case.problem else case)
     intact = {path.parent for one in index.series for path in one.files}
     ruined = {path.parent: path for path in index.damaged if required and path.parent not in intact}
     for path in ruined.values():
         name = "_".join(path.parent.relative_to(source).parts) or path.parent.resolve().name
-        cases.append(Case(name, {}, problem=damaged(path).notes))
+        cases.append(Case(name, {}, problem=damaged(path).notes, unused=(path,)))
     return cases
 
 
-def series_given_as(name: str, source: Path, task: Task, hints: Hints) -> tuple[Series, Note]:
+def series_given_as(
+    name: str, source: Path, task: Task, hints: Hints, judge: Judge
+) -> tuple[Series, list[Note]]:
     """The user's word counts where there is only one volume; among several, the tags decide."""
     index = _index(source)
     _require_series(source, index)
@@ -57,11 +65,13 @@ def series_given_as(name: str, source: Path, task: Task, hints: Hints) -> tuple[
         "Give one series' folder, or give this folder without an option to treat each as a case.",
     )
     volumes = volumes_among(exams[0]) or exams[0]
-    recognised = [one for one in volumes if input_of(one, task) == name]
+    wish, recognised = hints.series.get(name), []
+    if len(volumes) > 1 and not wish:
+        recognised = [one for one, meaning in inputs_of(volumes, task, judge).items() if meaning == name]
     alone = len({one.acquisition.series_uid for one in volumes}) == 1
-    series, note = chosen(name, recognised or (volumes if alone else []), hints.series.get(name), volumes)
+    series, note = chosen(name, task, recognised or (volumes if alone else []), wish, volumes)
     _require_intact(series, index)
-    return series, note
+    return series, [note, *not_used([one.title for one in exams[0] if one is not series])]
 
 
 def _index(source: Path) -> Index:
@@ -113,23 +123,34 @@ def _names(root: Path, exams: Sequence[Sequence[Series]]) -> list[str]:
     ]
 
 
-def _case(name: str, exam: Sequence[Series], index: Index, task: Task, hints: Hints) -> Case:
+def _files_of(exam: Sequence[Series]) -> tuple[Path, ...]:
+    return tuple(path for one in exam for path in one.files)
+
+
+def _case(name: str, exam: Sequence[Series], index: Index, task: Task, hints: Hints, judge: Judge) -> Case:
     wishes = {key: wish for key, wish in hints.series.items() if wish.lower() != SKIPPED}
     volumes = volumes_among(exam) or exam
-    choices = {key: chosen(key, (), wish, volumes) for key, wish in wishes.items()}
+    choices = {key: chosen(key, task, (), wish, volumes) for key, wish in wishes.items()}
     free = [one for one in volumes if all(one is not taken for taken, _ in choices.values())]
-    open_inputs = task.input_names if task.paired or not wishes else ()
+    open_inputs = [
+        key for key in task.input_names if key not in hints.series and hints.modality in (None, key)
+    ]
+    inputs = inputs_of(free, task, judge) if open_inputs and (task.paired or not wishes) else {}
     for key in open_inputs:
-        candidates = [one for one in free if input_of(one, task) == key]
-        if candidates and key not in hints.series and hints.modality in (None, key):
-            choices[key] = chosen(key, candidates, None, volumes)
+        if candidates := [one for one, meaning in inputs.items() if meaning == key]:
+            choices[key] = chosen(key, task, candidates, None, volumes)
+    if task.paired:
+        strays = [one for one in free if is_unrecognised(one, task)]
+        known = {key: one for key, (one, _) in choices.items()}
+        found = judge.identified(strays, known, [key for key in open_inputs if key not in known])
+        choices |= {key: chosen(key, task, [one], None, volumes) for key, one in found.items()}
     if not choices:
         first = hints.modality or task.input_names[0]
         raise open_choice(f"No series in {volumes[0].place} suits the {task.name} task.", first, volumes)
     series = {key: choices[key][0] for key in task.input_names if key in choices}
     for one in series.values():
         _require_intact(one, index)
-    notes = [choices[key][1] for key in series]
-    if unused := [one.title for one in exam if all(one is not taken for taken in series.values())]:
-        notes.append(Note(f"Not used: {'; '.join(unused)}."))
-    return Case(name, {key: one.place for key, one in series.items()}, series=series, notes=tuple(notes))
+    unused = [one for one in exam if all(one is not taken for taken in series.values())]
+    notes = (*(choices[key][1] for key in series), *not_used([one.title for one in unused]))
+    scans = {key: one.place for key, one in series.items()}
+    return Case(name, scans, series=series, notes=notes, unused=_files_of(unused))

@@ -1,0 +1,1 @@
+"""Cases from DICOM files. Importing these modules loads pydicom."""
