@@ -26,7 +26,7 @@ class Case:
     notes: tuple[Note, ...] = ()  # the choices made in finding the scans
     patient: str = ""  # where a table says whose the case is
     unused: tuple[Path, ...] = ()  # the files that `notes` or `problem` account for
-    # Where names and tags leave a doubt, `scans` is a guess until datasets.content.settled has called this.
+    # Where names and tags leave a doubt, `scans` is a guess until `settle_case` has called this.
     settle: "Callable[[], Case] | None" = field(default=None, compare=False, repr=False)
 
     def files_of(self, name: str) -> list[Path]:

@@ -92,7 +92,7 @@ class Judge:
 
 
 def judged(name: str, build: Callable[[Judge], Case], task: Task) -> Case:
-    """Build a case from names and tags. If they leave a doubt, `settled` builds it again from the voxels."""
+    """Build a case from names and tags. If they leave a doubt, `settle_case` builds it again from the voxels."""
     judge = Judge(task, reads=False)
     case = _built(name, build, judge)
     if not judge.was_asked:
@@ -100,7 +100,7 @@ def judged(name: str, build: Callable[[Judge], Case], task: Task) -> Case:
     return replace(case, settle=partial(_built, name, build, Judge(task, reads=True)))
 
 
-def settled(case: Case) -> Case:
+def settle_case(case: Case) -> Case:
     """Read the scans that are in doubt, and give the case with the right scan for each input."""
     if case.settle is None:
         return case

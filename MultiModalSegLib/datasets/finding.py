@@ -12,7 +12,7 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.accounts import ELSEWHERE, file_names, not_used, plain_name
 from MultiModalSegLib.datasets.bids import without_side_folders
 from MultiModalSegLib.datasets.channels import ONE_PHASE, stacked_scans, stated_order, unknown_order
-from MultiModalSegLib.datasets.content import settled
+from MultiModalSegLib.datasets.content import settle_case
 from MultiModalSegLib.datasets.folders import Listing, dicom_files, image_files, listing_of
 from MultiModalSegLib.datasets.given_scans import case_of_scans
 from MultiModalSegLib.datasets.layouts import cases_in_files, volumes_in
@@ -52,7 +52,7 @@ def find_cases(
     """Find the cases below a folder, in a ZIP archive, in a CSV or JSON table, or in a 4D or DICOM file.
 
     `modality`, `order` and `series` are as in Hints. Without `settle`, no voxels are read, and a case that
-    is in doubt must go through `settled` before it is used. What belongs to no case is told to `reporter`,
+    is in doubt must go through `settle_case` before it is used. What belongs to no case is told to `reporter`,
     or goes into the notes of a single case.
     """
     source, hints = _source(source), Hints(modality, tuple(order), series or {})
@@ -77,7 +77,7 @@ def find_cases(
         cases = [replace(cases[0], notes=(*cases[0].notes, *notes))]
     elif notes:
         reporter.notice(notes[0])
-    return list(map(settled, cases)) if settle else cases
+    return list(map(settle_case, cases)) if settle else cases
 
 
 def _cases_in_folder(folder: Path, task: Task, hints: Hints) -> tuple[list[Case], list[str]]:

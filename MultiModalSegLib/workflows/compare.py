@@ -10,7 +10,7 @@ from statistics import fmean
 
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.content import settled
+from MultiModalSegLib.datasets.content import settle_case
 from MultiModalSegLib.datasets.label_folders import Likeness
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.datasets.reading import read_scans
@@ -101,7 +101,9 @@ def compare(
         found = {case.name: case for case in listed}
     else:
         found = _cases_of(references or next(iter(ready.values())))
-    chosen = {name: settled(replace(found[name], trusted=force)) for name in selected(found, cases, reporter)}
+    chosen = {
+        name: settle_case(replace(found[name], trusted=force)) for name in selected(found, cases, reporter)
+    }
     sources = [*ready.values(), *([references] if references else [])]
     for source in sources:
         require(

@@ -7,7 +7,7 @@ from typing import TypeVar
 from MultiModalSegLib.data.case import Case, Hints
 from MultiModalSegLib.data.declaration import builtin_task, builtin_tasks
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.content import settled
+from MultiModalSegLib.datasets.content import settle_case
 from MultiModalSegLib.datasets.finding import find_cases, guess_task
 from MultiModalSegLib.datasets.given_scans import case_of_scans
 from MultiModalSegLib.datasets.names import recognise_input
@@ -57,7 +57,7 @@ def task_and_cases(
         scans = {name: as_path(path) for name, path in _by_own_names(inputs, task).items()}
         require(scans, "No scan was given.", "Give a folder, or files by input name.")
         case = case_of_scans(scans, task, Hints(modality, order, _by_own_names(wishes, task)))
-        return task, [settled(case) if settle else case]
+        return task, [settle_case(case) if settle else case]
     if not task and (named := [*wishes, *filter(None, [modality])]):
         task = _task_taking(named)
     if not task and len(order) > 1:

@@ -12,7 +12,7 @@ from MultiModalSegLib import __version__
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.content import settled
+from MultiModalSegLib.datasets.content import settle_case
 from MultiModalSegLib.inference.intake import declared_intake
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.segmenter import Segmentation, segment_exam
@@ -40,7 +40,7 @@ def segment_case(
 ) -> SegmentedCase:
     started, models, task = time.perf_counter(), settings.models, settings.models[0].spec.task
     names = tuple(model.name for model in models)
-    case = settled(case)
+    case = settle_case(case)
     scan = case.grid_source(task)
     segs = [path for path in (output, settings.mask_file) if path and is_seg(path) and not case.problem]
     notes = {note for path in segs for note in _seg_notes(seg_source(path, scan))}

@@ -129,7 +129,7 @@ def test_no_voxels_are_read_without_a_doubt_or_before_their_turn(tmp_path, looke
     assert len(chosen(tmp_path / "a") | chosen(tmp_path / "b")) == 2
     (case,) = find_cases(tmp_path / "c", BRAIN, settle=False)
     assert not looked_at
-    assert set(content.settled(case).scans) == {"t1ce", "flair"}
+    assert set(content.settle_case(case).scans) == {"t1ce", "flair"}
 
 
 def test_the_voxels_choose_between_files(tmp_path, looked_at):

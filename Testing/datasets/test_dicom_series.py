@@ -143,7 +143,7 @@ def test_equal_candidates_need_a_choice(tmp_path):
     write_series(noise(1), tmp_path, 2, "T1 first", **T1)
     write_series(noise(2), tmp_path, 12, "T1 again", **T1)
     write_series(noise(3), tmp_path, 3, "T2", **T2)
-    with pytest.raises(InputError, match=r"T1 first.*T1 again.*t1=NUMBER"):
+    with pytest.raises(InputError, match=r"T1 first.*T1 again.*series=.*t1"):
         exam_of(tmp_path)
     for wishes, expected in [
         ({"t1ce": "12"}, {"t1ce": "12", "t1": "2", "t2": "3"}),

@@ -8,7 +8,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from dicom_samples import noise, write_series
+from dicom_samples import noise, save, slices_of, write_series
 
 from MultiModalSegLib import InputError
 from MultiModalSegLib.data.declaration import builtin_task
@@ -134,7 +134,7 @@ def test_names_that_are_not_utf8(tmp_path, ending):
 
 def test_a_zipped_exam_is_a_case_and_a_broken_one_a_failure(tmp_path):
     write_series(noise(1), tmp_path / "p1", Modality="CT")
-    write_series(noise(2), tmp_path / "x" / "DICOM", Modality="CT", study="1.5")
+    write_series(noise(2), tmp_path / "x" / "DICOM", Modality="CT")
     archive = pack(tmp_path / "x", tmp_path / "p2.ZIP")
     (tmp_path / "p3.zip").write_bytes(archive.read_bytes()[:-50])
     first, second, third = find_cases(tmp_path, guess_task(tmp_path))
@@ -155,6 +155,15 @@ def test_files_in_an_archive_leave_no_copy_and_no_name_leads_out(tmp_path, monke
     assert (case.name, case.scans["flair"].parent) == ("exam", archive)
     assert is_noise(case, BRAIN)
     assert not list((tmp_path / "temporary").iterdir())
+
+
+def test_a_series_may_span_archives(tmp_path):
+    datasets = slices_of(noise(), Modality="CT")
+    for name, half in (("a", datasets[:4]), ("b", datasets[4:])):
+        save(half, tmp_path / name)
+        pack(tmp_path / name, tmp_path / f"{name}.zip")
+    (case,) = find_cases(tmp_path, HEART)
+    assert is_noise(case, HEART)
 
 
 def test_an_archive_beside_its_unpacked_files_is_no_second_case(tmp_path):

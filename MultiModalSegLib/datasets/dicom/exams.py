@@ -23,6 +23,7 @@ from MultiModalSegLib.datasets.dicom.series_choice import (
     volumes_among,
 )
 from MultiModalSegLib.datasets.folders import dicom_files
+from MultiModalSegLib.io.archives import archive_of
 from MultiModalSegLib.io.dicom.headers import damaged
 from MultiModalSegLib.io.dicom.stacks import Index, index_of
 from MultiModalSegLib.messages import Note, require
@@ -36,10 +37,14 @@ def cases_in_dicom(
     source: Path, files: Sequence[Path], task: Task, hints: Hints, required: bool
 ) -> list[Case]:
     """Unless `required`, exams that hold nothing for the task are passed over as strays."""
-    index = index_of(files) if source.is_dir() else _index(source)
+    indexes = list(map(index_of, _parted_by_archive(files))) if source.is_dir() else [_index(source)]
+    index = Index(
+        tuple(one for own in indexes for one in own.series),
+        tuple(one for own in indexes for one in own.damaged),
+    )
     if required:
         _require_series(source, index)
-    exams, cases = _exams(index.series), []
+    exams, cases = [exam for own in indexes for exam in _exams(own.series)], []
     for name, exam in zip(_names(source if source.is_dir() else source.parent, exams), exams, strict=True):
         if required or any(input_of(one, task) for one in exam):
             case = judged(name, partial(_case, name, exam, index, task, hints), task)
@@ -72,6 +77,29 @@ def series_given_as(
     series, note = chosen(name, task, recognised or (volumes if alone else []), wish, volumes)
     _require_intact(series, index)
     return series, [note, *not_used([one.title for one in exams[0] if one is not series])]
+
+
+def _parted_by_archive(files: Sequence[Path]) -> list[list[Path]]:
+    """An exam may span archives, but an archive that repeats slices is a case of its own."""
+    by_archive: dict[Path | None, list[Path]] = {None: []}
+    for path in files:
+        by_archive.setdefault(archive_of(path), []).append(path)
+    if len(by_archive) == 1:
+        return [list(files)]
+    parts: list[list[Path]] = [[]]
+    seen: set[object] = set()
+    for paths in by_archive.values():
+        own = {
+            (series.acquisition, one.position_lps_mm, one.phase)
+            for series in index_of(paths).series
+            for one in series.slices
+        }
+        if own & seen:
+            parts.append(paths)
+        else:
+            parts[0] += paths
+        seen |= own
+    return parts
 
 
 def _index(source: Path) -> Index:
