@@ -44,7 +44,7 @@ def file_names(files: Collection[Path], root: Path) -> list[str]:
 
 def plain_name(name: str) -> str:
     """A case's name, fit to name its result."""
-    return printable(re.sub(r"(?i)\.zip(?=_|$)", "", name))
+    return printable(re.sub(r"[\x00-\x1f\x7f]+", " ", re.sub(r"(?i)\.zip(?=_|$)", "", name)))
 
 
 def printable(name: str) -> str:

@@ -92,7 +92,7 @@ class Judge:
 
 
 def judged(name: str, build: Callable[[Judge], Case], task: Task) -> Case:
-    """Build a case from names and tags. If they leave a doubt, `settle_case` builds it again from the voxels."""
+    """Build a case from names and tags. If they leave a doubt, `settle_case` builds it from the voxels."""
     judge = Judge(task, reads=False)
     case = _built(name, build, judge)
     if not judge.was_asked:

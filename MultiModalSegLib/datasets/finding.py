@@ -52,8 +52,8 @@ def find_cases(
     """Find the cases below a folder, in a ZIP archive, in a CSV or JSON table, or in a 4D or DICOM file.
 
     `modality`, `order` and `series` are as in Hints. Without `settle`, no voxels are read, and a case that
-    is in doubt must go through `settle_case` before it is used. What belongs to no case is told to `reporter`,
-    or goes into the notes of a single case.
+    is in doubt must go through `settle_case` before it is used. What belongs to no case is told to
+    `reporter`, or goes into the notes of a single case.
     """
     source, hints = _source(source), Hints(modality, tuple(order), series or {})
     for name in filter(None, (modality, *hints.series)):

@@ -105,6 +105,12 @@ def cases_in_table(path: Path, task: Task, hints: Hints) -> tuple[list[Case], li
         cells = (lines[number - 1][heading] for heading in unknown)
         strays = [cell_path(cell, path) for cell in cells if cell]
         cases.append(_case(row, number, path, strays, task, hints))
+    uses = Counter(case.name.casefold() for case in cases)
+    for index, (case, row) in enumerate(zip(cases, rows.values(), strict=True)):
+        if (
+            "Case" not in row and case.scans and uses[case.name.casefold()] > 1
+        ):  # as a/post.nii and b/post.nii
+            cases[index] = replace(case, name=next(iter(case.scans.values())).absolute().parent.name)
     for name, count in Counter(case.name.casefold() for case in cases).items():
         require(
             count == 1, f"{path} lists the case {name} {count} times.", "Give each row a name of its own."

@@ -58,7 +58,7 @@ def read_table(path: Path, is_heading: Callable[[str], object]) -> list[dict[str
 def _below_heading(lines: list[list[Any]], is_heading: Callable[[str], object]) -> list[dict[str, str]]:
     """A column without a heading of its own is called by its number, so that no cell is lost."""
     rows = [["" if cell is None else str(cell).strip() for cell in line] for line in lines]
-    rows = [row for row in rows if any(row)]
+    rows = [row for row in rows if any(row) and not row[0].startswith("```")]
     starts = [index for index, row in enumerate(rows) if any(is_heading(cell.lstrip("# ")) for cell in row)]
     if not starts:
         return []

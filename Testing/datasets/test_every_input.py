@@ -111,6 +111,13 @@ def test_every_row_and_column_of_a_table(tmp_path):
         found(tmp_path / "a.csv")
 
 
+def test_a_pasted_table_without_names(tmp_path):
+    (tmp_path / "a.csv").write_text("```csv\nt1ce\na/post.nii\nb/post.nii\n```\n")
+    assert list(found(tmp_path / "a.csv")) == ["a", "b"]
+    (tmp_path / "a.csv").write_text('case,t1ce\n"two\nlines",a.nii')
+    assert list(found(tmp_path / "a.csv")) == ["two lines"]
+
+
 @posix_only
 def test_no_link_is_followed_twice(tmp_path):
     make(tmp_path, "cohort/p1/flair.nii", "elsewhere/flair.nii", "private/flair.nii")
