@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -49,10 +49,18 @@ class Note:
     place_lps_mm: tuple[float, ...] | None = None
     level: Literal["note", "warning", "error"] = "note"  # a warning marks a right but incomplete result
 
+    @property
+    def is_warning(self) -> bool:
+        return self.level == "warning"
+
     def text(self, wording: Wording = as_keyword) -> str:
         how = wording(self.option, self.example) if self.option else ""
         sentences = f"{self.cause} {self.remedy}".strip()
-        return f"{sentences.removesuffix('.')} ({how})." if how else sentences
+        if how:
+            sentences = f"{sentences.removesuffix('.')} ({how})."
+        if self.place_lps_mm:
+            sentences += f" It lies at ({', '.join(str(round(mm)) for mm in self.place_lps_mm)}) mm in LPS."
+        return f"Warning: {sentences}" if self.is_warning else sentences
 
     def __str__(self) -> str:
         return self.text()
@@ -71,6 +79,18 @@ class Failure:
 
     def text(self, wording: Wording = as_keyword) -> str:
         return " ".join(note.text(wording) for note in self.notes)
+
+
+def to_look_at(notes: Mapping[str, Iterable[Note]], failures: Iterable[Failure]) -> dict[str, list[Note]]:
+    """Return the errors and warnings of the cases that have any, with the failed cases first."""
+    found: dict[str, list[Note]] = {}
+    for failure in failures:
+        prefix = f"No result from {failure.model}. " if failure.model else "No result. "
+        found.setdefault(failure.case, []).extend([failure.notes[0].prefixed(prefix), *failure.notes[1:]])
+    for case, own in notes.items():
+        if warnings := [note for note in own if note.is_warning]:
+            found.setdefault(case, []).extend(warnings)
+    return found
 
 
 class InputError(ValueError):
@@ -117,6 +137,12 @@ def notes_of(error: Exception) -> tuple[Note, ...]:
         return error.notes
     if main_memory_ran_out(error):
         return out_of_memory().notes
+    if isinstance(error, OSError):
+        subject = str(error.filename or "")
+        cause = f"Cannot use {subject or 'a file'}: {error.strerror or error}."
+        return (Note(cause, "Check its path and its permissions.", "file", subject, level="error"),)
+    if sys.flags.dev_mode:  # for developers, who want the traceback
+        raise error
     if isinstance(error, ImportError):
         cause = f"The Python at {sys.executable} lacks a package ({error})."
         return (Note(cause, "Install it, or choose another Python.", FAULT, level="error"),)

@@ -11,7 +11,7 @@ import slicer
 
 from MultiModalSegLib.cli.arguments import run_command
 from MultiModalSegLib.cli.requests import CommandRequest
-from MultiModalSegLib.cli.text import CommandResult, as_flag
+from MultiModalSegLib.cli.text import CommandResult, as_flag, exit_code_for
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.progress import SILENT
 from MultiModalSegLib.schema import parse
@@ -94,7 +94,7 @@ def _run_command(command: list[str], options: Namespace, parameter_node: Callabl
     outcome = _run_job(worker, command)
     if outcome.errors:
         _say(f"Error: {InputError.of(outcome.errors).text(as_flag)}")
-        return 1 if outcome.is_fault else 2
+        return exit_code_for(outcome.errors)
     result: CommandResult = outcome.value
     print(result.text, flush=True)
     if scene_file and result.value and result.value["cases"]:

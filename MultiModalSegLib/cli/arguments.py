@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from MultiModalSegLib import __version__
 from MultiModalSegLib.cli.text import CommandResult
-from MultiModalSegLib.messages import InputError, main_memory_ran_out, out_of_memory
+from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.progress import Reporter
 
 COMMANDS = ("segment", "evaluate", "compare", "train", "models", "demo")
@@ -32,9 +32,4 @@ def run_command(arguments: Sequence[str], reporter: Reporter) -> CommandResult:
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)
     parsed = parser.parse_args(arguments)
-    try:
-        return parsed.run(parsed, reporter)
-    except (RuntimeError, MemoryError) as error:
-        if main_memory_ran_out(error):
-            raise out_of_memory() from error
-        raise
+    return parsed.run(parsed, reporter)

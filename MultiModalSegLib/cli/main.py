@@ -1,14 +1,17 @@
 """The `multimodalseg` command."""
 
+import faulthandler
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from tqdm import tqdm
 
 from MultiModalSegLib.cli.arguments import run_command
-from MultiModalSegLib.cli.text import BAD_INPUT, as_flag
+from MultiModalSegLib.cli.text import BAD_INPUT, as_flag, exit_code_for
 from MultiModalSegLib.distributed import launched_processes
-from MultiModalSegLib.messages import InputError, Note
+from MultiModalSegLib.messages import InputError, Note, notes_of
 from MultiModalSegLib.process import claim_process, use_huge_pages
 from MultiModalSegLib.progress import Reporter
 
@@ -37,7 +40,8 @@ class _Terminal(Reporter):
 
     def notice(self, note: Note) -> None:
         if self._speaks:
-            self.bar.write(note.text(as_flag), sys.stderr)
+            with suppress(OSError):  # the work goes on when nobody reads
+                self.bar.write(note.text(as_flag), sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -46,16 +50,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with terminal.bar:
             outcome = run_command(sys.argv[1:] if arguments is None else arguments, terminal)
-    except InputError as error:
-        print(
-            f"Error{'' if processes.is_leader else f' in process {processes.rank}'}: {error.text(as_flag)}",
-            file=sys.stderr,
-        )
-        return BAD_INPUT
+    except Exception as error:
+        notes = notes_of(error)
+        heading = "Error" if processes.is_leader else f"Error in process {processes.rank}"
+        with suppress(OSError):
+            print(f"{heading}: {InputError.of(notes).text(as_flag)}", file=sys.stderr)
+        return exit_code_for(notes)
     except KeyboardInterrupt:
         return _INTERRUPTED
-    if processes.is_leader:
-        print(outcome.text)
+    try:
+        if processes.is_leader:
+            print(outcome.text, flush=True)
+    except BrokenPipeError:
+        pass  # the reader, such as `head`, has all that it wants
+    except OSError as error:
+        print(f"Error: Cannot write to standard output: {error.strerror}.", file=sys.stderr)
+        return BAD_INPUT
     return outcome.exit_code
 
 
@@ -63,4 +73,13 @@ def process_main() -> int:
     """As `main`, for a process that does nothing else."""
     claim_process()
     use_huge_pages()
-    return main()
+    if sys.stderr:  # a crash inside a compiled library must not be silent
+        faulthandler.enable(sys.stderr, all_threads=False)
+    try:
+        return main()
+    finally:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:  # or Python would try again as it exits, and complain
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

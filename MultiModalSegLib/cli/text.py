@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from MultiModalSegLib.evaluation.metrics import METRICS, Row
-from MultiModalSegLib.messages import Failure
+from MultiModalSegLib.messages import FAULT, Note
 
 if TYPE_CHECKING:
     from MultiModalSegLib.labels.labelling import Interpretation
@@ -29,19 +29,27 @@ def as_flag(option: str, example: str) -> str:
     return f"--{_FLAGS.get(option, option).replace('_', '-')} {example}".strip()
 
 
+def exit_code_for(errors: Sequence[Note]) -> int:
+    return 1 if any(note.code == FAULT for note in errors) else BAD_INPUT
+
+
 def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def failures_text(failures: Sequence[Failure], heading: str) -> str:
-    lines = [f"  {', '.join(filter(None, (one.case, one.model)))}: {one.text(as_flag)}" for one in failures]
-    return "\n".join([f"{len(failures)} {heading}:", *lines])
+def cases_to_look_at(notes: Mapping[str, Sequence[Note]]) -> str:
+    lines = [f"  {case}: {note.text(as_flag)}" for case, own in notes.items() for note in own]
+    return "\n".join([f"{len(notes)} case(s) to look at:", *lines]) if notes else ""
+
+
+def inputs_text(inputs: Mapping[str, str]) -> list[str]:
+    return [f"  {name} is {source}" for name, source in inputs.items()]
 
 
 def case_table(rows: Sequence[Row], *keys: str) -> str:
     metrics = [METRICS[key] for key in _CASE_COLUMNS if key in rows[0]]
-    lines = [[*(row[key] for key in keys), *(m.text(row[m.key]) for m in metrics)] for row in rows]
+    lines = [[*(row[key] for key in keys), *(m.cell(row) for m in metrics)] for row in rows]
     return table([[*map(str.capitalize, keys), *(metric.title for metric in metrics)], *lines])
 
 

@@ -1,11 +1,13 @@
 """What a comparison finds. `model` holds a contender's name throughout, and what is undefined is None."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from MultiModalSegLib.evaluation.metrics import Metric, Row
 from MultiModalSegLib.labels.labelling import Interpretation
-from MultiModalSegLib.messages import Failure, Note
+from MultiModalSegLib.messages import Failure, Note, to_look_at
+
+EDIT_KEPT = "edit-kept"  # the code of the note on a saved result that someone has changed
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Entry:
     resumed: bool = False
     trained_on: bool | None = None  # None where that cannot be known
     notes: tuple[Note, ...] = ()
+    at_least: tuple[str, ...] = ()  # the structures whose volumes are only lower bounds
     error_map: Path | None = None  # written for a single case with a reference
 
 
@@ -37,6 +40,19 @@ class ComparedCase:
     entries: tuple[Entry, ...]
     readings: tuple[Interpretation, ...]
     disagreement_map: Path | None = None  # written for a single case without a reference
+    inputs: dict[str, str] = field(default_factory=dict)  # by input name, the scan that the models were given
+
+    @property
+    def notes(self) -> list[Note]:
+        """What all models say, which is about the scans, and then what must be known of single models."""
+        ran = [entry for entry in self.entries if entry.device]
+        shared = [note for entry in ran[:1] for note in entry.notes if all(note in one.notes for one in ran)]
+        return shared + [
+            note.prefixed(f"{entry.model}: ")
+            for entry in self.entries
+            for note in entry.notes
+            if note not in shared and (note.is_warning or note.code == EDIT_KEPT)
+        ]
 
 
 @dataclass(frozen=True)
@@ -44,8 +60,8 @@ class Comparison:
     contenders: tuple[Entrant, ...]
     metrics: tuple[Metric, ...]
     cases: tuple[ComparedCase, ...]
-    # case, model, structure, each metric, worst_lps_mm, trained_on, seconds, convention, and `best`, which
-    # lists the metrics in which the row leads. A contender that failed has rows of None.
+    # case, model, structure, each metric, worst_lps_mm, trained_on, seconds, convention, at_least, warning,
+    # and `best`, which lists the metrics in which the row leads. A contender that failed has rows of None.
     rows: list[Row]
     summary: list[Row]  # model, structure, cases, and each metric's _mean, _sd, _median and _undefined
     tests: list[Row]  # metric, structure, model, other, cases, left_out, median_difference, p, p_holm
@@ -53,3 +69,8 @@ class Comparison:
     agreement_summary: list[Row]
     failures: tuple[Failure, ...]
     files: dict[str, Path]  # by name, such as "scores.csv"
+
+    @property
+    def to_look_at(self) -> dict[str, list[Note]]:
+        """By case, the errors of what failed and the warnings about the rest."""
+        return to_look_at({case.case: case.notes for case in self.cases}, self.failures)

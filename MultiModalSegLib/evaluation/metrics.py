@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 Row = dict[str, Any]  # one structure of one case: its names, then a number or None for each metric
+WARNED = "(!)"  # beside a figure that a warning affects
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,13 @@ class Metric:
 
     def text(self, value: float | None) -> str:
         return "-" if value is None else f"{value:.{self.decimals}f}"
+
+    def cell(self, row: Row, text: str | None = None) -> str:
+        """The row's figure, or `text` in its place, marked if it is a lower bound or has a warning."""
+        text = text or self.text(row[self.key])
+        if row.get("at_least") and self.key == "predicted_ml":
+            return f"at least {text}"
+        return f"{text} {WARNED}" if row.get("warning") and text != "-" else text
 
     def badness(self, value: float) -> float:
         return {"high": -value, "zero": abs(value)}.get(self.best or "", value)

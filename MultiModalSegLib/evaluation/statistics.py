@@ -42,6 +42,10 @@ def _summary(rows: Sequence[Row]) -> Row:
         "false_positives": sum(bool(row["predicted_ml"]) for row in absent),
         "false_positive_ml": _mean(defined(absent, "predicted_ml")),
     }
+    if "warning" in rows[0]:
+        summary["at_least"] = any(row["at_least"] for row in rows)
+        warned = sum(bool(row["warning"]) for row in rows)
+        summary["warning"] = f"In {warned} of {len(rows)} cases" if warned else ""
     for key in filter(rows[0].__contains__, METRICS):
         values = defined(rows, key)
         summary[f"{key}_mean"] = _mean(values)
@@ -58,9 +62,8 @@ def _mean(values: Sequence[float]) -> float | None:
 def mean_and_sd(summary: Row, metric: Metric, sign: str = "±") -> str:
     mean, sd, undefined = (summary[f"{metric.key}_{part}"] for part in ("mean", "sd", "undefined"))
     spread = "" if sd is None else f" {sign} {metric.text(sd)}"
-    return (
-        metric.text(mean) + spread + (f" ({undefined} undefined)" if undefined and mean is not None else "")
-    )
+    left_out = f" ({undefined} undefined)" if undefined and mean is not None else ""
+    return metric.cell(summary, metric.text(mean) + spread + left_out)
 
 
 def with_best(rows: Sequence[Row], *keys: str, suffix: str = "") -> list[Row]:

@@ -17,6 +17,7 @@ class StructureVolume:
     structure: str
     title: str
     ml: float
+    at_least: bool = False
 
 
 def structure_volumes(

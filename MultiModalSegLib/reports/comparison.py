@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from MultiModalSegLib import __version__
 from MultiModalSegLib.evaluation import lesions, surfaces
 from MultiModalSegLib.evaluation.comparison import Comparison
-from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION, METRICS, Metric, Row
+from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION, METRICS, WARNED, Metric, Row
 from MultiModalSegLib.evaluation.statistics import (
     TESTED_METRICS,
     defined,
@@ -24,6 +24,7 @@ from MultiModalSegLib.evaluation.statistics import (
 from MultiModalSegLib.labels.labelling import digest
 from MultiModalSegLib.messages import unworded
 from MultiModalSegLib.reports.figures import box_plots, png_of
+from MultiModalSegLib.reports.paths import without_paths
 from MultiModalSegLib.storage import whole_or_nothing
 
 _DICE = METRICS["dice"]
@@ -45,7 +46,10 @@ class Table:
     names: int = 1  # how many columns hold names, ahead of the numbers
 
 
-def write_report(target: Path, comparison: Comparison, worst_cases: Mapping[str, Figure]) -> None:
+def write_report(
+    target: Path, comparison: Comparison, worst_cases: Mapping[str, Figure], places: Sequence[Path]
+) -> None:
+    """`places` are the files that the comparison read and wrote, which its messages may name."""
     rows, summary = comparison.rows, comparison.summary
     seen = {row["case"] for row in rows if row["trained_on"]}
     unseen = [row for row in rows if row["case"] not in seen] if seen else []
@@ -60,7 +64,8 @@ def write_report(target: Path, comparison: Comparison, worst_cases: Mapping[str,
     )
     page = environment.from_string(template).render(
         comparison=comparison,
-        unworded=unworded,
+        say=lambda note: without_paths(note.text(unworded), places),
+        warned=WARNED,
         version=__version__,
         seen=sorted(seen),
         unreferenced=[case.case for case in comparison.cases if not case.reference],
@@ -111,6 +116,7 @@ def _dice_table(rows: Sequence[Row], title: str) -> Table:
         {
             **group[0],
             "structure": "Mean of these",
+            "warning": any(row["warning"] for row in group),
             "dice": fmean(scores) if len(scores) == len(group) else None,
         }
         for group in grouped(rows, "case", "model").values()
@@ -158,8 +164,10 @@ def _agreement_table(summary: Sequence[Row]) -> Table:
 
 
 def _cases_table(rows: Sequence[Row]) -> Table:
-    named = [{**row, "model": row["model"] + " (trained on it)" * bool(row["trained_on"])} for row in rows]
-    cells = [Cell(_DICE.text(row["dice"]), "dice" in row["best"]) for row in rows]
+    named = [
+        {**row, "model": f"{row['model']} (trained on it)"} if row["trained_on"] else row for row in rows
+    ]
+    cells = [Cell(_DICE.cell(row), "dice" in row["best"]) for row in rows]
     return _pivot("Dice of each case", named, {"case": "Case", "model": "Model"}, cells)
 
 

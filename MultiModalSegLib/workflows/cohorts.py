@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from MultiModalSegLib.datasets.lists import case_key, read_case_list
 from MultiModalSegLib.labels.conventions import Convention, UnsettledConvention
-from MultiModalSegLib.messages import Failure, InputError, Note, require
+from MultiModalSegLib.messages import Failure, InputError, Note, notes_of, require
 from MultiModalSegLib.progress import Reporter
 
 CaseList = str | Path | Sequence[str]  # names, or a file that lists them
@@ -45,6 +45,10 @@ def score_cohort(
             return work(name, settled)
         except InputError as error:
             return error.with_traceback(None)  # its frames would keep the case's voxels in memory
+        except Exception as error:
+            if len(names) == 1:
+                raise
+            return InputError.of(notes_of(error))
 
     outcomes = dict(zip(names, mapper(attempt, names), strict=True))
     finished = [outcome for outcome in outcomes.values() if not isinstance(outcome, InputError)]

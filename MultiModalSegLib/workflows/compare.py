@@ -22,9 +22,10 @@ from MultiModalSegLib.io.results import is_result
 from MultiModalSegLib.io.tables import write_csv
 from MultiModalSegLib.labels.choices import LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
-from MultiModalSegLib.messages import Failure, InputError, require
+from MultiModalSegLib.messages import Failure, InputError, Note, require
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
+from MultiModalSegLib.reports.paths import without_paths
 from MultiModalSegLib.storage import PathLike, as_path, refuse_to_replace, write_json
 from MultiModalSegLib.workflows.cohorts import CaseList, list_file, score_cohort, selected
 from MultiModalSegLib.workflows.comparison.cases import (
@@ -79,7 +80,8 @@ def compare(
         report: Write report.html.
 
     Returns:
-        A `Comparison`, with a row for each case, model and structure, their summary, and any failures.
+        A `Comparison`, with a row for each case, model and structure, their summary, the failures, and
+        `to_look_at`, which gathers the failures and warnings by case.
 
     Example:
         >>> compare("cohort", "results", models=["brain", "mine"]).summary[0]["dice_mean"]
@@ -93,6 +95,9 @@ def compare(
     named = task_of(opened, task)
     contenders = contenders_of(opened, ready, members, ensemble)
     require(contenders, "There is nothing to compare.", "Give a model or a segmentation.")
+    for one in contenders:
+        if one.entrant.kind == "model" and one.name != one.models[0].name:
+            reporter.notice(Note(f"{one.name} is the model in {one.models[0].folder}."))
     choices = LabelChoices.parse(convention, match, absent, [contender.name for contender in contenders])
     plan = _plan(contenders, named, choices, folder, launched_processes().device_name(device), reporter)
     references = _references(inputs, reference, [*own, *(source.path for source in ready.values())])
@@ -113,6 +118,7 @@ def compare(
         )
     given = [path for one in sources for path in one.files] + [p for c in found.values() for p in c.files]
     refuse_to_replace(_outputs(plan, chosen), [*given, *list_file(cases)])
+    places = [*given, *_outputs(plan, chosen), *(file for model in opened for file in model.weights_files)]
 
     def reference_of(case: Case) -> Path | None:
         path = case.labels
@@ -148,13 +154,12 @@ def compare(
     done, failures = score_cohort(list(chosen), work, lambda scores: scores.convention, processes.map)
     if not any(scores.failures for scores in done.values()):  # a failed contender's segments were not seen
         choices.require_used({key for scores in done.values() for key in scores.used_matches})
-    comparison = processes.on_leader(
-        lambda: _write_tables(_gathered(list(done.values()), failures, contenders), folder)
-    )
+    gathered = _gathered(list(done.values()), failures, contenders)
+    comparison = processes.on_leader(partial(_write_tables, gathered, folder, places))
     if report:
         reporter.progress("Writing the report", 0.9)
         settled = [scores.convention for scores in done.values() if scores.convention]
-        comparison = processes.on_leader(partial(_write_report, comparison, chosen, plan, settled))
+        comparison = processes.on_leader(partial(_write_report, comparison, chosen, plan, settled, places))
     reporter.progress("Done", 1)
     return comparison
 
@@ -229,13 +234,16 @@ def _gathered(
     )
 
 
-def _write_tables(comparison: Comparison, folder: Path) -> Comparison:
+def _write_tables(comparison: Comparison, folder: Path, places: Sequence[Path]) -> Comparison:
     """An earlier run's file is removed if this run has no rows for it, so that none is outdated."""
     tables = {"scores": comparison.rows, "summary": comparison.summary}
     tables |= {"tests": comparison.tests, "agreement": comparison.agreement}
     files = {}
     for path in (folder / name for name in _FILES):
         rows = [{key: row[key] for key in row if key != "best"} for row in tables.get(path.stem, ())]
+        for row in rows:
+            if row.get("warning"):
+                row["warning"] = without_paths(row["warning"], places)
         if rows:
             (write_csv if path.suffix == ".csv" else write_json)(path, rows)
             files[path.name] = path
@@ -246,7 +254,11 @@ def _write_tables(comparison: Comparison, folder: Path) -> Comparison:
 
 
 def _write_report(
-    comparison: Comparison, cases: Mapping[str, Case], plan: ComparisonPlan, settled: Collection[Convention]
+    comparison: Comparison,
+    cases: Mapping[str, Case],
+    plan: ComparisonPlan,
+    settled: Collection[Convention],
+    places: Sequence[Path],
 ) -> Comparison:
     from MultiModalSegLib.reports.comparison import write_report
     from MultiModalSegLib.reports.figures import side_by_side
@@ -262,7 +274,7 @@ def _write_report(
             with suppress(InputError):  # where no model ran, the scan is only a backdrop
                 scan = read_scans(cases[name], task, [key])[key].volume
         figures[name] = side_by_side(scan, answers.reference, answers.labellings)
-    write_report(plan.output / _REPORT, comparison, figures)
+    write_report(plan.output / _REPORT, comparison, figures, places)
     return replace(comparison, files=comparison.files | {_REPORT: plan.output / _REPORT})
 
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.measures.volumes import StructureVolume
-from MultiModalSegLib.messages import Failure, InputError, Note
+from MultiModalSegLib.messages import Failure, InputError, Note, to_look_at
 
 
 @dataclass(frozen=True)
 class SegmentedCase:
     case: str
     output: Path | None
+    inputs: dict[str, str]  # by input name, the file, volume or DICOM series that served as it
     grid_input: str  # the input on whose grid the result lies
     models: tuple[str, ...]
     device: str
@@ -28,6 +29,11 @@ class SegmentedCase:
 class SegmentResult:
     cases: tuple[SegmentedCase, ...]
     failures: tuple[Failure, ...]  # of a cohort, which goes on past a bad case; a single case raises
+
+    @property
+    def to_look_at(self) -> dict[str, list[Note]]:
+        """By case, the errors of those that failed and the warnings of the others."""
+        return to_look_at({case.case: case.notes for case in self.cases}, self.failures)
 
     def without_labels(self) -> "SegmentResult":
         return replace(self, cases=tuple(replace(case, labels=None) for case in self.cases))

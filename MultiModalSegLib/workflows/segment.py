@@ -13,14 +13,14 @@ from MultiModalSegLib.distributed import join_processes
 from MultiModalSegLib.inference.open_exam import LastExam, OpenExam
 from MultiModalSegLib.io.formats import ending_of
 from MultiModalSegLib.io.results import check_output_name, is_seg, refuse_to_replace_foreign
-from MultiModalSegLib.messages import Failure, InputError, require
+from MultiModalSegLib.messages import Failure, notes_of, require
 from MultiModalSegLib.models.catalogue import default_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import is_ensemble
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace
-from MultiModalSegLib.workflows.inputs import Inputs, find_models, task_and_cases, task_of
+from MultiModalSegLib.workflows.inputs import Inputs, find_models, in_fixed_order, task_and_cases, task_of
 from MultiModalSegLib.workflows.results import SegmentedCase, SegmentResult
 
 
@@ -62,7 +62,8 @@ def segment(
         last_exam: Keeps the work on these scans for the next call that is given the same object.
 
     Returns:
-        A `SegmentResult`: each case's volumes and notes, and the failures that a cohort went on past.
+        A `SegmentResult`: each case's inputs, volumes and notes, the failures that a cohort went on past,
+        and `to_look_at`, which gathers the failures and warnings by case.
 
     Raises:
         InputError: For anything that the user can mend. Its `notes` give each cause and remedy.
@@ -71,10 +72,12 @@ def segment(
         >>> segment({"t1ce": "T1c.nii.gz", "flair": "FLAIR.nii.gz"}, "tumour.seg.nrrd").cases[0].volumes
     """
     models = find_models(model)
-    chosen, cases = task_and_cases(
-        inputs, task_of(models, task), modality, order, series, reporter, settle=False
-    )
-    models = models or [default_model(chosen)]
+    chosen, cases = task_and_cases(inputs, task_of(models, task), modality, order, series, reporter, settle=False)
+    models = in_fixed_order(models) or [default_model(chosen)]
+    if mask or save_mask:
+        from MultiModalSegLib.workflows.segment_case import mask_task
+
+        mask_task(models, "mask" if mask else "save_mask")  # refuses models that use none
     require(
         len(cases) == 1 or not (mask or save_mask or roi_lps_mm),
         f"A mask or a region of interest belongs to one case, but {inputs} holds {len(cases)}.",
@@ -103,8 +106,8 @@ def segment(
             share = reporter.part(index / len(cases), end / len(cases), f"{case.name}: ")
             try:
                 return replace(segment_case(case, outputs[index], settings, share), labels=None)
-            except InputError as error:
-                return Failure(case.name, error.notes)
+            except Exception as error:
+                return Failure(case.name, notes_of(error))
 
         outcomes = processes.map(attempt, range(len(cases)))
     return SegmentResult(

@@ -44,7 +44,6 @@ def segment_case(
     scan = case.grid_source(task)
     segs = [path for path in (output, settings.mask_file) if path and is_seg(path) and not case.problem]
     notes = {note for path in segs for note in _seg_notes(seg_source(path, scan))}
-    kind = mask_task(models) if settings.mask_file else None
     reporter.progress("Reading", 0)
     result = segment_exam(
         settings.open(case),
@@ -59,7 +58,8 @@ def segment_case(
         save_segmentation(result, output, models, scan)
     if result.uncertainty:
         write_uncertainty(result.uncertainty, settings.uncertainty_files[case.name], scan)
-    if kind and settings.mask_file:
+    if settings.mask_file:
+        kind = mask_task(models)
         write_labels(result.mask(), settings.mask_file, kind, kind.structures, "MultiModalSeg", scan)
     volumes = structure_volumes(result.labels, task, result.structures)
     centre = centre_of_finding_lps_mm(result.labels)
@@ -67,6 +67,7 @@ def segment_case(
     return SegmentedCase(
         case=case.name,
         output=output,
+        inputs=dict(result.exam.sources),
         grid_input=next(iter(result.exam.scans)),
         models=names,
         device=result.device,
@@ -78,14 +79,15 @@ def segment_case(
     )
 
 
-def mask_task(models: Sequence[Model]) -> Task:
+def mask_task(models: Sequence[Model], option: str = "save_mask") -> Task:
     """The task that names the mask which the models' intake makes."""
     declared = declared_intake([model.spec for model in models])
     if not declared or not declared.mask_model:
         raise InputError(
-            f"The model {models[0].name} uses no mask, so none can be saved.",
+            f"The model {models[0].name} works on the whole scan, so it takes no mask and has none to save.",
             "Leave the mask's file out.",
-            option="save_mask",
+            code="no-mask",
+            option=option,
         )
     return find_model(declared.mask_model).spec.task
 
@@ -93,7 +95,7 @@ def mask_task(models: Sequence[Model]) -> Task:
 def save_segmentation(
     result: Segmentation, path: Path, models: Sequence[Model], scan: Series | Path | None = None
 ) -> None:
-    algorithm = f"MultiModalSeg {__version__} ({' + '.join(model.name for model in models)})"
+    algorithm = f"MultiModalSeg {__version__} ({' + '.join(sorted(model.name for model in models))})"
     write_labels(result.labels, path, models[0].spec.task, result.structures, algorithm, scan)
 
 

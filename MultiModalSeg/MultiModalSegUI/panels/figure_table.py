@@ -13,6 +13,7 @@ from .styling import Colour, plain_tip, swatch
 class Row:
     cells: Sequence[str]
     colours: Sequence[Colour] | None = None  # shown beside the first cell
+    warning: str = ""  # the tool tip of its figures
 
 
 class FigureTable:
@@ -48,6 +49,8 @@ class FigureTable:
                 item = _item(row.cells[column], is_text)
                 if column == 0 and row.colours is not None:
                     item.setIcon(swatch(row.colours))
+                if row.warning and not is_text:
+                    item.setToolTip(plain_tip(row.warning))
                 widget.setItem(index, column, item)
         body = widget.verticalHeader().defaultSectionSize * min(len(rows), self._most_rows)
         widget.setFixedHeight(header.sizeHint.height() + body + 2 * widget.frameWidth)

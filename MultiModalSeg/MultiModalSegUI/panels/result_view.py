@@ -6,11 +6,12 @@ from typing import Any
 import slicer
 
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.evaluation.metrics import WARNED
 
 from ..scene import results, surfaces
 from .figure_table import FigureTable, Row
 from .run_status import set_message
-from .styling import Colour
+from .styling import HINT_STYLE, Colour
 from .wording import SEGMENT, worded
 
 _TITLES = ("Structure", "ml, before edits")
@@ -21,6 +22,7 @@ class ResultView:
         self._ui = ui
         self._segmentation: Any = None
         self._table = FigureTable(ui.volumesTable)
+        ui.warningLabel.styleSheet = HINT_STYLE
         ui.show3DButton.connect("clicked(bool)", self._on_show_3d)
         ui.editButton.connect("clicked()", self._on_edit)
 
@@ -29,12 +31,16 @@ class ResultView:
         ui.resultArea.visible = segmentation is not None
         if segmentation is None:
             return
-        volumes_ml = results.volumes_ml(segmentation)
-        rows = [Row((title, f"{ml:.2f}"), _colours(segmentation, title, tasks)) for title, ml in volumes_ml]
+        rows = []
+        for title, ml, bound, warning in results.volume_rows(segmentation):
+            figure = f"{WARNED if warning else ''} {bound} {ml:.2f}"
+            rows.append(Row((title, " ".join(figure.split())), _colours(segmentation, title, tasks), warning))
         self._table.show(_TITLES, rows)
         ui.volumesTable.visible = bool(rows)
         ui.resultName.text = segmentation.GetName()
-        set_message(ui.resultLabel, worded(results.notes(segmentation), SEGMENT, " "))
+        notes = results.notes(segmentation)
+        set_message(ui.warningLabel, worded([note for note in notes if note.is_warning], SEGMENT))
+        set_message(ui.resultLabel, worded([note for note in notes if not note.is_warning], SEGMENT, " "))
         ui.show3DButton.checked = surfaces.is_shown_in_3d(segmentation)
 
     def _on_show_3d(self, shown: bool) -> None:

@@ -1,6 +1,7 @@
 """How each panel words the option that a note names: as the control to use, or not at all if it has none."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from MultiModalSegLib.messages import InputError, Note
 
@@ -35,7 +36,15 @@ TRAIN: Controls = {
 
 
 def worded(notes: Iterable[Note], controls: Controls, separator: str = "\n") -> str:
-    return separator.join(note.text(lambda option, example: controls.get(option, "")) for note in notes)
+    return separator.join(_text(note, controls) for note in notes)
+
+
+def _text(note: Note, controls: Controls) -> str:
+    text = replace(note, place_lps_mm=None).text(lambda option, example: controls.get(option, ""))
+    if not note.place_lps_mm:
+        return text
+    sides = zip(("LR", "PA", "SI"), note.place_lps_mm, strict=True)  # as Slicer's Data Probe gives a place
+    return f"{text} It lies at {', '.join(f'{pair[mm < 0]} {abs(mm):.0f}' for pair, mm in sides)} mm."
 
 
 def error_text(error: Exception, controls: Controls) -> str:

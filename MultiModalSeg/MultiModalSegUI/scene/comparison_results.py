@@ -11,7 +11,7 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
 from MultiModalSegLib.evaluation.statistics import grouped
 from MultiModalSegLib.labels.choices import REFERENCE
-from MultiModalSegLib.messages import Note
+from MultiModalSegLib.messages import Note, to_look_at
 
 from . import plots, results, score_tables
 from .comparison import SceneComparison, mark_for_display
@@ -132,20 +132,23 @@ def add_cohort(value: "Comparison", name: str, task: Task, notes: Sequence[Note]
 
 def notes_on(value: "Comparison") -> Iterator[Note]:
     """All that a reader must know before trusting the figures."""
+    from MultiModalSegLib.evaluation.comparison import EDIT_KEPT
+
     cases = value.cases
     if not value.rows:
         yield Note("There is no reference: the figures say how far the models agree, not which is right.")
     elif unscored := sum(not case.reference for case in cases):
         yield Note(f"{unscored} case(s) have no reference, and are only in the agreement table.")
-    for failure in value.failures:
-        about = ", ".join(filter(None, (failure.case if len(cases) > 1 else "", failure.model)))
-        yield from (note.prefixed(f"No result for {about or failure.case}: ") for note in failure.notes)
+    if len({*(case.case for case in cases), *value.to_look_at}) == 1:
+        yield from (note for own in to_look_at({}, value.failures).values() for note in own)
+        yield from sorted(cases[0].notes, key=lambda note: not note.is_warning)
+    else:
+        yield from (note.prefixed(f"{case}: ") for case, own in value.to_look_at.items() for note in own)
+        yield from (note for case in cases for note in case.notes if note.code == EDIT_KEPT)
     for name, own in _entries_by_model(value).items():
         if seen := sum(bool(entry.trained_on) for entry in own):
             which = f"{seen} of these cases" if len(cases) > 1 else "this case"
             yield Note(f"{name} was trained on {which}, which flatters it.")
-        if len(cases) == 1:
-            yield from (note.prefixed(f"{name}: ") for note in own[0].notes)
     for reading in (reading for case in cases for reading in case.readings):
         yield from (note.prefixed(f"{reading.source}: ") for note in reading.notes)
 
@@ -160,6 +163,8 @@ def _entries_by_model(value: "Comparison") -> dict[str, list["Entry"]]:
 
 def _details(value: "Comparison") -> list[str]:
     cases, lines = value.cases, []
+    if len(cases) == 1 and cases[0].inputs:
+        lines.append(f"Used {', '.join(f'{scan} as {name}' for name, scan in cases[0].inputs.items())}.")
     for name, own in _entries_by_model(value).items():
         if seconds := [entry.seconds for entry in own if entry.seconds is not None]:
             mean = sum(seconds) / len(seconds)

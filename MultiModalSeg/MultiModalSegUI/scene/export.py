@@ -86,8 +86,8 @@ def write_exports(exports: Sequence[Export]) -> Generator[float, None, None]:
 def caveats(exports: Sequence[Export]) -> list[Note]:
     """What the user should know about how the scans went in."""
     resampled = [f"'{e.node.GetName()}' was resampled to apply a transform." for e in exports if e.resampling]
-    stale = [f"'{e.node.GetName()}' changed during the run. Run it again." for e in exports if e.is_stale]
-    return [*map(Note, resampled + stale)]
+    stale = [f"'{e.node.GetName()}' changed during the run." for e in exports if e.is_stale]
+    return [*map(Note, resampled), *(Note(cause, "Run it again.") for cause in stale)]
 
 
 def _export(name: str, volume: Any, path: Path, own: WorldGrid | None, target: WorldGrid) -> Export:

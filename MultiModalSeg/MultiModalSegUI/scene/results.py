@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _SUMMARY = "MultiModalSeg.Summary"
 _VOLUMES_TABLE = "MultiModalSeg.Volumes"
 _MASK = "MultiModalSeg.Mask"
+AT_LEAST = "at least"
 
 
 def load_terminology() -> None:
@@ -61,11 +62,28 @@ def add_result(path: Path, name: str, task: Task, report: "SegmentedCase") -> An
     surfaces.see_through_outer_structures(segmentation, task)
     name = segmentation.GetName()
     heading = f"{name} (model: {' + '.join(report.models)}; device: {report.device})"
-    segmentation.SetAttribute(_SUMMARY, json.dumps([heading, *as_stored(report.notes)]))
-    titles, volumes_ml = [row.title for row in report.volumes], [round(row.ml, 2) for row in report.volumes]
-    table = add_table(f"{name} volumes", {"Structure": titles, "ml, before edits": volumes_ml})
+    scans = ", ".join(
+        f"{report.inputs[item.name]} as {item.title}" for item in task.inputs if item.name in report.inputs
+    )
+    notes = [*report.notes, Note(f"Used {scans}.")]
+    segmentation.SetAttribute(_SUMMARY, json.dumps([heading, *as_stored(notes)]))
+    table = add_table(f"{name} volumes", _volume_columns(report))
     segmentation.SetNodeReferenceID(_VOLUMES_TABLE, table.GetID())
     return segmentation
+
+
+def _volume_columns(report: "SegmentedCase") -> dict[str, list[str] | list[float]]:
+    """The volumes stay numbers, for export and plots; what qualifies them has columns of its own."""
+    columns: dict[str, list[str] | list[float]] = {
+        "Structure": [row.title for row in report.volumes],
+        "ml, before edits": [round(row.ml, 2) for row in report.volumes],
+    }
+    bounds = [AT_LEAST if row.at_least else "" for row in report.volumes]
+    warnings = [
+        " ".join(note.cause for note in report.notes if note.is_warning and note.subject == row.structure)
+        for row in report.volumes
+    ]
+    return columns | {"Bound": bounds, "Warning": warnings} if any(bounds + warnings) else columns
 
 
 def add_mask(path: Path, name: str, result: Any) -> Any:
@@ -152,11 +170,15 @@ def notes(segmentation: Any) -> list[Note]:
     return from_stored([*others, f"Model: {made[1]}."] if made else others)
 
 
-def volumes_ml(segmentation: Any) -> list[tuple[str, float]]:
-    """Each structure's title and volume; none if the user has deleted the table."""
+def volume_rows(segmentation: Any) -> list[tuple[str, float, str, str]]:
+    """Each structure's title, ml, bound and warning; none if the user has deleted the table."""
     node = volumes_table(segmentation)
-    rows = range(node.GetNumberOfRows() if node and node.GetNumberOfColumns() > 1 else 0)
-    return [(node.GetCellText(row, 0), node.GetTable().GetValue(row, 1).ToDouble()) for row in rows]
+    columns = node.GetNumberOfColumns() if node else 0
+    rows = []
+    for row in range(node.GetNumberOfRows() if columns > 1 else 0):
+        bound, warning = (node.GetCellText(row, 2), node.GetCellText(row, 3)) if columns > 3 else ("", "")
+        rows.append((node.GetCellText(row, 0), node.GetTable().GetValue(row, 1).ToDouble(), bound, warning))
+    return rows
 
 
 def volumes_table(segmentation: Any) -> Any:

@@ -19,7 +19,7 @@ def by_structure(rows: Sequence[Row]) -> list[Row]:
 
 
 def score_columns(rows: Sequence[Row], *, with_case: bool) -> Columns:
-    columns = _names(rows) | _metrics(rows, "", lambda row, metric: metric.text(row[metric.key]))
+    columns = _names(rows) | _metrics(rows, "", lambda row, metric: metric.cell(row))
     if not with_case:
         del columns[NAME_TITLES["case"]]
     if any(row.get("seconds") is not None for row in rows):

@@ -9,7 +9,8 @@ from MultiModalSegLib.cli.text import (
     CommandResult,
     as_flag,
     case_table,
-    failures_text,
+    cases_to_look_at,
+    inputs_text,
     readings_text,
     summary_table,
 )
@@ -78,19 +79,17 @@ def _describe(result: "Comparison") -> str:
         if rows:
             text = case_table(rows, *keys) if len(result.cases) == 1 else summary_table(summary, *keys)
             paragraphs.append(f"{heading}:\n{text}")
-    remarks = [  # what all contenders share is about the scans, such as the series that were taken
-        f"{case.case}: {note.text(as_flag)}"
-        for case in result.cases
-        if (noted := [entry.notes for entry in case.entries if entry.device])
-        for note in noted[0]
-        if all(note in notes for notes in noted)
-    ]
+    remarks = []
+    for case in result.cases:
+        if case.inputs:
+            remarks += [f"{case.case}:", *inputs_text(case.inputs)]
+        remarks += [note.prefixed(f"{case.case}: ").text(as_flag) for note in case.notes]
     remarks.append(HD95_DEFINITION)
     for contender in result.contenders:
         seen = [c.case for c in result.cases for e in c.entries if e.model == contender.name and e.trained_on]
         if seen and not contender.member_of:
             remarks.append(f"{contender.name} was trained on {len(seen)} of these cases, which flatters it.")
     paragraphs += ["\n".join(remarks), "\n".join(f"Wrote {path}" for path in result.files.values())]
-    if result.failures:
-        paragraphs.append(failures_text(result.failures, "result(s) are missing"))
+    if result.failures or len(result.cases) > 1:
+        paragraphs.append(cases_to_look_at(result.to_look_at) or "No case failed, and none has a warning.")
     return "\n\n".join(filter(None, paragraphs))

@@ -7,11 +7,12 @@ from MultiModalSegLib.cli.text import (
     BAD_INPUT,
     CommandResult,
     case_table,
-    failures_text,
+    cases_to_look_at,
     readings_text,
     summary_table,
 )
 from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
+from MultiModalSegLib.messages import to_look_at
 from MultiModalSegLib.progress import Reporter
 
 
@@ -44,5 +45,5 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         HD95_DEFINITION,
     ]
     if result.failures:
-        paragraphs.append(failures_text(result.failures, "case(s) could not be scored"))
+        paragraphs.append(cases_to_look_at(to_look_at({}, result.failures)))
     return CommandResult("\n\n".join(paragraphs), result, BAD_INPUT if result.failures else 0)

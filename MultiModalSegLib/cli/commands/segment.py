@@ -4,7 +4,15 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from MultiModalSegLib.cli import options
-from MultiModalSegLib.cli.text import BAD_INPUT, CommandResult, as_flag, failures_text, table
+from MultiModalSegLib.cli.text import (
+    BAD_INPUT,
+    CommandResult,
+    as_flag,
+    cases_to_look_at,
+    inputs_text,
+    table,
+)
+from MultiModalSegLib.evaluation.metrics import WARNED
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import Reporter
 
@@ -62,8 +70,8 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         reporter=reporter,
     )
     paragraphs = [describe(case) for case in result.cases]
-    if result.failures:
-        paragraphs.append(failures_text(result.failures, "case(s) could not be segmented"))
+    if result.failures or len(result.cases) > 1:
+        paragraphs.append(cases_to_look_at(result.to_look_at) or "No case failed, and none has a warning.")
     return CommandResult(
         "\n\n".join(paragraphs), result.without_labels(), BAD_INPUT if result.failures else 0
     )
@@ -71,5 +79,15 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
 
 def describe(case: "SegmentedCase") -> str:
     heading = f"{case.case}: {case.output} ({' + '.join(case.models)} on {case.device}, {case.seconds:.1f} s)"
-    rows = [(f"  {volume.structure}", volume.title, f"{volume.ml:7.1f} ml") for volume in case.volumes]
-    return "\n".join([heading, table(rows), *(note.text(as_flag) for note in case.notes)])
+    warned = {note.subject for note in case.notes if note.is_warning}
+    rows = [
+        (
+            f"  {volume.structure}",
+            volume.title,
+            f"{'at least ' if volume.at_least else ''}{volume.ml:.1f} ml".rjust(18),
+            WARNED if volume.structure in warned else "",
+        )
+        for volume in case.volumes
+    ]
+    notes = [note.text(as_flag) for note in sorted(case.notes, key=lambda note: note.is_warning)]
+    return "\n".join([heading, *inputs_text(case.inputs), table(rows), *notes])

@@ -22,9 +22,10 @@ from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.labels.labelling import Labelling
 from MultiModalSegLib.labels.matching import match_prediction, match_reference, match_unreferenced
 from MultiModalSegLib.labels.reading import read_segments
-from MultiModalSegLib.messages import Failure, InputError
+from MultiModalSegLib.messages import Failure, InputError, Note, notes_of
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.workflows.comparison.contenders import Contender, file_name
+from MultiModalSegLib.workflows.comparison.saved import SavedFile
 
 if TYPE_CHECKING:
     from MultiModalSegLib.workflows.comparison.model_runs import ModelRunner
@@ -53,6 +54,7 @@ class Answers:
     """Filled in contender by contender, since one that fails must not stop the rest."""
 
     case: str
+    inputs: dict[str, str]
     reference: Labelling | None = None
     entries: dict[str, Entry] = field(default_factory=dict)
     labellings: dict[str, Labelling] = field(default_factory=dict)
@@ -62,8 +64,8 @@ class Answers:
     def attempt(self, contender: str) -> Iterator[None]:
         try:
             yield
-        except InputError as error:
-            self.failures.append(Failure(self.case, error.notes, contender))
+        except Exception as error:
+            self.failures.append(Failure(self.case, notes_of(error), contender))
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,8 @@ def answers_to(
     reporter: Reporter,
 ) -> Answers:
     """The reference is understood first, so that no model runs for a case that cannot be scored."""
-    answers, found = Answers(case.name), {}
+    inputs = {name: f"{case.source_of(name)}" for name in case.scans} if plan.runner else {}
+    answers, found = Answers(case.name, inputs), {}
     for contender in plan.contenders:
         with answers.attempt(contender.name):
             if contender.ready:
@@ -142,19 +145,34 @@ def scores_of(answers: Answers, plan: ComparisonPlan, with_maps: bool) -> CaseSc
             about: Row = {"trained_on": entry and entry.trained_on, "seconds": entry and entry.seconds}
             about["convention"] = reference.reading.convention
             scored = score(labellings[name], reference) if entry else blank_rows(reference)
-            rows += [{"case": answers.case, "model": name, **row, **about} for row in scored]
+            rows += [
+                {"case": answers.case, "model": name, **row, **about, **_caveats(row, entry)}
+                for row in scored
+            ]
             if entry and with_maps:
                 grid = common_grid([reference.segments, labellings[name].segments])
                 errors, file = error_map(labellings[name], reference, grid), plan.map_file(answers.case, name)
-                entries[name] = replace(entry, error_map=_saved(errors, ERRORS, file))
+                saved, kept = _saved(errors, ERRORS, file)
+                entries[name] = replace(entry, error_map=saved, notes=(*entry.notes, *kept))
     else:
         for one, other in combinations(labellings, 2):
             scored = score(labellings[one], labellings[other], lesion_wise=False)
-            agreement += [{"case": answers.case, "model": one, "other": other, **row} for row in scored]
+            agreement += [
+                {
+                    "case": answers.case,
+                    "model": one,
+                    "other": other,
+                    **row,
+                    **_caveats(row, entries[one], entries[other]),
+                }
+                for row in scored
+            ]
         if with_maps and len(labellings) > 1:
             grid = common_grid([labelling.segments for labelling in labellings.values()])
             differing = disagreement_map(list(labellings.values()), grid)
-            disagreement = _saved(differing, DISAGREEMENT, plan.map_file(answers.case, None))
+            disagreement, kept = _saved(differing, DISAGREEMENT, plan.map_file(answers.case, None))
+            name, entry = next(iter(entries.items()))
+            entries[name] = replace(entry, notes=(*entry.notes, *kept))
     everyone = ({REFERENCE: reference} if reference else {}) | labellings
     first = next(iter(everyone.values()))
     compared = ComparedCase(
@@ -164,12 +182,24 @@ def scores_of(answers: Answers, plan: ComparisonPlan, with_maps: bool) -> CaseSc
         tuple(entries.values()),
         tuple(labelling.reading for labelling in everyone.values()),
         disagreement,
+        answers.inputs,
     )
     convention = reference.evident_convention if reference else None
     used = plan.choices.used_by({name: labelling.segments for name, labelling in everyone.items()})
     return CaseScores(compared, rows, agreement, answers.failures, convention, used)
 
 
-def _saved(labels: Volume, kind: Task, path: Path) -> Path:
-    write_labels(labels, path, kind, kind.structures, f"MultiModalSeg {__version__}")
-    return path
+def _caveats(row: Row, entry: Entry | None, *others: Entry) -> Row:
+    """Whether the row's predicted volume is a lower bound, and the warnings about its structure."""
+    if entry is None:
+        return {"at_least": False, "warning": ""}
+    notes = [note for one in (entry, *others) for note in one.notes if note.is_warning]
+    causes = dict.fromkeys(note.cause for note in notes if note.subject == row["structure"])
+    return {"at_least": row["structure"] in entry.at_least, "warning": " ".join(causes)}
+
+
+def _saved(labels: Volume, kind: Task, path: Path) -> tuple[Path, tuple[Note, ...]]:
+    saved = SavedFile.at_or_beside(path)
+    write_labels(labels, saved.path, kind, kind.structures, f"MultiModalSeg {__version__}")
+    saved.write_record({})
+    return saved.path, saved.notes

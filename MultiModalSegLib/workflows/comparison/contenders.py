@@ -12,6 +12,7 @@ from MultiModalSegLib.evaluation.comparison import Entrant
 from MultiModalSegLib.labels.choices import REFERENCE
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.workflows.inputs import in_fixed_order
 
 _LONGEST_FILE_NAME = 60
 
@@ -66,14 +67,16 @@ def contenders_of(
         taken.add(name := next(name for name in numbered if name not in taken))
         return name
 
+    ordered = in_fixed_order(models)
+    names = {id(model): unique(model.name) for model in ordered}  # namesakes are numbered by their folders
     for model in models:
-        name = unique(model.name)
+        name = names[id(model)]
         contenders.append(Contender(Entrant(name, "model"), [model]))
         if members and len(model.spec.members) > 1:
             for member, alone in model.members_alone().items():
                 contenders.append(Contender(Entrant(unique(f"{name}/{member}"), "member", name), [alone]))
     if ensemble:
-        contenders.append(Contender(Entrant(unique("ensemble"), "ensemble"), models))
+        contenders.append(Contender(Entrant(unique("ensemble"), "ensemble"), ordered))
     return contenders + [
         Contender(Entrant(name, "segmentation"), ready=s) for name, s in segmentations.items()
     ]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.task import Task
@@ -16,13 +17,14 @@ from MultiModalSegLib.inference.devices import choose_device
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.predictor import predictor_for
 from MultiModalSegLib.inference.segmenter import segment_exam
+from MultiModalSegLib.measures.volumes import structure_volumes
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import common_task
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.schema import parse
-from MultiModalSegLib.storage import read_json, write_json
 from MultiModalSegLib.workflows.comparison.contenders import Contender
+from MultiModalSegLib.workflows.comparison.saved import SavedFile, file_key
 from MultiModalSegLib.workflows.segment_case import save_segmentation
 
 _DETACHED_HEADERS = (".nhdr", ".mhd")  # their voxels lie in other files
@@ -39,27 +41,30 @@ class ModelRunner:
         return Scans(case, self.task)
 
     def run(self, contender: Contender, scans: "Scans", target: Path, reporter: Reporter) -> Entry:
-        """Leaves the labels in `target`, and beside them a hidden record of all that they depend on."""
+        """Save the labels at or beside `target`, with a hidden record of all that they depend on."""
         key = _digest(self._keys[contender.name], scans.key, self._device.type, _code_key())
-        record_file = target.with_name(f".{target.name}.json")
-        with suppress(InputError, KeyError, TypeError):  # a damaged record costs a run, no more
-            record = read_json(record_file)
-            if record["key"] == key and record["labels"] == _file_key(target):
-                return _entry(contender, target, record, resumed=True)
+        saved = SavedFile.at_or_beside(target)
+        if saved.record.get("key") == key:
+            with suppress(InputError, KeyError):
+                return _entry(contender, saved, saved.record, resumed=True)
         exam = scans.opened
         for model in contender.models:
             predictor_for(model)  # loading is no part of the time that is compared
         started = time.perf_counter()
         result = segment_exam(exam, contender.models, self._device, reporter)
         seconds = time.perf_counter() - started + exam.take_reused_seconds()
-        save_segmentation(result, target, contender.models)
-        record = {"key": key, "labels": _file_key(target), "seconds": seconds, "device": result.device}
-        record |= {
-            "notes": list(map(asdict, result.notes)),
+        save_segmentation(result, saved.path, contender.models)
+        volumes = structure_volumes(result.labels, self.task, result.structures)
+        record = {
+            "key": key,
+            "seconds": seconds,
+            "device": result.device,
             "trained_on": _trained_on(contender.models, scans),
+            "notes": list(map(asdict, result.notes)),
+            "at_least": [volume.structure for volume in volumes if volume.at_least],
         }
-        write_json(record_file, record)
-        return _entry(contender, target, record, resumed=False)
+        saved.write_record(record)
+        return _entry(contender, saved, record, resumed=False)
 
 
 class Scans:
@@ -88,18 +93,18 @@ class Scans:
     @cached_property
     def key(self) -> str:
         case, scans = self._case, self._case.scans
-        files = sorted((name, list(map(_file_key, case.files_of(name)))) for name in scans)
+        files = sorted((name, list(map(file_key, case.files_of(name)))) for name in scans)
         frames = sorted((name, [one.frame for one in series.slices]) for name, series in case.series.items())
         detached = any(path.suffix.lower() in _DETACHED_HEADERS for path in scans.values())
         voxels = [scan.fingerprint() for scan in self.opened.exam.scans.values()] if detached else []
         return _digest(files, frames, voxels, case.order, case.problem, case.trusted)
 
 
-def _entry(contender: Contender, file: Path, record: dict, resumed: bool) -> Entry:
-    seconds, device, trained_on, notes = (record[key] for key in ("seconds", "device", "trained_on", "notes"))
-    return Entry(
-        contender.name, file, seconds, device, resumed, trained_on, parse(tuple[Note, ...], notes, file)
-    )
+def _entry(contender: Contender, saved: SavedFile, record: dict[str, Any], resumed: bool) -> Entry:
+    seconds, device, trained_on = (record[key] for key in ("seconds", "device", "trained_on"))
+    notes = (*parse(tuple[Note, ...], record["notes"], saved.path), *saved.notes)
+    at_least = tuple(record["at_least"])
+    return Entry(contender.name, saved.path, seconds, device, resumed, trained_on, notes, at_least)
 
 
 def _trained_on(models: Iterable[Model], scans: Scans) -> bool | None:
@@ -111,23 +116,15 @@ def _trained_on(models: Iterable[Model], scans: Scans) -> bool | None:
 
 
 def _model_key(model: Model) -> str:
-    return _digest(model.name, model.spec, [_file_key(path) for path in model.weights_files])
+    return _digest(model.name, model.spec, [file_key(path) for path in model.weights_files])
 
 
 @cache
 def _code_key() -> str:
     """An upgrade can change a result without changing the version, as when installed from a branch."""
     root = Path(__file__).parents[2]
-    folders = ("data", "datasets", "inference", "io", "models", "networks", "spatial", "tasks")
-    return _digest([_file_key(path) for folder in folders for path in sorted((root / folder).rglob("*.py"))])
-
-
-def _file_key(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+    folders = ("data", "datasets", "inference", "io", "measures", "models", "networks", "spatial", "tasks")
+    return _digest([file_key(path) for folder in folders for path in sorted((root / folder).rglob("*.py"))])
 
 
 def _digest(*parts: object) -> str:

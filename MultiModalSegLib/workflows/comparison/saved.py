@@ -1,0 +1,60 @@
+"""A comparison's label files. Each has a hidden record, by which a later run knows that it is untouched."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from MultiModalSegLib.evaluation.comparison import EDIT_KEPT
+from MultiModalSegLib.io.results import mark_of
+from MultiModalSegLib.messages import InputError, Note
+from MultiModalSegLib.storage import read_json, write_json
+
+
+@dataclass(frozen=True)
+class SavedFile:
+    """A place that a comparison may write to."""
+
+    path: Path
+    record: dict[str, Any]  # empty unless the file is there, exactly as it was written
+    notes: tuple[Note, ...]  # on the changed files that were passed over
+
+    @staticmethod
+    def at_or_beside(path: Path) -> "SavedFile":
+        """A file that someone may have corrected stays where it is, and the next free number is taken."""
+        stem, _, ending = path.name.partition(".")
+        changed = []
+        for number in count(2):
+            record = _record_of(path)
+            if record or mark_of(path) is None:  # what is no image holds nobody's work
+                break
+            changed.append(path)
+            path = path.with_name(f"{stem}-{number}.{ending}")
+        cause = "{} is not as the comparison left it, so it is kept and not used. This run's file is {}."
+        notes = (Note(cause.format(file, path.name), code=EDIT_KEPT, subject=str(file)) for file in changed)
+        return SavedFile(path, record, tuple(notes))
+
+    def write_record(self, record: dict[str, Any]) -> None:
+        write_json(_record_file(self.path), record | {"labels": file_key(self.path)})
+
+
+def file_key(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+
+
+def _record_file(path: Path) -> Path:
+    return path.with_name(f".{path.name}.json")
+
+
+def _record_of(path: Path) -> dict[str, Any]:
+    with suppress(InputError, KeyError, TypeError):  # a damaged record costs a run, no more
+        record = read_json(_record_file(path))
+        if record["labels"] == file_key(path):
+            return dict(record)
+    return {}
