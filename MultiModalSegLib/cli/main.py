@@ -1,5 +1,6 @@
 """The `multimodalseg` command."""
 
+import errno
 import faulthandler
 import os
 import sys
@@ -61,11 +62,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if processes.is_leader:
             print(outcome.text, flush=True)
-    except BrokenPipeError:
-        pass  # the reader, such as `head`, has all that it wants
     except OSError as error:
-        print(f"Error: Cannot write to standard output: {error.strerror}.", file=sys.stderr)
-        return BAD_INPUT
+        # A pipe that its reader has closed, as `head` does, is no error. Windows reports it as EINVAL.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            print(f"Error: Cannot write to standard output: {error.strerror}.", file=sys.stderr)
+            return BAD_INPUT
     return outcome.exit_code
 
 

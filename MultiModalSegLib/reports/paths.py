@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _START = r"(?<![\w/\\.~-])"
-_ANY_PATH = re.compile(rf"{_START}(/\w|/\.|[A-Za-z]:[/\\]|\\\\|~[/\\]|\.\.[/\\])")
+_ANY_PATH = re.compile(rf"{_START}(/+[\w.]|[A-Za-z]:[/\\]|\\\\|~[/\\]|\.\.[/\\])")
 _WITHHELD = "The message names a folder of the computer, so only the run's own output gives it."
 
 

@@ -17,7 +17,7 @@ from MultiModalSegLib.inference.intake import declared_intake
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.segmenter import Segmentation, segment_exam
 from MultiModalSegLib.io.results import is_seg, seg_source, write_labels, write_uncertainty
-from MultiModalSegLib.measures.volumes import centre_of_finding_lps_mm, structure_volumes
+from MultiModalSegLib.measures.volumes import StructureVolume, centre_of_finding_lps_mm, structure_volumes
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
@@ -61,7 +61,7 @@ def segment_case(
     if settings.mask_file:
         kind = mask_task(models)
         write_labels(result.mask(), settings.mask_file, kind, kind.structures, "MultiModalSeg", scan)
-    volumes = structure_volumes(result.labels, task, result.structures)
+    volumes = volumes_of(result, task)
     centre = centre_of_finding_lps_mm(result.labels)
     reporter.progress("Done", 1)
     return SegmentedCase(
@@ -77,6 +77,10 @@ def segment_case(
         notes=(*result.notes, *notes),
         labels=result.labels,
     )
+
+
+def volumes_of(result: Segmentation, task: Task) -> tuple[StructureVolume, ...]:
+    return structure_volumes(result.labels, task, result.structures)
 
 
 def mask_task(models: Sequence[Model], option: str = "save_mask") -> Task:

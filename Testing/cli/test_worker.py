@@ -119,3 +119,13 @@ def test_demo(tmp_path, capsys):
     assert float(next(line for line in printed.splitlines() if line.startswith("WT")).split()[-1]) > 0.85
     assert (tmp_path / "synthetic_overlay.png").read_bytes().startswith(b"\x89PNG")
     assert (tmp_path / "synthetic.nii.gz").exists()
+
+
+@pytest.mark.parametrize("arguments", [["models"], ["--help"], ["models", "card", "brain"]])
+def test_a_closed_pipe_is_no_error(arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "MultiModalSegLib", *arguments]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (0, b"")

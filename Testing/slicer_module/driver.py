@@ -97,7 +97,8 @@ class Panel:
     def table(self) -> dict[str, float]:
         table = self["volumesTable"]
         return {
-            table.item(row, 0).text(): float(table.item(row, 1).text()) for row in range(table.rowCount())
+            table.item(row, 0).text(): float(table.item(row, 1).text().split()[-1])
+            for row in range(table.rowCount())
         }
 
     def wait(self) -> None:

@@ -17,7 +17,6 @@ from MultiModalSegLib.inference.devices import choose_device
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.predictor import predictor_for
 from MultiModalSegLib.inference.segmenter import segment_exam
-from MultiModalSegLib.measures.volumes import structure_volumes
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import common_task
@@ -25,7 +24,7 @@ from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.schema import parse
 from MultiModalSegLib.workflows.comparison.contenders import Contender
 from MultiModalSegLib.workflows.comparison.saved import SavedFile, file_key
-from MultiModalSegLib.workflows.segment_case import save_segmentation
+from MultiModalSegLib.workflows.segment_case import save_segmentation, volumes_of
 
 _DETACHED_HEADERS = (".nhdr", ".mhd")  # their voxels lie in other files
 
@@ -54,7 +53,7 @@ class ModelRunner:
         result = segment_exam(exam, contender.models, self._device, reporter)
         seconds = time.perf_counter() - started + exam.take_reused_seconds()
         save_segmentation(result, saved.path, contender.models)
-        volumes = structure_volumes(result.labels, self.task, result.structures)
+        volumes = volumes_of(result, self.task)
         record = {
             "key": key,
             "seconds": seconds,
