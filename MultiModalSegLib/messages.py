@@ -1,10 +1,11 @@
 """Errors, warnings and notes, as data that each interface puts into its own words."""
 
+import errno
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 # torch on Linux and macOS; torch on Windows; ITK's images; C++ in general, as each compiler words it.
 _MAIN_MEMORY_IS_FULL = re.compile(
@@ -137,6 +138,8 @@ def notes_of(error: Exception) -> tuple[Note, ...]:
         return error.notes
     if main_memory_ran_out(error):
         return out_of_memory().notes
+    if isinstance(error, RuntimeError) and getattr(error.__context__, "errno", None) == errno.ELOOP:
+        error = cast(OSError, error.__context__)  # before Python 3.13, Path.resolve hides a loop of links so
     if isinstance(error, OSError):
         subject = str(error.filename or "")
         cause = f"Cannot use {subject or 'a file'}: {error.strerror or error}."

@@ -72,7 +72,9 @@ def segment(
         >>> segment({"t1ce": "T1c.nii.gz", "flair": "FLAIR.nii.gz"}, "tumour.seg.nrrd").cases[0].volumes
     """
     models = find_models(model)
-    chosen, cases = task_and_cases(inputs, task_of(models, task), modality, order, series, reporter, settle=False)
+    chosen, cases = task_and_cases(
+        inputs, task_of(models, task), modality, order, series, reporter, settle=False
+    )
     models = in_fixed_order(models) or [default_model(chosen)]
     if mask or save_mask:
         from MultiModalSegLib.workflows.segment_case import mask_task
