@@ -1,5 +1,6 @@
 """Telling a file's format from its name or first bytes, and our own results from their mark."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from MultiModalSegLib.io.archives import DAMAGE
 DICOM_ENDINGS = (".dcm", ".ima")
 _BARE_STARTS = (b"\x02\x00\x00\x00", b"\x08\x00\x00\x00", b"\x08\x00\x05\x00", b"\x08\x00\x08\x00")
 OWN_MARK = "MultiModalSeg labels: "  # followed by the task's name, in the header of every result
+WITHOUT = "; without "  # may follow the name, and lists the structures that were not looked for
 UNCERTAINTY = "uncertainty"  # in place of the task's name
 ENDINGS = (".seg.nrrd", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
 
@@ -27,7 +29,14 @@ def is_dicom(path: Path) -> bool:
 
 def marked_task(header: Mapping[str, str]) -> str | None:
     """The name of the task that one of our own results was written for."""
-    return next((text.removeprefix(OWN_MARK) for text in header.values() if text.startswith(OWN_MARK)), None)
+    marks = (text.removeprefix(OWN_MARK) for text in header.values() if text.startswith(OWN_MARK))
+    return next((mark.partition(";")[0] for mark in marks), None)
+
+
+def not_sought(header: Mapping[str, str]) -> set[str]:
+    """The structures that one of our results says nothing about, as its scans could not show them."""
+    found = (re.search(rf"MultiModalSeg [^|]*{WITHOUT}([^|;]+)", text) for text in header.values())
+    return {name for match in found if match for name in match[1].split(",")}
 
 
 def ending_of(file_name: str) -> str | None:

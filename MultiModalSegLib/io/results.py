@@ -7,7 +7,7 @@ from pathlib import Path
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Structure, Task
 from MultiModalSegLib.data.volume import Volume
-from MultiModalSegLib.io.formats import OWN_MARK, UNCERTAINTY, ending_of, marked_task
+from MultiModalSegLib.io.formats import OWN_MARK, UNCERTAINTY, WITHOUT, ending_of, marked_task
 from MultiModalSegLib.io.images import read_header, write_volume
 from MultiModalSegLib.io.seg_nrrd import segmentation_header
 from MultiModalSegLib.messages import InputError
@@ -50,9 +50,11 @@ def write_labels(
         from MultiModalSegLib.io.dicom.seg import write_seg
 
         return write_seg(labels, path, seg_source(path, scan), structures, algorithm)
-    header = _own_mark(task.name)
+    others = [one.name for one in task.structures if one not in structures]
+    without = WITHOUT + ",".join(others) if 0 < len(others) < len(task.structures) else ""
+    header = _own_mark(task.name + without)
     if ending_of(path.name) == ".seg.nrrd":
-        header |= segmentation_header(labels.grid, structures, algorithm)
+        header |= segmentation_header(labels.grid, structures, algorithm + without)  # Slicer keeps only this
     write_volume(labels, path, header, scan if isinstance(scan, Path) else None)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from MultiModalSegLib.data.segments import Segment, Segments
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Grid
+from MultiModalSegLib.io.formats import not_sought
 from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.messages import Note
 from MultiModalSegLib.spatial.resampling import labels_on
@@ -89,7 +90,9 @@ def labelling_from(
         kept = {int(value): name for value, name in convention.values.items() if value not in chosen}
         inexact = {name for value, name in kept.items() if value in convention.wider}
         withdrawn = {convention.values.get(value) for value in chosen}
-        empty |= set(kept.values()).intersection(task.structure_names) - withdrawn
+        empty |= (
+            set(kept.values()).intersection(task.structure_names) - withdrawn - not_sought(segments.header)
+        )
     marked: dict[str, list[Segment]] = {}
     for segment, (name, _) in assigned.items():
         vague = name not in task.scored_names

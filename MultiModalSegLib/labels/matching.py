@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from MultiModalSegLib.data.segments import Segments
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.io.formats import marked_task
+from MultiModalSegLib.io.formats import marked_task, not_sought
 from MultiModalSegLib.labels import assignment
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import (
@@ -95,7 +95,9 @@ def match_prediction(
         convention = None if assigned else convention
     # A structure without a segment was missed, unless one of the unmatched segments might be it.
     spoken_for = {part for name, _ in assigned.values() if name for part in task.parts(name)}
-    absent = () if unknown or convention else set(task.structure_names) - spoken_for
+    absent = (
+        () if unknown or convention else set(task.structure_names) - spoken_for - not_sought(segments.header)
+    )
     labelling = labelling_from(segments, source, task, assigned, convention, absent)
     return _with_notes(
         labelling, _prediction_notes(labelling, reference, doubt=not named) if reference else ()
@@ -185,7 +187,7 @@ def _reference_notes(reference: Labelling) -> Iterator[Note]:
 
 def _prediction_notes(prediction: Labelling, reference: Labelling, doubt: bool) -> Iterator[Note]:
     if unscored := [name for name in reference.formulas if name not in prediction.formulas]:
-        yield Note(f"No score for {', '.join(unscored)}, which these labels do not tell apart.")
+        yield Note(f"No score for {', '.join(unscored)}, which these labels do not hold or tell apart.")
     used, theirs, segments = prediction.convention, reference.convention, prediction.segments
     if (
         segments.filled

@@ -13,7 +13,11 @@ from untrained import write_model
 
 from MultiModalSegLib import InputError, Note, compare, evaluate, segment
 from MultiModalSegLib.cli.main import main
+from MultiModalSegLib.data.declaration import builtin_task
+from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.datasets import read_ahead
+from MultiModalSegLib.io.images import read_labels
+from MultiModalSegLib.io.results import write_labels
 from MultiModalSegLib.workflows import evaluate as evaluating
 from MultiModalSegLib.workflows import segment_case
 from MultiModalSegLib.workflows.comparison import model_runs
@@ -178,3 +182,21 @@ def test_compare_takes_a_task_where_no_model_says_it(cohort, model, tmp_path):
         compare(None, tmp_path / "out", segmentations={"x": labels}, reference=labels, task="lung")
     rows = compare(None, tmp_path / "out", segmentations={"x": labels}, reference=labels, task="brain").rows
     assert "WT" in [row["structure"] for row in rows] and np.allclose([row["dice"] for row in rows], 1)
+
+
+@pytest.mark.parametrize("name", ["core.nii.gz", "core.mha", "core.seg.nrrd", "resaved.seg.nrrd"])
+def test_a_result_of_the_core_alone_is_scored_on_that_alone(name, cohort, tmp_path):
+    task, reference, file = builtin_task("brain"), cohort / "a" / "a_seg.nii.gz", tmp_path / name
+    truth = read_labels(reference)[0]
+    core = Volume(np.array([0, 1, 0, 0, 3], np.uint8)[truth.voxels_zyx], truth.grid)
+    write_labels(core, file, task, [one for one in task.structures if one.name != "ED"], "MultiModalSeg 1")
+    if name.startswith("resaved"):  # Slicer keeps the segments' fields, but not the file's mark
+        image = sitk.ReadImage(file)
+        for key in [key for key in image.GetMetaDataKeys() if not key.startswith("Segment")]:
+            image.EraseMetaData(key)
+        sitk.WriteImage(image, file)
+    compared = compare(cohort / "a", tmp_path / "out", segmentations={"core": file})
+    for rows in (evaluate(file, reference).rows, compared.rows):
+        scores = {row["structure"]: row["dice"] for row in rows}
+        assert scores == {"NCR": 1, "ET": 1, "TC": 1, "ED": None, "WT": None}
+    assert {row["structure"] for row in evaluate(reference, file).rows} == {"NCR", "ET", "TC"}
