@@ -56,11 +56,12 @@ def _colours(segmentation: Any, title: str, tasks: Sequence[Task]) -> list[Colou
     """Those of the segments that a structure or region consists of, as they are now."""
     segments = segmentation.GetSegmentation()
     for task in tasks:
-        for item in (*task.written_structures, *task.regions):
-            if item.title == title:
-                values = task.values(item.name)
-                parts = [segments.GetSegment(s.name) for s in task.written_structures if s.value in values]
-                if any(parts):
-                    return [part.GetColor() for part in parts if part]
+        names = {one.title: one.name for one in task.regions}
+        names |= {one.title: one.name for one in task.written_structures}
+        if title in names:
+            values = task.values(names[title])
+            parts = [segments.GetSegment(s.name) for s in task.written_structures if s.value in values]
+            if any(parts):
+                return [part.GetColor() for part in parts if part]
     namesake = segments.GetSegment(segments.GetSegmentIdBySegmentName(title))  # its model may be gone
     return [namesake.GetColor()] if namesake else []
