@@ -9,6 +9,8 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 _OWN_PROCESS = threading.Event()
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -54,3 +56,21 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def import_without(name: str, optional: str) -> Any:
+    """Import a package as if an optional dependency were absent, unless the process is a caller's."""
+    thread = threading.current_thread()
+
+    class Hiding:
+        def find_spec(self, wanted: str, *place: Any) -> None:
+            if wanted == optional and threading.current_thread() is thread and is_own_process():
+                raise ModuleNotFoundError(wanted)
+
+    # The list is replaced and not changed, since another thread may be going through it.
+    hiding = Hiding()
+    sys.meta_path = [hiding, *sys.meta_path]
+    try:
+        return import_module(name)
+    finally:
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not hiding]

@@ -51,8 +51,12 @@ def cases_in(home: Path, files: Files, strays: Files, task: Task, order: Order, 
         scanned[0].update(groups.get("", {}))  # a plain seg.nii.gz beside one case's scans
     names = [_name(group) or folder_name for group in scanned]
     for name, group in zip(names, scanned, strict=True):
-        own = {path: parsed for path, parsed in strays.items() if _owner(path, parsed, names) == name}
-        case = judged(name, partial(_case, name, group, own, task, order, hints), task)
+        own = {
+            path: parsed
+            for path, parsed in strays.items()
+            if _owner(path, parsed, names, folder_name) == name
+        }
+        case = judged(name, partial(_case, name, home, group, own, task, order, hints), task)
         cases.append(replace(case, unused=(*group, *own)) if case.problem else case)
     return cases
 
@@ -114,19 +118,21 @@ def _complement_each_other(family: list[Files], task: Task) -> bool:
     return max(counts.values()) == 1
 
 
-def _owner(path: Path, parsed: ParsedName, names: list[str]) -> str | None:
+def _owner(path: Path, parsed: ParsedName, names: list[str], folder_name: str) -> str | None:
     """The case that an unrecognised scan lies beside, unless it is numbered like another patient."""
     key = case_key(parsed.case if bids.entities_of(path) else stem_of(path.name))
     if named := [name for name in names if f"_{case_key(name)}_" in f"_{key}_"]:
         return max(named, key=len)
     if len(names) > 1:
         return None
+    if names[0].isdecimal() and names == [folder_name]:  # any number in a name would look like a patient's
+        return folder_name
     numbered_alike = re.sub(r"\d+", r"\\d+", re.escape(case_key(names[0])))
     return None if re.search(rf"(^|_){numbered_alike}(_|$)", key) else names[0]
 
 
 def _case(
-    name: str, files: Files, strays: Files, task: Task, order: Order, hints: Hints, judge: Judge
+    name: str, home: Path, files: Files, strays: Files, task: Task, order: Order, hints: Hints, judge: Judge
 ) -> Case:
     left_out = {key for key, wish in hints.series.items() if wish.lower() == SKIPPED}
     candidates = defaultdict(list)
@@ -148,14 +154,11 @@ def _case(
         labels = [path for path in labels if not is_result(path)] or labels
     if len(labels) > 1:
         labels = [path for path in labels if stem_of(path.name).casefold() != name.casefold()]
+    reference = labels[0] if len(labels) == 1 else None
     masks = {p.input: path for path, p in files.items() if p.kind == "mask" and p.input}
-    unused = tuple(
-        p for p, parsed in (files | strays).items() if parsed.kind == "scan" and p not in scans.values()
-    )
-    notes = used(scans) + not_used(file_names(unused, next(iter(scans.values())).parent))
-    return Case(
-        name, scans, labels[0] if len(labels) == 1 else None, masks, order=order, notes=notes, unused=unused
-    )
+    unused = tuple(p for p in files | strays if p not in {*scans.values(), *masks.values(), reference})
+    notes = used(scans) + not_used(file_names([path for path in unused if not is_result(path)], home))
+    return Case(name, scans, reference, masks, order=order, notes=notes, unused=unused)
 
 
 def _by_contrast(files: Files, task: Task, judge: Judge) -> dict[Path, str | None]:

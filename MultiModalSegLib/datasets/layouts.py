@@ -36,6 +36,7 @@ def cases_in_files(folder: Path, images: Sequence[Path], task: Task, hints: Hint
         home, parsed = _placed(path, folder, task)
         if parsed.kind != "scan" or not is_result(path):
             by_home[home][path] = parsed
+    _pass_up_unnamed(by_home)
     label_homes = {home: labels for home in by_home if (labels := _labels_beside(home))}
     found = []
     for home, files in by_home.items():
@@ -64,6 +65,16 @@ def volumes_in(path: Path) -> int:
     return 0
 
 
+def _pass_up_unnamed(by_home: dict[Path, Files]) -> None:
+    """Beside the folders T1 and T2, a folder FLR holds more scans of the same cases."""
+    for home, files in list(by_home.items()):
+        by_sequence = any(
+            p.input and path.parent != home.parent for path, p in by_home.get(home.parent, {}).items()
+        )
+        if by_sequence and all(parsed.kind == "scan" and not parsed.input for parsed in files.values()):
+            by_home[home.parent] |= by_home.pop(home)
+
+
 def _marked(strays: Files, order: Order) -> Files:
     """Where an order is stated, a numbered file that it leaves out is known to be no input."""
     numbered = [path for path in strays if order and _CHANNEL.fullmatch(stem_of(path.name))]
@@ -81,6 +92,8 @@ def _placed(path: Path, root: Path, task: Task) -> tuple[Path, ParsedName]:
         return path.parent, in_bids
     parsed, folder = _parsed(path.name, task), _parsed(path.parent.name, task)
     says_what = folder.kind == "labels" or (folder.kind == "scan" and folder.input and task.paired)
+    if path.parent != root and folder.is_other and not parsed.input:
+        parsed = replace(parsed, is_other=True)
     if path.parent == root or folder.case or not says_what or _images_beside(path.parent):
         return path.parent, parsed
     if parsed.kind == "scan" and (folder.kind == "labels" or not parsed.input):

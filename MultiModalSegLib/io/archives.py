@@ -66,10 +66,12 @@ class ArchivePath(_SystemPath):
         if mode not in ("r", "rb") or parts not in archive.files:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(self))
         try:
-            file = archive.reader.open(archive.files[parts])
-        except zipfile.BadZipFile as error:
+            if mode == "rb":
+                return archive.reader.open(archive.files[parts])
+            content = archive.reader.read(archive.files[parts])
+        except DAMAGE as error:
             raise OSError(errno.EIO, str(error)) from error
-        return file if mode == "rb" else io.TextIOWrapper(file, options.get("encoding"))
+        return io.TextIOWrapper(io.BytesIO(content), options.get("encoding"))
 
 
 def archive_of(path: Path) -> Path | None:

@@ -126,6 +126,7 @@ def write_volume(
     volume: Volume, path: Path, header: Mapping[str, str] | None = None, scan: Path | None = None
 ) -> None:
     """`scan` is a file on the same grid. NIfTI copies its placement, so that any viewer aligns them."""
+    require(_itk_can_name(path), f"Cannot write {path}: its path is not UTF-8.", "Choose another place.")
     image = to_image(volume)
     for key, value in (header or {}).items():
         image.SetMetaData(key, value)

@@ -9,14 +9,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import nibabel
 import numpy as np
-from nibabel.volumeutils import array_from_file
 
 from MultiModalSegLib.data.volume import Grid, Shape
 from MultiModalSegLib.io.archives import DAMAGE
 from MultiModalSegLib.io.spacing import sides
 from MultiModalSegLib.messages import InputError, Note, require
+from MultiModalSegLib.process import import_without
+
+# nibabel loads pydicom for an extension that is not read here, which takes three times as long as the rest.
+nibabel = import_without("nibabel", "pydicom")
 
 _SFORM = ("sform_code", "srow_x", "srow_y", "srow_z")
 _QFORM = ("qform_code", "quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z")
@@ -44,7 +46,7 @@ def read_voxels(path: Path, shape_zyx: Shape, count: int) -> np.ndarray:
         with _unpacked(path) as file:
             file.seek(max(header.get_data_offset(), header.single_vox_offset))
             for target in voxels.reshape(-1, *shape_zyx[1:]):
-                stored = array_from_file(target.shape, kind, file, file.tell(), "C", mmap=False)
+                stored = np.frombuffer(file.read(target.size * kind.itemsize), kind).reshape(target.shape)
                 target[:] = stored * slope + intercept if scaled else stored
                 if voxels.dtype.kind == "f":
                     target[~np.isfinite(target)] = 0
@@ -70,9 +72,9 @@ def placement_note(path: Path, grid: Grid) -> Note | None:
     """`grid` is the one that ITK takes from the header. The note is an error if a result would be a guess."""
     header = _header(path)
     if conflict := _conflict(header, grid):
-        remedy = "Convert the scan again, or mend the field that is wrong."
+        remedy = "Convert the scan again, or mend the field that is wrong. Or take Slicer's placement."
         cause = f"The header of {path} contradicts itself: {conflict}."
-        return Note(cause, remedy, code="header-conflict", subject=str(path), level="error")
+        return Note(cause, remedy, code="header-conflict", subject=str(path), option="force", level="error")
     if not header["sform_code"] and not header["qform_code"]:
         cause = f"{path} does not state its orientation. Its axes were taken as left, posterior, superior."
         return Note(cause, code="no-orientation", subject=str(path))

@@ -161,6 +161,12 @@ def test_an_unrecognised_file_is_used_or_stops_its_case(tmp_path, looked_at):
         read_exam(second, BRAIN)
 
 
+def test_an_unrecognised_folder_beside_those_of_the_sequences(tmp_path, looked_at):
+    for folder, kind in (("T1c", "t1ce"), ("FLR", "flair"), ("ADC", None)):
+        files(tmp_path / folder, a=kind, b=kind)
+    assert chosen(tmp_path) == {case: {"t1ce": case, "flair": case} for case in "ab"}
+
+
 def test_another_patients_scan_is_never_taken(tmp_path, looked_at):
     files(tmp_path, p1_t1ce="t1ce", p2_FLR="flair")
     (case,) = find_cases(tmp_path, BRAIN)

@@ -1,6 +1,8 @@
 """Files whose headers are unusual, contradictory or impossible."""
 
 import bz2
+import subprocess
+import sys
 from dataclasses import replace
 
 import nibabel
@@ -99,3 +101,15 @@ def test_fractions_are_still_no_labels(tmp_path, values):
     nibabel.Nifti1Image(values[VOXELS_XYZ % len(values)], AFFINE, dtype="u1").to_filename(tmp_path / "a.nii")
     with pytest.raises(InputError, match="fractions"):
         read_labels(tmp_path / "a.nii")
+
+
+def test_our_own_process_reads_nifti_without_loading_pydicom(tmp_path):
+    write_volume(noise(), tmp_path / "a.nii")
+    code = (
+        "import sys, pathlib, MultiModalSegLib.process as process, MultiModalSegLib.io.images as images\n"
+        "process.claim_process()\n"
+        "images.read_volume(pathlib.Path(sys.argv[1]))\n"
+        "assert 'nibabel' in sys.modules and 'pydicom' not in sys.modules\n"
+        "import pydicom"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path / "a.nii"], check=True)

@@ -92,10 +92,14 @@ def frame_tags(dataset: pydicom.Dataset, frame: int) -> dict[str, Any]:
 @lru_cache(maxsize=50_000)  # the task is guessed from the same headers that the cases are then found in
 def _slices_in(path: Path, version: object) -> tuple[tuple[Acquisition, Slice], ...]:
     with path.open("rb") as file:
-        # pydicom reads a deferred value by opening the file's name again, which fails in an archive.
-        dataset = pydicom.dcmread(file, defer_size=None if archive_of(path) else "1 kB", force=True)
+        if archive_of(path):  # pydicom would open the file's name again for a value that it has put off
+            dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+            has_pixels = "BitsAllocated" in dataset
+        else:
+            dataset = pydicom.dcmread(file, defer_size="1 kB", force=True)
+            has_pixels = "PixelData" in dataset
     kind = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
-    if "PixelData" not in dataset:
+    if not has_pixels:
         if not kind or not kind.is_valid or kind.name.endswith(_SCAN_CLASSES) or len(dataset) == 0:
             raise damaged(path)
         return ()

@@ -9,6 +9,7 @@ from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.declaration import is_builtin
 from MultiModalSegLib.data.segments import Legend, Segment
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.accounts import file_names, not_used
 from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.datasets.folders import image_files
 from MultiModalSegLib.datasets.names import parse_name
@@ -17,7 +18,7 @@ from MultiModalSegLib.labels.assignment import drawn_structures, map_convention
 from MultiModalSegLib.labels.conventions import UNSEEN, Convention, own_convention
 from MultiModalSegLib.labels.reading import read_segments
 from MultiModalSegLib.messages import InputError, Note, require
-from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.training.data.memo import Memo, key_of
 from MultiModalSegLib.training.data.problems import Problems
 from MultiModalSegLib.training.data.set_aside import names_for_testing
@@ -67,13 +68,16 @@ class LabelledCase:
         return self.counted_as or (stated if stated not in ("", name) else _VISIT.sub("", name))
 
 
-def cases_of(source: Path, task: Task, modality: str | None) -> list[Case]:
+def cases_of(source: Path, task: Task, modality: str | None, reporter: Reporter = SILENT) -> list[Case]:
     """Find the cases, and take masks for their labels if they have no others."""
     # A user's own channels are named in their order, whether or not a dataset.json says so.
     own = not is_builtin(task) and all(re.search(r"(^channel| )\d+$", n) for n in task.input_names)
-    cases = find_cases(source, task, modality, order=task.input_names if own else ())
+    cases = find_cases(source, task, modality, order=task.input_names if own else (), reporter=reporter)
     if source.is_dir() and not any(case.labels for case in cases):
         cases = _with_masks_as_labels(cases, source, task)
+    unused = [path for case in cases for path in case.unused if not case.problem and path != case.labels]
+    for note in not_used(file_names(unused, source if source.is_dir() else source.parent)):
+        reporter.notice(note)
     return cases
 
 
@@ -101,7 +105,7 @@ def labelled_cases(
             raise InputError(cause, "Mend the labels, or list it there.", code="labels", subject=legend.file)
         return case, legend
 
-    everyone = cases_of(dataset, task, options.modality)
+    everyone = cases_of(dataset, task, options.modality, reporter)
     testing = names_for_testing(dataset, everyone)
     usable = [case for case in everyone if case.labels or case.name not in testing]
     if unlabelled := len(everyone) - len(usable):
