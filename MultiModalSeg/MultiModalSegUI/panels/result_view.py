@@ -1,12 +1,14 @@
 """The Segment panel's result: its volumes, its notes, and the buttons that edit it and show it in 3D."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import slicer
 
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.evaluation.metrics import WARNED
+from MultiModalSegLib.messages import Note
 
 from ..scene import results, surfaces
 from .figure_table import FigureTable, Row
@@ -39,7 +41,7 @@ class ResultView:
         ui.volumesTable.visible = bool(rows)
         ui.resultName.text = segmentation.GetName()
         notes = results.notes(segmentation)
-        set_message(ui.warningLabel, worded([note for note in notes if note.is_warning], SEGMENT))
+        set_message(ui.warningLabel, worded(_condensed([note for note in notes if note.is_warning]), SEGMENT))
         set_message(ui.resultLabel, worded([note for note in notes if not note.is_warning], SEGMENT, " "))
         ui.show3DButton.checked = surfaces.is_shown_in_3d(segmentation)
 
@@ -50,6 +52,19 @@ class ResultView:
     def _on_edit(self) -> None:
         results.give_to_editor(self._segmentation)
         slicer.util.selectModule("SegmentEditor")
+
+
+def _condensed(warnings: Sequence[Note]) -> list[Note]:
+    """One warning of each kind, so that they fit a small screen. The table's tool tips have them all."""
+    kinds: dict[object, list[Note]] = {}
+    for note in warnings:
+        is_alike = note.code and note.subject and not note.place_lps_mm
+        kinds.setdefault(note.code if is_alike else note, []).append(note)
+    condensed = []
+    for first, *others in kinds.values():
+        likewise = f" Likewise for {', '.join(note.subject for note in others)}." if others else ""
+        condensed.append(replace(first, cause=first.cause + likewise))
+    return condensed
 
 
 def _colours(segmentation: Any, title: str, tasks: Sequence[Task]) -> list[Colour]:
