@@ -3,12 +3,14 @@
 import errno
 import json
 import os
+import platform
 import re
 import secrets
 import shutil
 import time
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,8 @@ from MultiModalSegLib.messages import FileInUseError, InputError, require
 PathLike = str | os.PathLike[str]
 RENAME_PATIENCE_SECONDS = 5.0
 _DRAFT_PREFIX = ".partial-"
+_MACHINE = f"{zlib.crc32(platform.node().encode()):x}"  # tells our drafts from others' on a shared disk
+_ABANDONED_SECONDS = 24 * 3600
 _WINDOWS_IN_USE = (5, 32)  # ERROR_ACCESS_DENIED for an open target, ERROR_SHARING_VIOLATION for a source
 
 
@@ -46,8 +50,10 @@ def one_or_many(given: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
 def whole_or_nothing(target: Path) -> Iterator[Path]:
     """Yield a path to write a file or folder at; it is renamed to `target` if the block succeeds."""
     # Not tempfile's: on Windows its folders are their owner's alone, and so is what is renamed out of them.
-    scratch = target.parent / f"{_DRAFT_PREFIX}{secrets.token_hex(4)}"
+    scratch = target.parent / f"{_DRAFT_PREFIX}{_MACHINE}-{os.getpid()}-{secrets.token_hex(3)}"
     try:
+        for leftover in filter(_is_abandoned, target.parent.glob(f"{_DRAFT_PREFIX}*")):
+            shutil.rmtree(leftover, ignore_errors=True)
         scratch.mkdir(parents=True)
         try:
             yield scratch / target.name
@@ -58,6 +64,20 @@ def whole_or_nothing(target: Path) -> Iterator[Path]:
         raise InputError(
             f"Cannot write {target}: {error.strerror or error}.", "Choose another place, or free some space."
         ) from error
+
+
+def _is_abandoned(draft: Path) -> bool:
+    """Whether its writer was killed. On Windows, and for another machine's draft, only its age can tell."""
+    with suppress(OSError):
+        if os.name == "posix" and (
+            owner := re.fullmatch(rf"{_DRAFT_PREFIX}{_MACHINE}-(\d+)-\w+", draft.name)
+        ):
+            try:
+                os.kill(int(owner[1]), 0)  # signal 0 only asks
+            except ProcessLookupError:
+                return True
+        return time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS
+    return False
 
 
 def rename(source: Path, target: Path) -> None:

@@ -10,6 +10,7 @@ DICOM_ENDINGS = (".dcm", ".ima")
 _BARE_STARTS = (b"\x02\x00\x00\x00", b"\x08\x00\x00\x00", b"\x08\x00\x05\x00", b"\x08\x00\x08\x00")
 OWN_MARK = "MultiModalSeg labels: "  # followed by the task's name, in the header of every result
 WITHOUT = "; without "  # may follow the name, and lists the structures that were not looked for
+CHECKSUM = "; #"  # comes last, before 12 digits; 0.3.0 wrote none, and NIfTI cuts the mark at 79 letters
 UNCERTAINTY = "uncertainty"  # in place of the task's name
 ENDINGS = (".seg.nrrd", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
 
@@ -31,6 +32,12 @@ def marked_task(header: Mapping[str, str]) -> str | None:
     """The name of the task that one of our own results was written for."""
     marks = (text.removeprefix(OWN_MARK) for text in header.values() if text.startswith(OWN_MARK))
     return next((mark.partition(";")[0] for mark in marks), None)
+
+
+def marked_checksum(header: Mapping[str, str]) -> str:
+    """The checksum of a result's voxels as they were written, or nothing."""
+    found = (re.fullmatch(rf"{OWN_MARK}.*{CHECKSUM}([0-9a-f]{{12}})", text) for text in header.values())
+    return next((match[1] for match in found if match), "")
 
 
 def not_sought(header: Mapping[str, str]) -> set[str]:

@@ -145,6 +145,19 @@ def write_volume(
             copy_placement(scan, plain, draft)
         else:
             rename(plain, draft)
+        _verify(draft, volume)
+
+
+def _verify(path: Path, volume: Volume) -> None:
+    """ITK reports nothing when a full disk cuts a file short, so it is read back."""
+    try:
+        written = read_volume(path).voxels_zyx
+        planes = zip(written, volume.voxels_zyx, strict=True)
+        whole = all(np.array_equal(one, other) or not np.isfinite(other).all() for one, other in planes)
+    except ValueError:
+        whole = False
+    if not whole:
+        raise OSError("it did not reach the disk whole")
 
 
 @contextmanager

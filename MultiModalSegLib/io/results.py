@@ -1,19 +1,33 @@
-"""Writing a result so that the file says what its values mean."""
+"""Writing a result so that it says what its values mean, and replaces nothing that a person changed."""
 
+import hashlib
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Structure, Task
-from MultiModalSegLib.data.volume import Volume
-from MultiModalSegLib.io.formats import OWN_MARK, UNCERTAINTY, WITHOUT, ending_of, marked_task
-from MultiModalSegLib.io.images import read_header, write_volume
+from MultiModalSegLib.data.volume import Volume, bounding_box
+from MultiModalSegLib.io.formats import (
+    CHECKSUM,
+    OWN_MARK,
+    UNCERTAINTY,
+    WITHOUT,
+    ending_of,
+    marked_checksum,
+    marked_task,
+)
+from MultiModalSegLib.io.images import read_header, read_labels, write_volume
 from MultiModalSegLib.io.seg_nrrd import segmentation_header
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note
+from MultiModalSegLib.storage import whole_or_nothing
 
 OUTPUT_ENDINGS = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd", ".mha")
 SEG_ENDING = ".dcm"
+REPLACED_FOLDER = ".replaced"
 
 
 def check_output_name(path: Path) -> None:
@@ -43,27 +57,80 @@ def write_labels(
     structures: Sequence[Structure],
     algorithm: str,
     scan: Series | Path | None = None,
-) -> None:
+) -> list[Note]:
     """`structures` are those that were looked for, found or not; `scan` is the one whose grid they are on."""
     check_output_name(path)
+    checksum = checksum_of(labels.voxels_zyx)
+    notes = _protect_earlier(path, checksum)
     if is_seg(path):
         from MultiModalSegLib.io.dicom.seg import write_seg
 
-        return write_seg(labels, path, seg_source(path, scan), structures, algorithm)
+        write_seg(labels, path, seg_source(path, scan), structures, algorithm)
+        return notes
     others = [one.name for one in task.structures if one not in structures]
     without = WITHOUT + ",".join(others) if 0 < len(others) < len(task.structures) else ""
-    header = _own_mark(task.name + without)
+    header = _own_mark(task.name + without, checksum)
     if ending_of(path.name) == ".seg.nrrd":
         header |= segmentation_header(labels.grid, structures, algorithm + without)  # Slicer keeps only this
     write_volume(labels, path, header, scan if isinstance(scan, Path) else None)
+    return notes
 
 
-def write_uncertainty(percent: Volume, path: Path, scan: Series | Path | None) -> None:
-    write_volume(percent, path, _own_mark(UNCERTAINTY), scan if isinstance(scan, Path) else None)
+def write_uncertainty(percent: Volume, path: Path, scan: Series | Path | None) -> list[Note]:
+    checksum = checksum_of(percent.voxels_zyx)
+    notes = _protect_earlier(path, checksum, by_map=True)
+    write_volume(percent, path, _own_mark(UNCERTAINTY, checksum), scan if isinstance(scan, Path) else None)
+    return notes
 
 
-def _own_mark(kind: str) -> dict[str, str]:
-    return dict.fromkeys(("descrip", "ITK_FileNotes"), OWN_MARK + kind)  # NIfTI's one free-text field
+def _own_mark(kind: str, checksum: str) -> dict[str, str]:
+    mark = OWN_MARK + kind + CHECKSUM + checksum
+    return dict.fromkeys(("descrip", "ITK_FileNotes"), mark)  # NIfTI's one free-text field
+
+
+def checksum_of(labels_zyx: np.ndarray) -> str:
+    """The same whatever number type holds the labels."""
+    box = bounding_box(labels_zyx) or (slice(0, 0),) * 3
+    digest = hashlib.sha256(ascii((labels_zyx.shape, [part.start for part in box])).encode())
+    digest.update(labels_zyx[box].astype("<u2").tobytes())
+    return digest.hexdigest()[:12]
+
+
+def _protect_earlier(path: Path, new_checksum: str, by_map: bool = False) -> list[Note]:
+    """Refuse to replace a result that was edited. One too old to tell is copied aside, unless it is equal."""
+    refuse_to_replace_foreign(path, by_map)
+    stated, actual = _checksums(path)
+    if actual in (stated, new_checksum):
+        return []
+    if stated:
+        raise InputError(
+            f"{path} has been changed since MultiModalSeg wrote it, so it is kept.",
+            "Choose another output, or delete that file.",
+            code="edited-result",
+            subject=str(path),
+        )
+    copy = path.parent / REPLACED_FOLDER / actual / path.name
+    with whole_or_nothing(copy) as draft:
+        shutil.copyfile(path, draft)
+    return [
+        Note(
+            f"The earlier result could not be checked for edits, so it was moved to {copy}.", code="replaced"
+        )
+    ]
+
+
+def _checksums(path: Path) -> tuple[str, str]:
+    """The checksum that a result states, and that of its voxels; both empty if there is nothing to keep."""
+    if is_seg(path):
+        from MultiModalSegLib.io.dicom.seg import seg_checksums
+
+        return seg_checksums(path)
+    if not is_result(path):
+        return "", ""
+    try:
+        return marked_checksum(read_header(path).fields), checksum_of(read_labels(path)[0].voxels_zyx)
+    except InputError:  # cut short, or edited into something that is no plain label map
+        return "", hashlib.sha256(path.read_bytes()).hexdigest()[:12]
 
 
 def mark_of(path: Path) -> str | None:

@@ -1,5 +1,6 @@
 """Writing a result as a DICOM Segmentation that refers to its source series."""
 
+import hashlib
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ _ARTIFICIAL_INTELLIGENCE = DicomCode("123110", "DCM", "Artificial Intelligence")
 _SOURCE_IMAGE = DicomCode("121322", "DCM", "Source image for image processing operation")
 _SEGMENTATION = DicomCode("113076", "DCM", "Segmentation")
 _MAKER = "MultiModalSeg"
+_CHECKSUM = "Checksum of the frames as written: "
 _LONGEST_TEXT = 64
 _SERIES_NUMBER = 9001  # after the scanner's own, in a viewer's list
 _MAY_BE_EMPTY = (
@@ -65,8 +67,11 @@ def write_seg(
         seg.StudyInstanceUID = seg.StudyInstanceUID or _stand_in(series.acquisition.study)
         seg.SpecificCharacterSet = "ISO_IR 192"
         _refer_to_slices(seg, series, labels.grid)
+        seg.ImageComments = _CHECKSUM + _checksum(seg)
         with whole_or_nothing(path) as draft:
             seg.save_as(draft)
+            if seg_checksums(draft) != (_checksum(seg),) * 2:
+                raise OSError("it did not reach the disk whole")
 
 
 def _model_slice(source: pydicom.Dataset, series: Series, grid: Grid) -> pydicom.Dataset:
@@ -182,3 +187,16 @@ def is_foreign_dicom(path: Path) -> bool:
         return False
     with reading(path):
         return pydicom.dcmread(path, specific_tags=["Manufacturer"]).get("Manufacturer") != _MAKER
+
+
+def seg_checksums(path: Path) -> tuple[str, str]:
+    """The checksum that a result states, and that of its frames; both empty for what is no DICOM file."""
+    if not path.is_file() or not pydicom.misc.is_dicom(path):
+        return "", ""
+    with reading(path):
+        seg = pydicom.dcmread(path)
+        return str(seg.get("ImageComments", "")).partition(_CHECKSUM)[2], _checksum(seg)
+
+
+def _checksum(seg: pydicom.Dataset) -> str:
+    return hashlib.sha256(seg.get("PixelData", b"").rstrip(b"\0")).hexdigest()[:12]  # less the padding
