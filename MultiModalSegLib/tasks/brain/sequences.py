@@ -23,6 +23,8 @@ _PERCENTILES = (0.5, 2, 10, 25, 50, 75, 90, 98, 99.5, 99.9)
 _SWAP_LOG_ODDS = 3.0
 _WRONG_KIND_LOG_ODDS = 4.0
 _UNFAMILIAR = 2.8  # standard deviations from the nearest sequence, as a root mean square over the features
+_MOST_DEVIATIONS = 3.0  # in any one feature, for a typical scan; noise and subtractions lie further out
+_SURE_PROBABILITY = 0.99
 _ALIKE = {"t1": "t1ce", "t1ce": "t1"}  # one scan alone shows too little difference to refuse it on
 _SURE_LOG_ODDS = 5.0  # over the next likeliest order
 
@@ -57,6 +59,15 @@ class Classifier:
         distance = np.sqrt(np.square((found - self.centres) / self.deviations).mean(axis=1)).min()
         logits = self.weights[:, :-1] @ found + self.weights[:, -1]
         return log_softmax(logits * (distance < _UNFAMILIAR))
+
+    def beyond_doubt(self, found: np.ndarray) -> str | None:
+        """The sequence, with t1 for t1ce too, if the scan is typical of it. Other kinds of scan are not."""
+        probabilities = np.exp(self.log_probabilities(found))
+        name = SEQUENCES[probabilities.argmax()]
+        rows = [SEQUENCES.index(alike) for alike in {name, _ALIKE.get(name, name)}]
+        typical = np.abs((found - self.centres) / self.deviations)[rows].max(axis=1).min() < _MOST_DEVIATIONS
+        sure = typical and probabilities[rows].sum() > _SURE_PROBABILITY
+        return SEQUENCES[min(rows)] if sure else None
 
 
 @cache
