@@ -42,6 +42,8 @@ class Declaration:
     contrast_pair: tuple[str, ...] = ()  # two inputs that differ only by contrast agent, the plain one first
     synonyms: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by structure: segments' names
     anatomy: str = ""  # a pattern; a DICOM series that is described so is no sign of any other task
+    shown_by: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the inputs that show a structure
+    runs_off: tuple[str, ...] = ()  # structures that any scan cuts off, and that get no warning for it
     lesion_wise: tuple[str, ...] = ()  # the structures and regions that are also scored lesion by lesion
     intake_setting: str = ""  # the preprocessing key by which a model of any task asks for this intake
     mask_model: str = ""  # the model with which the intake finds the organ

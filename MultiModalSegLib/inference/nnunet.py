@@ -17,8 +17,11 @@ from torch import Tensor
 
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.volume import Grid, Volume, from_upright
+from MultiModalSegLib.inference.devices import CPU
 from MultiModalSegLib.inference.predictor import Work
 from MultiModalSegLib.inference.probabilities import Probabilities
+from MultiModalSegLib.inference.windows import all_finite, not_a_number
+from MultiModalSegLib.messages import Note
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.nnunet_pipeline import NnunetPipeline
 from MultiModalSegLib.models.spec import ModelSpec, Outputs
@@ -83,7 +86,15 @@ class NnunetPredictor:
         with network.register_forward_pre_hook(
             lambda *_: reporter.progress("Segmenting", next(done) / passes)
         ):
-            return runner.predict_sliding_window_return_logits(images).cpu()
+            logits = runner.predict_sliding_window_return_logits(images).cpu()
+        if all_finite(logits):
+            return logits
+        if device == CPU:
+            raise not_a_number()
+        reporter.notice(
+            Note("The network gave no numbers in 16 bits, so it runs on the CPU.", code="float32")
+        )
+        return self._logits(network, images, CPU, reporter)  # on a GPU, nnU-Net always takes 16 bits
 
     def _passes(self, shape: torch.Size) -> int:
         patch = self.pipeline.patch

@@ -9,29 +9,36 @@ from scipy import ndimage
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Box, bounding_box
 from MultiModalSegLib.inference.probabilities import Probabilities
+from MultiModalSegLib.measures.volumes import centre_of_finding_zyx
 from MultiModalSegLib.messages import Note
 from MultiModalSegLib.models.spec import Postprocessing
 
 _TOUCHING = np.ones((3, 3, 3), bool)
+_SMALLEST_NAMED_ML = 0.5
+
+
+def combined(settings: Sequence[Postprocessing]) -> Postprocessing:
+    """An ensemble removes whatever any of its models would."""
+    specks = sorted((ml, name) for one in settings for name, ml in one.specks_ml.items())
+    return Postprocessing(
+        one_piece_each=any(one.one_piece_each for one in settings),
+        largest_piece=tuple(sorted({name for one in settings for name in one.largest_piece})),
+        smallest_ml=max(one.smallest_ml for one in settings),
+        least_confidence=max(one.least_confidence for one in settings),
+        specks_ml={name: ml for ml, name in specks},
+    )
 
 
 def clean(probabilities: Probabilities, settings: Postprocessing, undivided: bool) -> list[Note]:
-    """Change `probabilities` in place, and say what went."""
-    notes, voxel_ml = [], probabilities.grid.voxel_ml
+    """Change `probabilities` in place. Returns a warning for each sizeable finding that was left out."""
     if settings.one_piece_each:
         keep_one_piece_each(probabilities)
     _remove_islands(probabilities, settings.largest_piece)
-    if gone := _remove_strays(probabilities, settings, voxel_ml):
-        notes.append(f"Left out {len(gone)} tiny or doubtful spot(s), the largest of {max(gone):.3f} ml.")
-    for name, ml in () if undivided else settings.specks_ml.items():
-        if name in probabilities.outputs.channels and (
-            gone := _remove_specks(probabilities, name, ml, voxel_ml)
-        ):
-            notes.append(
-                f"{len(gone)} speck(s) of {name} under {ml:g} ml, {sum(gone):.3f} ml in all, count as the "
-                "tissue around them."
-            )
-    return list(map(Note, notes))
+    warnings = _remove_strays(probabilities, settings)
+    for name, ml in settings.specks_ml.items():
+        if not undivided and name in probabilities.outputs.channels:
+            _remove_specks(probabilities, name, ml)
+    return warnings
 
 
 def _remove_islands(probabilities: Probabilities, names: Sequence[str]) -> None:
@@ -48,31 +55,38 @@ def _remove_islands(probabilities: Probabilities, names: Sequence[str]) -> None:
             _clear(probabilities.values[:, *box], islands, probabilities)
 
 
-def _remove_strays(probabilities: Probabilities, settings: Postprocessing, voxel_ml: float) -> list[float]:
-    """Returns the volume in ml of each small or doubtful finding dropped."""
+def _remove_strays(probabilities: Probabilities, settings: Postprocessing) -> list[Note]:
     if not settings.smallest_ml and not settings.least_confidence:
         return []
-    box, pieces, volumes_ml = _pieces(probabilities.labels() > 0, voxel_ml)
+    box, pieces, volumes_ml = _pieces(probabilities.labels() > 0, probabilities.grid.voxel_ml)
+    found = probabilities.cropped(box)
     confident = np.zeros(len(volumes_ml), bool)
-    confident[
-        pieces[(probabilities.cropped(box).any_structure() >= settings.least_confidence).cpu().numpy()]
-    ] = True
+    confident[pieces[(found.any_structure() >= settings.least_confidence).cpu().numpy()]] = True
     dropped = ~confident | (volumes_ml < settings.smallest_ml)
     dropped[0] = False
-    _clear(probabilities.values[:, *box], dropped[pieces], probabilities)
-    return volumes_ml[dropped].tolist()
+    _clear(found.values, dropped[pieces], probabilities)
+    warnings = []
+    for piece in sorted(
+        np.flatnonzero(dropped & (volumes_ml >= _SMALLEST_NAMED_ML)), key=lambda n: -volumes_ml[n]
+    ):
+        centre = centre_of_finding_zyx(pieces == piece)
+        assert centre is not None
+        kind = "small" if confident[piece] else "doubtful"
+        cause = f"A {kind} finding of {volumes_ml[piece]:.1f} ml was left out."
+        place = tuple(found.grid.to_lps_mm(centre).tolist())
+        warnings.append(
+            Note(cause, "Look at the scan there.", "left-out", place_lps_mm=place, level="warning")
+        )
+    return warnings
 
 
-def _remove_specks(
-    probabilities: Probabilities, name: str, smallest_ml: float, voxel_ml: float
-) -> list[float]:
-    """Clear a sigmoid channel's small pieces, which join what surrounds them; return their ml."""
+def _remove_specks(probabilities: Probabilities, name: str, smallest_ml: float) -> None:
+    """Clear a sigmoid channel's small pieces, which then join what surrounds them."""
     channel = probabilities.values[probabilities.outputs.names(probabilities.task).index(name)]
-    box, pieces, volumes_ml = _pieces((channel > 0.5).cpu().numpy(), voxel_ml)
+    box, pieces, volumes_ml = _pieces((channel > 0.5).cpu().numpy(), probabilities.grid.voxel_ml)
     small = volumes_ml < smallest_ml
     small[0] = False
     channel[box].masked_fill_(torch.from_numpy(small[pieces]).to(channel.device), 0)
-    return volumes_ml[small].tolist()
 
 
 def _pieces(found: np.ndarray, voxel_ml: float) -> tuple[Box, np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """A model's probabilities for each voxel, and how they are averaged and turned into labels."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,6 +45,25 @@ class Probabilities:
             channels.append(self.values[indices].sum(0))
         return replace(self, values=torch.stack(channels), outputs=outputs)
 
+    def without(self, structures: Collection[str]) -> "Probabilities":
+        """Count these structures as background."""
+        if not structures:
+            return self
+        names, values = self.outputs.names(self.task), self.values.clone()
+        for index, name in reversed(list(enumerate(names))):
+            if self.outputs.activation == "softmax" and name in structures:
+                values[0] += values[index]
+                values[index] = 0
+            elif self.outputs.activation == "sigmoid" and self._painted_by(index) in structures:
+                values[index] = values[index + 1 :].amax(0) if index + 1 < len(names) else 0
+        return replace(self, values=values)
+
+    def _painted_by(self, channel: int) -> str:
+        """Each region paints the one structure that no later region covers."""
+        name, *inner = self.outputs.names(self.task)[channel:]
+        later = {part for region in inner for part in self.task.parts(region)}
+        return next(part for part in self.task.parts(name) if part not in later)
+
     def like(self, other: "Probabilities", outputs: Outputs) -> Tensor:
         """The values of `outputs`, on the other's grid and device."""
         return resample(self.as_outputs(outputs).values.to(other.values), self.grid, other.grid)
@@ -61,7 +80,6 @@ class Probabilities:
         return np.array([0, *(structure.value for structure in self.task.structures)], dtype)
 
     def labels(self, undivided: Undivided | None = None) -> np.ndarray:
-        names = self.outputs.names(self.task)
         dtype = self._class_values.dtype
         if undivided:
             region = self.as_outputs(Outputs("sigmoid", (undivided.region,))).values[0]
@@ -69,10 +87,8 @@ class Probabilities:
         if self.outputs.activation == "softmax":
             return self._class_values[_strongest(self.values)]
         labels = np.zeros(self.values.shape[1:], dtype)
-        for index, name in enumerate(names):  # each region paints the part that no later one covers
-            later = {part for inner in names[index + 1 :] for part in self.task.parts(inner)}
-            own = next(part for part in self.task.parts(name) if part not in later)
-            labels[(self.values[index] > 0.5).cpu().numpy()] = self.task.values(own)[0]
+        for index, channel in enumerate(self.values):
+            labels[(channel > 0.5).cpu().numpy()] = self.task.values(self._painted_by(index))[0]
         return labels
 
     def labels_on_scan(self, scan: Grid, undivided: Undivided | None) -> np.ndarray:

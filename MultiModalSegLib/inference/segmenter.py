@@ -1,6 +1,6 @@
 """From an open exam to labels on its own grid, with one model or an ensemble of several."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,15 +14,18 @@ from MultiModalSegLib.data.volume import Volume, from_upright
 from MultiModalSegLib.inference.devices import cpu_in_place_of, full_device
 from MultiModalSegLib.inference.focus import region_box
 from MultiModalSegLib.inference.intake import declared_intake, intake_for
+from MultiModalSegLib.inference.limits import CUT_OFF, cut_off_warnings, input_notes, unseen_structures
 from MultiModalSegLib.inference.open_exam import OpenExam
-from MultiModalSegLib.inference.postprocessing import clean
+from MultiModalSegLib.inference.postprocessing import clean, combined
 from MultiModalSegLib.inference.predictor import Work, predictor_for
 from MultiModalSegLib.inference.probabilities import Probabilities, mean
 from MultiModalSegLib.inference.uncertainty import disagreement, percent_on_scan
+from MultiModalSegLib.measures.volumes import StructureVolume, structure_volumes
 from MultiModalSegLib.messages import Note, require
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import common_task, require_suitable
 from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.spatial.grids import covering_box
 from MultiModalSegLib.spatial.resampling import resampled
 
 
@@ -34,6 +37,10 @@ class Segmentation:
     notes: tuple[Note, ...]
     exam: Exam  # as the models saw it
     uncertainty: Volume | None = None  # in percentage points
+
+    def volumes(self, task: Task) -> tuple[StructureVolume, ...]:
+        cut = {note.subject for note in self.notes if note.code == CUT_OFF}
+        return structure_volumes(self.labels, task, self.structures, cut)
 
     def mask(self) -> Volume:
         """What the intake took for the organ, on the grid of the labels."""
@@ -54,6 +61,7 @@ def segment_exam(
 
     The box around `corners_lps_mm` limits the work. With `uncertain`, the members' disagreement is mapped.
     """
+    models = sorted(models, key=lambda model: (model.name, model.folder))  # their order must not matter
     while True:
         try:
             return _segment(Work(opened, device, reporter), models, corners_lps_mm, uncertain)
@@ -67,8 +75,9 @@ def segment_exam(
 def _segment(
     work: Work, models: Sequence[Model], corners_lps_mm: np.ndarray | None, uncertain: bool
 ) -> Segmentation:
-    task, spec, reporter = common_task(models), models[0].spec, work.reporter
+    task, specs, reporter = common_task(models), [model.spec for model in models], work.reporter
     exam, scan_grid = _taken_in(work, models), work.opened.exam.first.grid
+    unseen = unseen_structures(exam, specs)
     if corners_lps_mm is not None:
         work = replace(work, region=exam.first.grid.cropped(exam.first.grid.box_around(corners_lps_mm)))
     predictions = []
@@ -79,22 +88,34 @@ def _segment(
         predictions.append(prediction)
         work = replace(work, device=device)
     reporter.progress("Finishing", 0.85)
-    probabilities, undivided, uncertainty = mean(predictions), task.undivided_given(exam.scans), None
+    probabilities, undivided, uncertainty = (
+        mean(predictions).without(unseen),
+        task.undivided_given(exam.scans),
+        None,
+    )
     if work.region:
         probabilities = probabilities.cropped(region_box(work.region, probabilities.grid))
     if members:
         percent = percent_on_scan(
-            disagreement(members, probabilities, undivided), probabilities.grid, scan_grid
+            disagreement([member.without(unseen) for member in members], probabilities, undivided),
+            probabilities.grid,
+            scan_grid,
         )
         uncertainty = from_upright(percent, exam.grid)
-    removals = clean(probabilities, spec.postprocessing, bool(undivided))
+    removals = clean(probabilities, combined([spec.postprocessing for spec in specs]), bool(undivided))
     if (check_result := declaration_of(task).function("check_result")) and not work.region:
-        check_result(exam, probabilities, spec)
+        check_result(exam, probabilities, specs[0])
     labels = probabilities.labels_on_scan(scan_grid, undivided)
-    notes = (*exam.notes, *_notes(exam, task, bool(labels.any())), *removals)
-    structures = (undivided.structure,) if undivided else task.structures
+    structures = (
+        (undivided.structure,) if undivided else tuple(s for s in task.structures if s.name not in unseen)
+    )
+    field = covering_box(work.region, scan_grid) if work.region else None
+    notes = [*exam.notes, *input_notes(exam, task, unseen), *removals]
+    notes += cut_off_warnings(Volume(labels, scan_grid), task, structures, field)
+    if not labels.any():
+        notes.append(Note("Nothing was found: the segmentation is empty.", code="empty"))
     return Segmentation(
-        from_upright(labels, exam.grid), structures, str(work.device), notes, exam, uncertainty
+        from_upright(labels, exam.grid), structures, str(work.device), tuple(notes), exam, uncertainty
     )
 
 
@@ -121,12 +142,3 @@ def _predicted(
     variant = predictor_for(model), id(exam.scans), work.device, region
     kept, device = work.opened.once(("probabilities", model.folder, model.spec.members), predict, variant)
     return replace(kept, values=kept.values.clone()), device
-
-
-def _notes(exam: Exam, task: Task, found: bool) -> Iterator[Note]:
-    if not found:
-        yield Note("Nothing was found: the segmentation is empty.", code="empty")
-    elif undivided := task.undivided_given(exam.scans):
-        missing = next(item.title for item in task.inputs if item.name == undivided.without)
-        parts = ", ".join(task.parts(undivided.region))
-        yield Note(f"Without {missing}, {parts} cannot be told apart; they are given as one segment.")

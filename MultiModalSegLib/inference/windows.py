@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from itertools import product
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from MultiModalSegLib.inference import devices
-from MultiModalSegLib.messages import Note
+from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.models.spec import Window
 from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.progress import Reporter
@@ -34,11 +35,18 @@ def run_network(
     They stay on that device if it has room to work on them. A `fixed` window is used whatever the size
     of the scan and of the memory.
     """
-    most_voxels = _affordable_voxels(network, device)
+    most_voxels, exact = _affordable_voxels(network, device), False
     while True:
         window = fixed or _window(images.shape[1:], most_voxels, network.size_multiple)
         try:
-            return _run(network, images, stream, device, window), device
+            logits = _run(network, images, stream, device, window, exact)
+            if all_finite(logits):
+                return logits, device
+            if exact or devices.fast_dtype(device) == torch.float32:
+                raise not_a_number()
+            reporter.notice(Note("The network gave no numbers in 16 bits, so it runs in 32.", code="float32"))
+            exact = True
+            continue
         except (RuntimeError, MemoryError) as error:
             if not (full := devices.full_device(error, device)):
                 raise
@@ -49,6 +57,20 @@ def run_network(
         else:
             device = devices.cpu_in_place_of(full, reporter)
             most_voxels = _affordable_voxels(network, device)
+
+
+def all_finite(logits: Tensor) -> bool:
+    return bool(logits.sum(dtype=torch.float32).isfinite())  # several times faster than testing each
+
+
+def not_a_number() -> InputError:
+    return InputError(
+        "The network gave values that are not numbers, even in 32 bits.",
+        "If a GPU was used, try the CPU; otherwise copy the model again, or train it again.",
+        code="not-a-number",
+        option="device",
+        example="cpu",
+    )
 
 
 def _affordable_voxels(network: Network, device: torch.device) -> int:
@@ -72,7 +94,10 @@ def _window(shape: torch.Size, most_voxels: int, multiple: int) -> Window:
 
 
 @torch.inference_mode()
-def _run(network: Network, images: Tensor, stream: int, device: torch.device, window: Window) -> Tensor:
+def _run(
+    network: Network, images: Tensor, stream: int, device: torch.device, window: Window, exact: bool
+) -> Tensor:
+    dtype = torch.float32 if exact else devices.fast_dtype(device)
     layout, whole = devices.memory_format(device), window.size_zyx == images.shape[1:]
     with torch.inference_mode(False):  # weights moved in inference mode could not be trained further
         network.to(device, memory_format=layout)  # type: ignore[call-overload]
@@ -82,8 +107,8 @@ def _run(network: Network, images: Tensor, stream: int, device: torch.device, wi
         sizes = [side - 2 * network.context for side in batch.shape[2:]]
         extra = [-size % network.size_multiple for size in sizes]
         padding = [side for n in reversed(extra) for side in (n // 2, n - n // 2)]
-        batch = functional.pad(batch.to(device, devices.fast_dtype(device)), padding)
-        with devices.mixed_precision(device):
+        batch = functional.pad(batch.to(device, dtype), padding)
+        with nullcontext() if exact else devices.mixed_precision(device):
             logits = network(batch.contiguous(memory_format=layout), stream)
         kept = [slice(n // 2, n // 2 + size) for n, size in zip(extra, sizes, strict=True)]
         logits = logits[:, :, *kept]

@@ -1,6 +1,6 @@
 """How large a result's structures are, and where to look for them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,19 +17,32 @@ class StructureVolume:
     structure: str
     title: str
     ml: float
-    at_least: bool = False
+    at_least: bool = False  # part of it lies beyond the scan
 
 
 def structure_volumes(
-    labels: Volume, task: Task, structures: Sequence[Structure]
+    labels: Volume, task: Task, structures: Sequence[Structure], cut_off: Collection[str] = ()
 ) -> tuple[StructureVolume, ...]:
-    """Of each of `structures`, and of each region that they make up."""
+    """Measure each of `structures`, and each region that they make up whole."""
     voxels = labels.voxels_zyx[bounding_box(labels.voxels_zyx) or slice(0)]
-    ml = {s.value: int(np.count_nonzero(voxels == s.value)) * labels.grid.voxel_ml for s in structures}
-    volumes = [StructureVolume(s.name, s.title, ml[s.value]) for s in structures]
+    volumes = [
+        StructureVolume(
+            s.name,
+            s.title,
+            int(np.count_nonzero(voxels == s.value)) * labels.grid.voxel_ml,
+            s.name in cut_off,
+        )
+        for s in structures
+    ]
+    by_value = {structure.value: volume for structure, volume in zip(structures, volumes, strict=True)}
     for region in task.regions:
-        if parts := [ml[value] for value in task.values(region.name) if value in ml]:
-            volumes.append(StructureVolume(region.name, region.title, sum(parts)))
+        parts = [by_value[value] for value in task.values(region.name) if value in by_value]
+        names = {part.structure for part in parts}
+        if names >= set(region.structures) or names - set(region.structures):  # whole, or undivided
+            at_least = any(part.at_least for part in parts)
+            volumes.append(
+                StructureVolume(region.name, region.title, sum(part.ml for part in parts), at_least)
+            )
     return tuple(volumes)
 
 

@@ -17,7 +17,7 @@ from MultiModalSegLib.inference.intake import declared_intake
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.segmenter import Segmentation, segment_exam
 from MultiModalSegLib.io.results import is_seg, seg_source, write_labels, write_uncertainty
-from MultiModalSegLib.measures.volumes import StructureVolume, centre_of_finding_lps_mm, structure_volumes
+from MultiModalSegLib.measures.volumes import centre_of_finding_lps_mm
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
@@ -43,7 +43,7 @@ def segment_case(
     case = settle_case(case)
     scan = case.grid_source(task)
     segs = [path for path in (output, settings.mask_file) if path and is_seg(path) and not case.problem]
-    notes = {note for path in segs for note in _seg_notes(seg_source(path, scan))}
+    notes = [note for path in segs for note in _seg_notes(seg_source(path, scan))]
     reporter.progress("Reading", 0)
     result = segment_exam(
         settings.open(case),
@@ -55,13 +55,13 @@ def segment_case(
     )
     if output:
         reporter.progress("Saving", 0.9)
-        save_segmentation(result, output, models, scan)
+        notes += save_segmentation(result, output, models, scan)
     if result.uncertainty:
-        write_uncertainty(result.uncertainty, settings.uncertainty_files[case.name], scan)
+        notes += write_uncertainty(result.uncertainty, settings.uncertainty_files[case.name], scan)
     if settings.mask_file:
         kind = mask_task(models)
-        write_labels(result.mask(), settings.mask_file, kind, kind.structures, "MultiModalSeg", scan)
-    volumes = volumes_of(result, task)
+        notes += write_labels(result.mask(), settings.mask_file, kind, kind.structures, "MultiModalSeg", scan)
+    volumes = result.volumes(task)
     centre = centre_of_finding_lps_mm(result.labels)
     reporter.progress("Done", 1)
     return SegmentedCase(
@@ -74,13 +74,9 @@ def segment_case(
         seconds=time.perf_counter() - started,
         volumes=volumes,
         centre_lps_mm=centre,
-        notes=(*result.notes, *notes),
+        notes=(*result.notes, *dict.fromkeys(notes)),
         labels=result.labels,
     )
-
-
-def volumes_of(result: Segmentation, task: Task) -> tuple[StructureVolume, ...]:
-    return structure_volumes(result.labels, task, result.structures)
 
 
 def mask_task(models: Sequence[Model], option: str = "save_mask") -> Task:
@@ -98,9 +94,9 @@ def mask_task(models: Sequence[Model], option: str = "save_mask") -> Task:
 
 def save_segmentation(
     result: Segmentation, path: Path, models: Sequence[Model], scan: Series | Path | None = None
-) -> None:
+) -> list[Note]:
     algorithm = f"MultiModalSeg {__version__} ({' + '.join(sorted(model.name for model in models))})"
-    write_labels(result.labels, path, models[0].spec.task, result.structures, algorithm, scan)
+    return write_labels(result.labels, path, models[0].spec.task, result.structures, algorithm, scan)
 
 
 def _seg_notes(series: Series) -> list[Note]:

@@ -65,14 +65,13 @@ def test_labels_made_block_by_block_equal_those_made_at_once(seed):
     assert np.mean(probabilities.labels_on_scan(whole, None) != at_once) < 1e-4
 
 
-def test_small_confident_foci_stay_and_the_dropped_are_reported():
+def test_small_confident_foci_stay_and_specks_go_unsaid():
     values = torch.zeros(3, 30, 10, 10)
     values[0, 0:4, :4, :4] = 0.99
     values[0, 10:13, :3, :3] = 0.99
     values[0, 20:25, :5, :5] = 0.6
     probabilities = Probabilities(values, Grid.upright((30, 10, 10)), BRAIN, REGIONS)
-    (note,) = clean(probabilities, Postprocessing(smallest_ml=0.05, least_confidence=0.9), False)
-    assert "2 tiny" in note and "0.125 ml" in note
+    assert clean(probabilities, Postprocessing(smallest_ml=0.05, least_confidence=0.9), False) == []
     assert np.count_nonzero(probabilities.labels()) == 64
 
 
@@ -80,8 +79,7 @@ def test_a_speck_of_enhancement_joins_the_core_and_a_focus_stays():
     values = torch.zeros(3, 12, 6, 6)
     values[:2], values[2, :2, :2, :2], values[2, 6:10, :4, :4] = 0.9, 0.99, 0.6
     probabilities = Probabilities(values, Grid.upright((12, 6, 6)), BRAIN, REGIONS)
-    (note,) = clean(probabilities, Postprocessing(specks_ml={"ET": 0.05}), False)
-    assert "1 speck" in note and "0.008 ml" in note
+    assert clean(probabilities, Postprocessing(specks_ml={"ET": 0.05}), False) == []
     assert np.bincount(probabilities.labels().ravel()).tolist() == [0, 12 * 36 - 64, 0, 64]
 
 
@@ -100,3 +98,19 @@ def test_the_heart_is_kept_over_a_larger_lump_of_one_structure():
     probabilities.values[:, 2, 2, 2] = torch.tensor([0, 0, 0.4, 0, 0, 0, 0, 0.6])  # an island of PA in the LA
     clean(probabilities, Postprocessing(one_piece_each=True), False)
     assert np.array_equal(probabilities.labels(), heart)
+
+
+def test_a_sizeable_finding_that_is_left_out_is_given_with_its_place():
+    values = torch.zeros(3, 30, 20, 20)
+    values[0, 20:29, 2:11, 6:15] = 0.6
+    probabilities = Probabilities(values, Grid.upright((30, 20, 20)), BRAIN, REGIONS)
+    (note,) = clean(probabilities, Postprocessing(least_confidence=0.9), False)
+    assert "0.7 ml" in note.cause and note.place_lps_mm == (10, 6, 24) and note.level == "warning"
+    assert not probabilities.labels().any()
+
+
+@given(seeds)
+def test_a_structure_that_is_not_given_becomes_background_and_the_rest_stay(seed):
+    labels = np.random.default_rng(seed).integers(0, 4, (3, 4, 5))
+    for probabilities in (certain(labels), certain(labels).as_outputs(REGIONS)):
+        assert np.array_equal(probabilities.without(["ED"]).labels(), np.where(labels == 2, 0, labels))

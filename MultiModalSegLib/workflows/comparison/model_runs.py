@@ -24,7 +24,7 @@ from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.schema import parse
 from MultiModalSegLib.workflows.comparison.contenders import Contender
 from MultiModalSegLib.workflows.comparison.saved import SavedFile, file_key
-from MultiModalSegLib.workflows.segment_case import save_segmentation, volumes_of
+from MultiModalSegLib.workflows.segment_case import save_segmentation
 
 _DETACHED_HEADERS = (".nhdr", ".mhd")  # their voxels lie in other files
 
@@ -53,7 +53,7 @@ class ModelRunner:
         result = segment_exam(exam, contender.models, self._device, reporter)
         seconds = time.perf_counter() - started + exam.take_reused_seconds()
         save_segmentation(result, saved.path, contender.models)
-        volumes = volumes_of(result, self.task)
+        volumes = result.volumes(self.task)
         record = {
             "key": key,
             "seconds": seconds,

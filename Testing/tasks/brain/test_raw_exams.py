@@ -155,7 +155,7 @@ def test_two_patients_are_refused(real, packed, tmp_path):
 
 
 def test_a_healthy_head_is_no_mistake(packed, tmp_path):
-    result = segment(saved({"t1": packed("heads/ixi_221_HH")["t1"]}, tmp_path))
+    result = segment(saved({"t1": packed("heads/ixi_221_HH")["t1"]}, tmp_path), force=True)
     assert not result.labels.any()
     assert any("empty" in note.cause for note in result.cases[0].notes)
 
