@@ -90,6 +90,7 @@ def load_checkpoint(
             int(part.removeprefix(prefix)): own for part, own in parts.items() if part.startswith(prefix)
         }
         optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+        _match_layouts(optimiser)
     return read_state(path), parts["best"]
 
 
@@ -111,3 +112,11 @@ def _damage_named(path: Path) -> Iterator[None]:
         cause = f"{path} is damaged ({str(error).splitlines()[0].rstrip(':.')})."
         remedy = "Restore it, or delete it to train that fold afresh."
         raise InputError(cause, remedy, code="damaged", subject=str(path)) from error
+
+
+def _match_layouts(optimiser: torch.optim.Optimizer) -> None:
+    """Lay out each restored tensor in memory like its parameter; on Windows, layouts round differently."""
+    for parameter, state in optimiser.state.items():
+        for name, value in state.items():
+            if value.dim() and value.shape == parameter.shape:
+                state[name] = torch.empty_like(parameter).copy_(value)
