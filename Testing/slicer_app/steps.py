@@ -9,7 +9,7 @@ def choosing(app, path):
     """Answers a file dialog."""
 
     def choose(dialog):
-        app.type(slicer.util.findChild(dialog, "fileNameEdit"), path)
+        slicer.util.findChild(dialog, "fileNameEdit").text = str(path)
         dialog.accept()
 
     qt.QCoreApplication.setAttribute(qt.Qt.AA_DontUseNativeDialogs)

@@ -48,6 +48,8 @@ def show_in_3d(segmentation: Any, shown: bool) -> None:
     segmentation.CreateClosedSurfaceRepresentation()
     box = labelled_box_ras(segmentation)  # The node's own bounds are those of the whole scan.
     if box is not None:
+        for view in slicer.util.getNodesByClass("vtkMRMLViewNode"):
+            view.InvokeEvent(view.ResetFocalPointRequestedEvent)  # or its frame would cut through the result
         radius_mm = max(float(np.linalg.norm(box[1] - box[0])) / 2, _SMALLEST_RADIUS_MM)
         for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
             _frame(camera, box.mean(axis=0), radius_mm)
