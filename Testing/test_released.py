@@ -12,7 +12,8 @@ from MultiModalSegLib.training.runs.checkpoints import CHECKPOINT_FILE, read_sta
 
 pytestmark = pytest.mark.platform
 
-each_release = pytest.mark.parametrize("stored", sorted(Path(__file__).with_name("released").iterdir()))
+RELEASED = Path(__file__).with_name("released")
+each_release = pytest.mark.parametrize("stored", sorted(model.parent for model in RELEASED.glob("*/model")))
 
 
 class Steps(Reporter, list):

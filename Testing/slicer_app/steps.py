@@ -5,15 +5,17 @@ import slicer
 from toy_data import write_brains
 
 
-def choosing(app, path):
-    """Answers a file dialog."""
-
-    def choose(dialog):
+def choose_file(dialog, path):
+    """The path is pasted, since the dialog's completer would meddle with one that is typed."""
+    if dialog.inherits("QFileDialog"):
         slicer.util.findChild(dialog, "fileNameEdit").text = str(path)
         dialog.accept()
 
+
+def choosing(app, path):
+    """Answers a file dialog."""
     qt.QCoreApplication.setAttribute(qt.Qt.AA_DontUseNativeDialogs)
-    return app.answering(choose)
+    return app.answering(lambda dialog: choose_file(dialog, path))
 
 
 def load_folder(app, folder):

@@ -114,6 +114,13 @@ def test_a_damaged_file_or_an_empty_folder_loads_nothing(panel, tmp_path):
         assert cause in panel.text("errorLabel") and studies.scans() == []
 
 
+def test_a_folder_of_too_many_files_is_not_searched(panel, tmp_path, monkeypatch):
+    monkeypatch.setattr("MultiModalSegUI.panels.case_loader._MOST_FILES", 3)
+    write_case(tmp_path / "a", "p1_{}.nrrd")
+    panel.load(tmp_path / "a")
+    assert "over 3 files" in panel.text("errorLabel") and studies.scans() == []
+
+
 def test_a_sequence_that_lies_beside_the_loaded_ones_is_offered(panel, tmp_path):
     scans = write_case(tmp_path, "p1_{}.nii.gz")
     write_case(tmp_path, "p2_{}.nii.gz", seed=9)

@@ -1,5 +1,6 @@
 """The Segment panel's buttons that load scans: a case, a sequence that is missing, or the sample."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from .styling import plain_tip
 from .wording import error_text
 
 _TITLE = "MultiModalSeg"
+_MOST_FILES = 20_000  # Slicer stands still while a folder is searched
 _NO_SERIES = "None of these"
 
 
@@ -84,6 +86,7 @@ class CaseLoader:
     def _load(self, source: Path) -> list[str]:
         from MultiModalSegLib.io.images import read_header
 
+        _require_searchable(source)
         task = self._task_for(source)
         if source.is_file() and ending_of(source.name) and read_header(source).volumes == 1:
             volume = scan_loading.add_file(source)
@@ -164,6 +167,15 @@ class CaseLoader:
         choices.set_reference("Result", to=None)
         results.show_only(None)
         views.show_volume(next(iter(volumes.values())))
+
+
+def _require_searchable(source: Path) -> None:
+    count = 0
+    for _, folders, files in os.walk(source):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        count += len(folders) + len(files)
+        if count > _MOST_FILES:
+            raise InputError(f"{source} holds over {_MOST_FILES:,} files.", "Choose one case's folder.")
 
 
 def _cases_in(source: Path, task: Task, hints: Hints) -> list[Case]:

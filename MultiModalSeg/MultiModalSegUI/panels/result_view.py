@@ -13,10 +13,11 @@ from MultiModalSegLib.messages import Note
 from ..scene import results, surfaces
 from .figure_table import FigureTable, Row
 from .run_status import set_message
-from .styling import HINT_STYLE, Colour
+from .styling import HINT_STYLE, Colour, set_elided
 from .wording import SEGMENT, worded
 
 _TITLES = ("Structure", "ml, before edits")
+_NAME_WIDTH = 245  # what the buttons leave of a narrow dock
 
 
 class ResultView:
@@ -39,7 +40,7 @@ class ResultView:
             rows.append(Row((title, " ".join(figure.split())), _colours(segmentation, title, tasks), warning))
         self._table.show(_TITLES, rows)
         ui.volumesTable.visible = bool(rows)
-        ui.resultName.text = segmentation.GetName()
+        set_elided(ui.resultName, segmentation.GetName(), _NAME_WIDTH)
         notes = results.notes(segmentation)
         set_message(ui.warningLabel, worded(_condensed([note for note in notes if note.is_warning]), SEGMENT))
         set_message(ui.resultLabel, worded([note for note in notes if not note.is_warning], SEGMENT, " "))
