@@ -10,6 +10,7 @@ from statistics import fmean
 
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.datasets.content import settle_case
 from MultiModalSegLib.datasets.label_folders import Likeness
 from MultiModalSegLib.datasets.lists import case_key
@@ -22,7 +23,7 @@ from MultiModalSegLib.io.results import is_result
 from MultiModalSegLib.io.tables import write_csv
 from MultiModalSegLib.labels.choices import LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
-from MultiModalSegLib.messages import Failure, InputError, Note, require
+from MultiModalSegLib.messages import Failure, InputError, Note, notes_of, require
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.reports.paths import without_paths
@@ -159,7 +160,9 @@ def compare(
     if report:
         reporter.progress("Writing the report", 0.9)
         settled = [scores.convention for scores in done.values() if scores.convention]
-        comparison = processes.on_leader(partial(_write_report, comparison, chosen, plan, settled, places))
+        comparison = processes.on_leader(
+            partial(_write_report, comparison, chosen, plan, settled, places, reporter)
+        )
     reporter.progress("Done", 1)
     return comparison
 
@@ -259,6 +262,7 @@ def _write_report(
     plan: ComparisonPlan,
     settled: Collection[Convention],
     places: Sequence[Path],
+    reporter: Reporter,
 ) -> Comparison:
     from MultiModalSegLib.reports.comparison import write_report
     from MultiModalSegLib.reports.figures import side_by_side
@@ -267,15 +271,23 @@ def _write_report(
     references = {compared.case: compared.reference for compared in comparison.cases}
     figures = {}
     for name in _worst_cases(comparison.rows, [contender.name for contender in plan.contenders]):
-        answers = answers_to(cases[name], references[name], plan, settled, SILENT)  # finds the saved labels
-        assert answers.reference
-        task, scan = answers.reference.task, None
-        for key in [key for key in task.input_names if key in cases[name].scans][:1]:
-            with suppress(InputError):  # where no model ran, the scan is only a backdrop
-                scan = read_scans(cases[name], task, [key])[key].volume
-        figures[name] = side_by_side(scan, answers.reference, answers.labellings)
+        try:
+            answers = answers_to(cases[name], references[name], plan, settled, SILENT)  # finds saved labels
+            assert answers.reference
+            scan = _backdrop(cases[name], answers.reference.task)
+            figures[name] = side_by_side(scan, answers.reference, answers.labellings)
+        except Exception as error:
+            reporter.notice(notes_of(error)[0].prefixed(f"The report has no picture of {name}. "))
     write_report(plan.output / _REPORT, comparison, figures, places)
     return replace(comparison, files=comparison.files | {_REPORT: plan.output / _REPORT})
+
+
+def _backdrop(case: Case, task: Task) -> Volume | None:
+    """The case's first scan. Where no model ran, it may be missing or unreadable."""
+    if first := next((name for name in task.input_names if name in case.scans), None):
+        with suppress(InputError):
+            return read_scans(case, task, [first])[first].volume
+    return None
 
 
 def _worst_cases(rows: Sequence[Row], contenders: Collection[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import slicer
@@ -40,7 +41,8 @@ def save_results_as_scene(
         for report in reports:
             volumes, _ = scan_loading.add_case(cases[report.case], task)
             file = _as_segmentation_file(report, task, draft.parent)
-            segmentation = results.add_result(file, f"{report.case} {task.title}", task, report)
+            named = replace(report, inputs={name: f"'{node.GetName()}'" for name, node in volumes.items()})
+            segmentation = results.add_result(file, f"{report.case} {task.title}", task, named)
             results.attach(segmentation, volumes[report.grid_input])
         views.add_slice_views_if_none(volumes[report.grid_input])
         results.show_result(segmentation, volumes[report.grid_input], report.centre_lps_mm)
