@@ -43,6 +43,11 @@ def cases_to_look_at(notes: Mapping[str, Sequence[Note]]) -> str:
     return "\n".join([f"{len(notes)} case(s) to look at:", *lines]) if notes else ""
 
 
+def notes_beside_inputs(notes: Sequence[Note]) -> list[Note]:
+    """Without those that repeat `inputs_text`, and with the warnings last."""
+    return sorted((note for note in notes if note.code != "inputs"), key=lambda note: note.is_warning)
+
+
 def inputs_text(inputs: Mapping[str, str]) -> list[str]:
     return [f"  {name} is {source}" for name, source in inputs.items()]
 

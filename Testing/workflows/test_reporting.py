@@ -171,7 +171,7 @@ def test_an_edit_in_a_comparison_is_kept_and_not_scored(record_is_lost, cohort, 
         assert again.cases[0].entries[0].resumed == resumed
         assert {file: file.read_bytes() for file in edits} == edits
     out = run(capsys, "compare", cohort / "a", "--model", model, "--no-report", "-o", tmp_path / "out")[1]
-    assert all(f"{file} is not as the comparison left it" in out for file in edits)
+    assert all(f"{file} may hold someone's edits" in out for file in edits)
 
 
 def test_compare_takes_a_task_where_no_model_says_it(cohort, model, tmp_path):

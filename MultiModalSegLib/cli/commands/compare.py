@@ -11,6 +11,7 @@ from MultiModalSegLib.cli.text import (
     case_table,
     cases_to_look_at,
     inputs_text,
+    notes_beside_inputs,
     readings_text,
     summary_table,
 )
@@ -83,7 +84,7 @@ def _describe(result: "Comparison") -> str:
     for case in result.cases:
         if case.inputs:
             remarks += [f"{case.case}:", *inputs_text(case.inputs)]
-        remarks += [note.prefixed(f"{case.case}: ").text(as_flag) for note in case.notes]
+        remarks += [note.prefixed(f"{case.case}: ").text(as_flag) for note in notes_beside_inputs(case.notes)]
     remarks.append(HD95_DEFINITION)
     for contender in result.contenders:
         seen = [c.case for c in result.cases for e in c.entries if e.model == contender.name and e.trained_on]

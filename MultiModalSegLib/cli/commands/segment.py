@@ -10,6 +10,7 @@ from MultiModalSegLib.cli.text import (
     as_flag,
     cases_to_look_at,
     inputs_text,
+    notes_beside_inputs,
     table,
 )
 from MultiModalSegLib.evaluation.metrics import WARNED
@@ -89,5 +90,5 @@ def describe(case: "SegmentedCase") -> str:
         )
         for volume in case.volumes
     ]
-    notes = [note.text(as_flag) for note in sorted(case.notes, key=lambda note: note.is_warning)]
+    notes = [note.text(as_flag) for note in notes_beside_inputs(case.notes)]
     return "\n".join([heading, *inputs_text(case.inputs), table(rows), *notes])

@@ -106,7 +106,7 @@ def chosen(
     if others := ", ".join(one.key for one in candidates if one is not best[0]):
         cause = f"{name}: {best[0].title}, in preference to {others}."
         return best[0], Note(cause, option="series", example=f"{name}=NUMBER")
-    return best[0], Note(f"{name}: {best[0].title}.")
+    return best[0], Note(f"{name}: {best[0].title}.", code="inputs")
 
 
 def open_choice(cause: str, name: str, series: Sequence[Series]) -> InputError:

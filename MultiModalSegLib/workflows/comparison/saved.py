@@ -32,7 +32,7 @@ class SavedFile:
                 break
             changed.append(path)
             path = path.with_name(f"{stem}-{number}.{ending}")
-        cause = "{} is not as the comparison left it, so it is kept and not used. This run's file is {}."
+        cause = "{} may hold someone's edits, so it is kept and not used. This run's file is {}."
         notes = (Note(cause.format(file, path.name), code=EDIT_KEPT, subject=str(file)) for file in changed)
         return SavedFile(path, record, tuple(notes))
 
