@@ -60,7 +60,7 @@ class Note:
         if how:
             sentences = f"{sentences.removesuffix('.')} ({how})."
         if self.place_lps_mm:
-            sentences += f" It lies at ({', '.join(str(round(mm)) for mm in self.place_lps_mm)}) mm in LPS."
+            sentences += f" Place: ({', '.join(str(round(mm)) for mm in self.place_lps_mm)}) mm in LPS."
         return f"Warning: {sentences}" if self.is_warning else sentences
 
     def __str__(self) -> str:

@@ -46,12 +46,14 @@ class ComparedCase:
     def notes(self) -> list[Note]:
         """What all models say, which is about the scans, and then what must be known of single models."""
         ran = [entry for entry in self.entries if entry.device]
-        shared = [note for entry in ran[:1] for note in entry.notes if all(note in one.notes for one in ran)]
+        said = [{note.cause for note in entry.notes} for entry in ran]
+        by_all = set.intersection(*said) if said else set()
+        shared = [note for entry in ran[:1] for note in entry.notes if note.cause in by_all]
         return shared + [
             note.prefixed(f"{entry.model}: ")
             for entry in self.entries
             for note in entry.notes
-            if note not in shared and (note.is_warning or note.code == EDIT_KEPT)
+            if note.cause not in by_all and (note.is_warning or note.code == EDIT_KEPT)
         ]
 
 

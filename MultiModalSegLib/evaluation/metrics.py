@@ -24,7 +24,8 @@ class Metric:
         text = text or self.text(row[self.key])
         if row.get("at_least") and self.key == "predicted_ml":
             return f"at least {text}"
-        return f"{text} {WARNED}" if row.get("warning") and text != "-" else text
+        is_affected = row.get("warning") or row.get("at_least")  # a region has no warning of its own
+        return f"{text} {WARNED}" if is_affected and text != "-" else text
 
     def badness(self, value: float) -> float:
         return {"high": -value, "zero": abs(value)}.get(self.best or "", value)

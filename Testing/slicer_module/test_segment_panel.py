@@ -312,7 +312,7 @@ def test_a_warning_stands_beside_its_figure_and_the_inputs_are_named(panel, tmp_
     assert "cuts it off" in table.item(1, 1).toolTip()
     assert panel.text("warningLabel").splitlines() == [
         "Warning: The scan cuts it off.",
-        "Warning: A finding was left out. It lies at L 12, A 30, S 41 mm.",
+        "Warning: A finding was left out. Place: L 12, A 30, S 41 mm.",
     ]
     assert "Used 'post' as T1 with contrast." in panel.text("resultLabel")
 

@@ -41,20 +41,15 @@ def model(tmp_path):
 @pytest.fixture
 def in_case_b(monkeypatch):
     """Takes a function that changes case b's segmentation, or raises. The other cases have no notes."""
-    segment_exam, volumes_of = segment_case.segment_exam, segment_case.volumes_of
+    segment_exam = segment_case.segment_exam
 
     def install(change):
         def changed(opened, *arguments):
             result = replace(segment_exam(opened, *arguments), notes=())
             return change(result) if "b_t1ce" in opened.exam.sources["t1ce"] else result
 
-        def bounded(result, task):
-            cut = {note.subject for note in result.notes}
-            return tuple(replace(one, at_least=one.structure in cut) for one in volumes_of(result, task))
-
         for module in (segment_case, model_runs):
             monkeypatch.setattr(module, "segment_exam", changed)
-            monkeypatch.setattr(module, "volumes_of", bounded)
 
     return install
 
@@ -83,7 +78,7 @@ def test_compare_marks_the_figures_also_when_it_resumes(cohort, model, in_case_b
     in_case_b(warn)
     for _ in range(2):
         _, out, _ = run(capsys, "compare", cohort, "--model", model, "-o", tmp_path / "out")
-        assert [line.split()[1] for line in out.splitlines() if "(!)" in line] == ["ED"]
+        assert [line.split()[1] for line in out.splitlines() if "(!)" in line] == ["ED", "WT"]
         assert out.split("\n\n")[-1].startswith("1 case(s) to look at:\n  b: Warning: The scan cuts off ED.")
         rows = json.loads((tmp_path / "out" / "scores.json").read_text())
         marked = [(row["case"], row["structure"], row["at_least"]) for row in rows if row["warning"]]

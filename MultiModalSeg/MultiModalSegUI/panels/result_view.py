@@ -59,12 +59,11 @@ def _condensed(warnings: Sequence[Note]) -> list[Note]:
     """One warning of each kind, so that they fit a small screen. The table's tool tips have them all."""
     kinds: dict[object, list[Note]] = {}
     for note in warnings:
-        is_alike = note.code and note.subject and not note.place_lps_mm
-        kinds.setdefault(note.code if is_alike else note, []).append(note)
+        kinds.setdefault(note.code if note.code and note.subject else note, []).append(note)
     condensed = []
     for first, *others in kinds.values():
-        likewise = f" Likewise for {', '.join(note.subject for note in others)}." if others else ""
-        condensed.append(replace(first, cause=first.cause + likewise))
+        cause = f"{first.cause} Likewise for {', '.join(note.subject for note in others)}."
+        condensed.append(replace(first, cause=cause, place_lps_mm=None) if others else first)
     return condensed
 
 

@@ -44,7 +44,7 @@ def _text(note: Note, controls: Controls) -> str:
     if not note.place_lps_mm:
         return text
     sides = zip(("LR", "PA", "SI"), note.place_lps_mm, strict=True)  # as Slicer's Data Probe gives a place
-    return f"{text} It lies at {', '.join(f'{pair[mm < 0]} {abs(mm):.0f}' for pair, mm in sides)} mm."
+    return f"{text} Place: {', '.join(f'{pair[mm < 0]} {abs(mm):.0f}' for pair, mm in sides)} mm."
 
 
 def error_text(error: Exception, controls: Controls) -> str:

@@ -52,7 +52,8 @@ class ModelRunner:
         started = time.perf_counter()
         result = segment_exam(exam, contender.models, self._device, reporter)
         seconds = time.perf_counter() - started + exam.take_reused_seconds()
-        save_segmentation(result, saved.path, contender.models)
+        for note in save_segmentation(result, saved.path, contender.models):
+            reporter.notice(note)
         volumes = result.volumes(self.task)
         record = {
             "key": key,
