@@ -52,3 +52,4 @@ class Hints:
     modality: str | None = None  # the input for a case's single scan
     order: tuple[str, ...] = ()  # the input in each volume of a 4D file, or in _0000, _0001 and so on
     series: Mapping[str, str] = field(default_factory=dict)  # by input: a series' number or description
+    own_columns: tuple[str, ...] = ()  # of a table: the caller reads them, so they are not named as unused

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,15 +47,16 @@ def find_cases(
     order: Sequence[str] = (),
     series: Mapping[str, str] | None = None,
     settle: bool = True,
+    own_columns: Collection[str] = (),
     reporter: Reporter = SILENT,
 ) -> list[Case]:
     """Find the cases below a folder, in a ZIP archive, in a CSV or JSON table, or in a 4D or DICOM file.
 
-    `modality`, `order` and `series` are as in Hints. Without `settle`, no voxels are read, and a case that
-    is in doubt must go through `settle_case` before it is used. What belongs to no case is told to
-    `reporter`, or goes into the notes of a single case.
+    `modality`, `order`, `series` and `own_columns` are as in Hints. Without `settle`, no voxels are read, and
+    a case that is in doubt must go through `settle_case` before it is used. What belongs to no case is told
+    to `reporter`, or goes into the notes of a single case.
     """
-    source, hints = _source(source), Hints(modality, tuple(order), series or {})
+    source, hints = _source(source), Hints(modality, tuple(order), series or {}, tuple(own_columns))
     for name in filter(None, (modality, *hints.series)):
         require(
             name in task.input_names,

@@ -84,7 +84,7 @@ def cases_in_table(path: Path, task: Task, hints: Hints) -> tuple[list[Case], li
     """The cases, and the columns and rows that were not used."""
     lines, columns = _table(path, task)
     filled = dict.fromkeys(heading for line in lines for heading, cell in line.items() if cell)
-    others = [heading for heading in filled if heading not in columns.values()]
+    others = [heading for heading in filled if heading not in (*columns.values(), *hints.own_columns)]
     unknown = [heading for heading in others if _may_list_an_input(heading, lines, task)]
     numbered = {number: _by_role(line, columns) for number, line in enumerate(lines, 1)}
     unused = [_column_title(heading) for heading in others if heading not in unknown]

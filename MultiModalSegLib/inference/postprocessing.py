@@ -7,7 +7,7 @@ import torch
 from scipy import ndimage
 
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.data.volume import Box, bounding_box
+from MultiModalSegLib.data.volume import Box, Grid, bounding_box
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.measures.volumes import centre_of_finding_zyx
 from MultiModalSegLib.messages import Note
@@ -33,26 +33,29 @@ def clean(probabilities: Probabilities, settings: Postprocessing, undivided: boo
     """Change `probabilities` in place. Returns a warning for each sizeable finding that was left out."""
     if settings.one_piece_each:
         keep_one_piece_each(probabilities)
-    _remove_islands(probabilities, settings.largest_piece)
-    warnings = _remove_strays(probabilities, settings)
+    warnings = _remove_islands(probabilities, settings.largest_piece)
+    warnings += _remove_strays(probabilities, settings)
     for name, ml in settings.specks_ml.items():
         if not undivided and name in probabilities.outputs.channels:
             _remove_specks(probabilities, name, ml)
     return warnings
 
 
-def _remove_islands(probabilities: Probabilities, names: Sequence[str]) -> None:
+def _remove_islands(probabilities: Probabilities, names: Sequence[str]) -> list[Note]:
     """Keep the largest piece of each of these classes. The others become background."""
     if not names:
-        return
-    labels = probabilities.labels()
+        return []
+    labels, grid, warnings = probabilities.labels(), probabilities.grid, []
     for name in names:
-        box, pieces, volumes_ml = _pieces(
-            labels == probabilities.task.values(name)[0], probabilities.grid.voxel_ml
-        )
-        if len(volumes_ml) > 2:
-            islands = (pieces > 0) & (pieces != volumes_ml[1:].argmax() + 1)
-            _clear(probabilities.values[:, *box], islands, probabilities)
+        box, pieces, volumes_ml = _pieces(labels == probabilities.task.values(name)[0], grid.voxel_ml)
+        islands = np.argsort(-volumes_ml[1:], kind="stable")[1:] + 1
+        _clear(probabilities.values[:, *box], np.isin(pieces, islands), probabilities)
+        warnings += [
+            _left_out(f"separate piece of {name}", pieces == piece, grid.cropped(box))
+            for piece in islands
+            if volumes_ml[piece] >= _SMALLEST_NAMED_ML
+        ]
+    return warnings
 
 
 def _remove_strays(probabilities: Probabilities, settings: Postprocessing) -> list[Note]:
@@ -65,19 +68,19 @@ def _remove_strays(probabilities: Probabilities, settings: Postprocessing) -> li
     dropped = ~confident | (volumes_ml < settings.smallest_ml)
     dropped[0] = False
     _clear(found.values, dropped[pieces], probabilities)
-    warnings = []
-    for piece in sorted(
-        np.flatnonzero(dropped & (volumes_ml >= _SMALLEST_NAMED_ML)), key=lambda n: -volumes_ml[n]
-    ):
-        centre = centre_of_finding_zyx(pieces == piece)
-        assert centre is not None
-        kind = "small" if confident[piece] else "doubtful"
-        cause = f"A {kind} finding of {volumes_ml[piece]:.1f} ml was left out."
-        place = tuple(found.grid.to_lps_mm(centre).tolist())
-        warnings.append(
-            Note(cause, "Look at the scan there.", "left-out", place_lps_mm=place, level="warning")
-        )
-    return warnings
+    named = sorted(np.flatnonzero(dropped & (volumes_ml >= _SMALLEST_NAMED_ML)), key=lambda n: -volumes_ml[n])
+    return [
+        _left_out("small finding" if confident[piece] else "doubtful finding", pieces == piece, found.grid)
+        for piece in named
+    ]
+
+
+def _left_out(what: str, piece: np.ndarray, grid: Grid) -> Note:
+    centre = centre_of_finding_zyx(piece)
+    assert centre is not None
+    cause = f"A {what} of {np.count_nonzero(piece) * grid.voxel_ml:.1f} ml was left out."
+    place = tuple(grid.to_lps_mm(centre).tolist())
+    return Note(cause, "Look at the scan there.", "left-out", place_lps_mm=place, level="warning")
 
 
 def _remove_specks(probabilities: Probabilities, name: str, smallest_ml: float) -> None:

@@ -2,10 +2,17 @@
 
 import numpy as np
 import pytest
+import torch
 from toy_data import QUICK, distance_from, organs, write_brains, write_case, write_hearts, write_organs
 
 from MultiModalSegLib import segment, train
+from MultiModalSegLib.data.segments import Segment
+from MultiModalSegLib.data.volume import Grid
+from MultiModalSegLib.inference.postprocessing import clean
+from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.io.images import write_volume
+from MultiModalSegLib.labels.own_tasks import task_from_labels
+from MultiModalSegLib.models.spec import Outputs, Postprocessing
 from MultiModalSegLib.workflows.train import check_training
 
 
@@ -97,3 +104,13 @@ def test_a_card_claims_nothing_that_the_data_do_not_show(tmp_path):
     assert not any(word in brain.lower() for word in ("glioma", "adult", "meningioma"))
     assert "Labels: Left atrium. Scans: MR." in heart
     assert not any(word in heart for word in ("chambers", "bright-blood", "CT"))
+
+
+def test_a_sizeable_piece_that_the_clean_up_drops_is_named_with_its_place():
+    task = task_from_labels(["ct"], [Segment((1,), "liver")], {})
+    found = torch.zeros(40, 40, 40)
+    found[:15, :15, :15], found[29:40, 29:40, 29:40], found[20, 20, 20] = 1, 1, 1
+    probabilities = Probabilities(torch.stack([1 - found, found]), Grid.upright((40,) * 3), task, Outputs())
+    (warning,) = clean(probabilities, Postprocessing(largest_piece=("liver",)), False)
+    assert probabilities.labels().sum() == 15**3
+    assert "1.3 ml" in warning.cause and warning.place_lps_mm == pytest.approx((34, 34, 34))

@@ -9,9 +9,11 @@ import SimpleITK as sitk
 from toy_data import QUICK, organs, write_brains, write_hearts, write_organs
 
 from MultiModalSegLib import InputError, segment, train
+from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.io.images import read_volume, write_volume
+from MultiModalSegLib.io.results import write_labels
 from MultiModalSegLib.spatial.itk import to_image
 from MultiModalSegLib.spatial.resampling import resampled
 from MultiModalSegLib.training.data.examples import load_example
@@ -327,3 +329,14 @@ def test_an_own_task_is_made_as_released_runs_stored_it(tmp_path):
     task = check_training(write_layout(tmp_path, *NUMBERED, NNUNET)).recipe.task
     assert (task.name, task.title) == ("own-e2aeaafa", "hot, cold in PET, ADC")
     assert [structure.colour for structure in task.structures] == [(242, 73, 73), (55, 184, 184)]
+
+
+@pytest.mark.parametrize("ending", [".nii.gz", ".seg.nrrd"])
+def test_a_result_of_the_core_alone_leaves_oedema_unlabelled(tmp_path, ending):
+    case, task = write_brains(tmp_path, ["a"]) / "a", builtin_task("brain")
+    labels = read_volume(case / "a_seg.nii.gz")
+    (case / "a_seg.nii.gz").unlink()
+    core = Volume(np.array([0, 1, 0, 0, 3], np.uint8)[labels.voxels_zyx], labels.grid)
+    write_labels(core, case / f"a_seg{ending}", task, task.structures[::2], "test")
+    (item,) = check_training(tmp_path, task="brain").cases
+    assert item.convention.unlabelled(task) == ("ED",)

@@ -10,6 +10,7 @@ from toy_data import QUICK, organs, write_brains, write_organs
 from MultiModalSegLib import InputError, train
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.io.images import read_volume, write_volume
+from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.planning import setup as planning
 from MultiModalSegLib.workflows.train import check_training
 
@@ -18,6 +19,10 @@ pytestmark = pytest.mark.platform
 TINY = QUICK | {"steps": 1}
 DESCRIPTION = {"channel_names": {"0": "PET"}, "labels": {"background": 0, "a": 1, "b": 2}}
 NNUNET = "images{part}/c{n}_0000.nii.gz", "labels{part}/c{n}.nii.gz"
+
+
+class Notes(Reporter, list):
+    notice = list.append
 
 
 def write_set(folder, scan, labels, parts=("Tr", "Ts"), description=None):
@@ -83,12 +88,35 @@ def test_dataset_json_s_test_list_and_unlabelled_test_cases(tmp_path):
     assert split_of(tmp_path) == ("012", "3")
 
 
-@pytest.mark.parametrize(("heading", "cells"), [("split", ("train", "Test")), ("is_test", ("0", "TRUE"))])
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [("split", ("train", "Test")), ("cohort", ("stress test", "external test")), ("is_test", ("0", "TRUE"))],
+)
 def test_a_column_that_says_test(tmp_path, heading, cells):
     write_organs(tmp_path, 5)
     rows = [f"c{n},case{n}_pet.nii.gz,case{n}_seg.nii.gz,{cells[n >= 3]}" for n in range(5)]
     (tmp_path / "list.csv").write_text("\n".join([f"case,pet,label,{heading}", *rows]))
     assert split_of(tmp_path / "list.csv") == ("012", "34")
+    check_training(tmp_path / "list.csv", reporter=(notes := Notes()))
+    assert heading not in " ".join(note.cause for note in notes if "ot used" in note.cause)
+
+
+def test_a_zipped_data_set(tmp_path):
+    data = write_set(tmp_path / "data", "{part}/c{n}_pet.nii", "{part}/c{n}_seg.nii", ("train", "test"))
+    (tmp_path / "zipped").mkdir()
+    archive = shutil.make_archive(tmp_path / "zipped" / "set", "zip", data)
+    for source in (archive, tmp_path / "zipped"):
+        setup = check_training(source, modality="pet")
+        assert (numbers(setup.training_cases), numbers(setup.validation)) == ("012", "34")
+
+
+def test_a_table_whose_files_lie_elsewhere(tmp_path):
+    data = write_set(tmp_path / "data", *NNUNET)
+    files = zip(sorted(data.glob("images*/*")), sorted(data.glob("labels*/*")), strict=True)
+    table = tmp_path / "lists" / "list.csv"
+    table.parent.mkdir()
+    table.write_text("\n".join(["case,pet,label", *(f"c{n},{a},{b}" for n, (a, b) in enumerate(files))]))
+    assert split_of(table) == ("012", "34")
 
 
 def test_a_run_that_began_on_test_cases_still_resumes_and_says_so(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """The labelled cases in a researcher's data sets, and the convention that each is labelled in."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.datasets.folders import image_files
 from MultiModalSegLib.datasets.names import parse_name
 from MultiModalSegLib.io.dataset_json import description_file
+from MultiModalSegLib.io.formats import not_sought
 from MultiModalSegLib.labels.assignment import drawn_structures, map_convention
 from MultiModalSegLib.labels.conventions import UNSEEN, Convention, own_convention
 from MultiModalSegLib.labels.reading import read_segments
@@ -21,7 +23,7 @@ from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.training.data.memo import Memo, key_of
 from MultiModalSegLib.training.data.problems import Problems
-from MultiModalSegLib.training.data.set_aside import names_for_testing
+from MultiModalSegLib.training.data.set_aside import names_for_testing, rows_for_testing
 
 _VISIT = re.compile(r"([_-](s|ses-?|tp|visit)\d+|(?<=\d{5})-\d{3})$")  # the last is BraTS 2023's -001
 
@@ -72,7 +74,8 @@ def cases_of(source: Path, task: Task, modality: str | None, reporter: Reporter 
     """Find the cases, and take masks for their labels if they have no others."""
     # A user's own channels are named in their order, whether or not a dataset.json says so.
     own = not is_builtin(task) and all(re.search(r"(^channel| )\d+$", n) for n in task.input_names)
-    cases = find_cases(source, task, modality, order=task.input_names if own else (), reporter=reporter)
+    order, splits = task.input_names if own else (), rows_for_testing(source)
+    cases = find_cases(source, task, modality, order=order, own_columns=splits, reporter=reporter)
     if source.is_dir() and not any(case.labels for case in cases):
         cases = _with_masks_as_labels(cases, source, task)
     unused = [path for case in cases for path in case.unused if not case.problem and path != case.labels]
@@ -119,12 +122,12 @@ def labelled_cases(
     for case, legend in found:
         if (names := drawn_structures(legend, task)) is not None:
             values = {segment: task.values(name)[0] for segment, name in names.items()}
-            cases.append(LabelledCase(case, own_convention(task), dataset, values))
+            convention = _for_file(own_convention(task), legend, values.values())
+            cases.append(LabelledCase(case, convention, dataset, values))
             continue
         with problems.collected():
             convention = map_convention(legend, task, options.convention, settled)
-            unseen = {str(s.values[0]): UNSEEN for s in legend.segments if s.name == UNSEEN}
-            cases.append(LabelledCase(case, replace(convention, values=convention.values | unseen), dataset))
+            cases.append(LabelledCase(case, _for_file(convention, legend, legend.values), dataset))
     if not problems:
         titles = " and ".join(dict.fromkeys(item.convention.title for item in cases))
         labelled = f"labelled as {titles}" if is_builtin(task) else "with its own labels"
@@ -144,6 +147,14 @@ def negative_cases(dataset: Path, task: Task, modality: str | None, problems: Pr
         for name, path in case.scans.items()
         if not case.problem
     ]
+
+
+def _for_file(convention: Convention, legend: Legend, present: Collection[int]) -> Convention:
+    """Add nnU-Net's ignore label. Leave out what a result of ours did not look for, unless it was drawn."""
+    unseen = {str(s.values[0]): UNSEEN for s in legend.segments if s.name == UNSEEN}
+    unlabelled = not_sought(legend.header) - {convention.values.get(str(value)) for value in present}
+    values = {value: name for value, name in convention.values.items() if name not in unlabelled}
+    return replace(convention, values=values | unseen)
 
 
 def _with_masks_as_labels(cases: list[Case], source: Path, task: Task) -> list[Case]:
