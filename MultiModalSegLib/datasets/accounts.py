@@ -1,8 +1,8 @@
-"""The notes that account for a user's files: which served as which input, and which were not used."""
+"""The notes that account for what a user gave but was not used."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from MultiModalSegLib.io.formats import ending_of
@@ -19,12 +19,6 @@ def not_used(names: Sequence[str], code: str = "not-used") -> tuple[Note, ...]:
     more = f"; and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
     heading = "Not used in any case" if code == ELSEWHERE else "Not used"
     return (Note(f"{heading}: {'; '.join(map(printable, names[:_MOST_NAMED]))}{more}.", code=code),)
-
-
-def used(scans: Mapping[str, Path]) -> tuple[Note, ...]:
-    """Say which file was taken as which input, where it was not the user who paired them."""
-    pairs = "; ".join(f"{name}: {printable(path.name)}" for name, path in scans.items())
-    return (Note(f"{pairs}.", code="inputs"),) if scans else ()
 
 
 def file_names(files: Collection[Path], root: Path) -> list[str]:

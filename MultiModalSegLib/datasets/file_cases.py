@@ -10,7 +10,7 @@ from pathlib import Path
 from MultiModalSegLib.data.case import Case, Hints, Order
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets import bids
-from MultiModalSegLib.datasets.accounts import file_names, not_used, used
+from MultiModalSegLib.datasets.accounts import file_names, not_used
 from MultiModalSegLib.datasets.channels import SKIPPED, stacked_scans, unknown_modality, unknown_order
 from MultiModalSegLib.datasets.content import Judge, contrast_pair, judged
 from MultiModalSegLib.datasets.lists import case_key
@@ -157,7 +157,7 @@ def _case(
     reference = labels[0] if len(labels) == 1 else None
     masks = {p.input: path for path, p in files.items() if p.kind == "mask" and p.input}
     unused = tuple(p for p in files | strays if p not in {*scans.values(), *masks.values(), reference})
-    notes = used(scans) + not_used(file_names([path for path in unused if not is_result(path)], home))
+    notes = not_used(file_names([path for path in unused if not is_result(path)], home))
     return Case(name, scans, reference, masks, order=order, notes=notes, unused=unused)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from MultiModalSegLib.data.case import Case, Hints
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.accounts import not_used, plain_name, used
+from MultiModalSegLib.datasets.accounts import not_used, plain_name
 from MultiModalSegLib.datasets.channels import stated_order
 from MultiModalSegLib.datasets.content import Judge, judged
 from MultiModalSegLib.datasets.names import parse_name
@@ -16,24 +16,20 @@ from MultiModalSegLib.io.formats import is_dicom
 from MultiModalSegLib.messages import InputError
 
 
-def case_of_scans(
-    scans: Mapping[str, Path], task: Task, hints: Hints, strays: Sequence[Path] = (), says_which: bool = False
-) -> Case:
+def case_of_scans(scans: Mapping[str, Path], task: Task, hints: Hints, strays: Sequence[Path] = ()) -> Case:
     """Make a case, which may not be settled yet.
 
-    `strays` were listed with the scans, but as no input. With `says_which`, a note gives each input's file.
+    `strays` were listed with the scans, but as no input.
     """
     scans = {name: through_archives(path) for name, path in scans.items()}
-    case = judged("", partial(_case, scans, strays, says_which, task, hints), task)
+    case = judged("", partial(_case, scans, strays, task, hints), task)
     if case.problem and not case.settle:
         raise InputError.of(case.problem)
     first = next(scans[name] for name in task.input_names if name in scans)
     return replace(case, name=plain_name(_name(first, task)))
 
 
-def _case(
-    scans: dict[str, Path], strays: Sequence[Path], says_which: bool, task: Task, hints: Hints, judge: Judge
-) -> Case:
+def _case(scans: dict[str, Path], strays: Sequence[Path], task: Task, hints: Hints, judge: Judge) -> Case:
     missing = [name for name in task.input_names if name not in scans and name not in hints.series]
     scans = scans | judge.identified(strays, scans, missing)
     first = next(name for name in task.input_names if name in scans)
@@ -46,8 +42,6 @@ def _case(
             notes += said
     places = dict(scans) | {key: one.place for key, one in series.items()}
     order = stated_order(scans[first].parent, task, hints.order) if task.paired and not series else ()
-    if says_which:
-        notes += used({name: path for name, path in scans.items() if name not in series})
     unused = [path.name for path in strays if path not in scans.values()]
     return Case("", places, order=order, series=series, notes=(*notes, *not_used(unused)))
 

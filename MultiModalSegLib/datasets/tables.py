@@ -156,7 +156,7 @@ def _case(
         if "Image" in row and not scans:
             scans = _unnamed_scans(file("Image"), row.get("Modality"), task, hints)
         require(scans, f"Row {number} of {table} lists no scan.", "Fill it in, or remove the row.")
-        case = case_of_scans(scans, task, hints, strays, says_which=True)
+        case = case_of_scans(scans, task, hints, strays)
     except InputError as error:
         return Case(name or f"row{number}", {}, problem=error.notes)
     labels = file("Labels") if "Labels" in row else None

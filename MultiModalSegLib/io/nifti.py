@@ -42,12 +42,15 @@ def read_voxels(path: Path, shape_zyx: Shape, count: int) -> np.ndarray:
     scaled = slope != 0 and (slope, intercept) != (1, 0)
     narrowed = kind.kind == "f" and count * math.prod(shape_zyx) > _MOST_DOUBLES
     voxels = np.empty((count, *shape_zyx), np.float32 if scaled or narrowed else kind.newbyteorder("="))
+    doubles = np.empty(shape_zyx[1:])
     try:
         with _unpacked(path) as file:
             file.seek(max(header.get_data_offset(), header.single_vox_offset))
             for target in voxels.reshape(-1, *shape_zyx[1:]):
                 stored = np.frombuffer(file.read(target.size * kind.itemsize), kind).reshape(target.shape)
-                target[:] = stored * slope + intercept if scaled else stored
+                if scaled:
+                    stored = np.add(np.multiply(stored, slope, out=doubles), intercept, out=doubles)
+                target[:] = stored
                 if voxels.dtype.kind == "f":
                     target[~np.isfinite(target)] = 0
             file.seek(0, os.SEEK_END)  # gzip tests its checksum on reaching the end

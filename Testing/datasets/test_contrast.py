@@ -153,7 +153,6 @@ def test_an_unrecognised_file_is_used_or_stops_its_case(tmp_path, looked_at):
     first, second, third = find_cases(tmp_path, BRAIN)
     assert [note.cause for note in first.notes] == [
         "p1_FLR.nii was taken as flair, going by its content.",
-        "t1ce: p1_T1c.nii; flair: p1_FLR.nii.",
         "Not used: p1_tumour.nii.",
     ]
     assert "p3_y.nii" in third.notes[-1].cause

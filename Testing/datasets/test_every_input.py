@@ -94,8 +94,7 @@ def test_bids_is_read_by_its_entities(tmp_path):
 
 def test_many_strays_make_one_short_note(tmp_path):
     make(tmp_path, "p_flair.nii", "exam.7z", *(f"photos/{number}.jpg" for number in range(50)))
-    used, note = find_cases(tmp_path, BRAIN)[0].notes
-    assert used.cause == "flair: p_flair.nii."
+    (note,) = find_cases(tmp_path, BRAIN)[0].notes
     assert note.cause == "Not used in any case: exam.7z; 50 other files in photos."
 
 

@@ -116,7 +116,7 @@ def test_an_exam_folder_through_segment_and_compare(synthetic_files, tmp_path, c
     expected = segment(synthetic_files).cases[0].labels
     assert expected.voxels_zyx.any()
     assert main(["segment", str(exam), "-o", str(exam), "--format", "dcm"]) == 0
-    assert 'flair: series 4 "flair"' in capsys.readouterr().out
+    assert 'flair is series 4 "flair"' in capsys.readouterr().out
     task, (case,) = task_and_cases(exam, None, None)  # the result beside the scans is no new case
     assert len(case.scans) == 4
     assert_dcmqi_reads(exam / "exam (2).dcm", expected, task.structures)
