@@ -9,6 +9,7 @@ from typing import Any
 
 from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.datasets.lists import read_case_list
+from MultiModalSegLib.io.archives import through_archives
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
@@ -39,7 +40,7 @@ class TrainingRequest:
 
     @property
     def sources(self) -> list[Path]:
-        return [Path(source) for source in one_or_many(self.datasets)]
+        return [through_archives(Path(source)) for source in one_or_many(self.datasets)]
 
     @cached_property
     def held_out(self) -> Sequence[str]:
