@@ -31,7 +31,7 @@ _BOTH = "(?:w|with|mit|avec|con|pre) (?:(?:and|und|et|y) )?(?:wo|w o|without|ohn
 _PHRASE = re.compile(
     rf"(?<!\S)(?:(?P<visit>(?:pre|post) (?:{_VISIT}))"
     rf"|(?P<both>{_BOTH}(?: {_ANY_AGENT})*)"
-    rf"|(?P<denied>(?:{_DENIAL}|s|o)(?: (?:(?:{_OF}) )?{_ANY_AGENT})+"
+    rf"|(?P<denied>s (?:c|contraste)|o km|(?:{_DENIAL})(?: (?:(?:{_OF}) )?{_ANY_AGENT})+"
     rf"|{_ANY_AGENT} (?:minus|yok|なし)|{_PLAIN})"
     rf"|(?P<stated>(?:(?:{_WITH}|{_ANY_AGENT}) (?:(?:{_OF}) )?){{0,3}}(?:{_AGENT})|plus c)"
     rf"|(?P<weak>(?:(?:{_WITH}) )?(?:{_WEAK_AGENT})(?: (?:{_SHORT_AGENT}))?)"
@@ -55,8 +55,12 @@ def stated_contrast(words: Sequence[str], start: int = 0) -> tuple[bool | None, 
     for phrase in _PHRASE.finditer(text):
         first = text.count(" ", 0, phrase.start())
         kind = phrase.lastgroup or ""
-        if kind != "visit" and (first >= start or kind not in ("weak", "lone")):
-            found.setdefault(kind, set()).update(range(first, first + phrase[0].count(" ") + 1))
+        places = range(first, first + phrase[0].count(" ") + 1)
+        # Before the sequence's name, "NC" and the like belong to the case's.
+        names_agent = kind == "stated" or any(re.fullmatch(_AGENT, words[place]) for place in places)
+        describes = places.stop == start - 1 and len(words[places[-1]]) > 2 and kind == "denied"
+        if kind != "visit" and (first >= start or names_agent or describes):
+            found.setdefault(kind, set()).update(places)
     stated = "stated" in found or "weak" in found
     denied = "denied" in found or ("lone" in found and "stated" not in found)
     sure = stated != denied and "both" not in found

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +17,7 @@ _DERIVED = {"map", "star", "sub", "subtraction"}
 _LABELS = {"seg", "dseg", "segmentation", "label", "labels", "labelmap", "gt", "truth"}
 _MASKS = {"mask"}
 _SCANS = {"image", "img"}
-_TOWARDS = {"to", "in", "on", "onto", "space", "reg2", "2"}  # as in flair_to_t1, which is a FLAIR
+_TOWARDS = {"to", "in", "on", "onto", "space", "reg2"}  # as in flair_to_t1, which is a FLAIR
 _RUN_TOGETHER = {"ax", "axial", "tra", "sag", "cor", "2d", "3d", "fs"}
 _LONGEST_RUN = 32
 # macOS stores accents apart, and Chinese and Japanese put no space after a Latin word.
@@ -120,13 +121,18 @@ def _parted(word: str, spellings: frozenset[str], is_rest: bool = False) -> tupl
     for cut in range(len(word) - 1, 0, -1):
         if is_known(word[:cut]) and (rest := _parted(word[cut:], spellings, True)):
             parts = (word[:cut], *rest)
-            if is_rest or (len(word) > 3 and parts[0] != "c" and _is_telling(parts, spellings)):
+            if is_rest or (len(word) > 3 and _is_telling(parts, spellings)):
                 return parts
     return None
 
 
 def _is_telling(parts: tuple[str, ...], spellings: frozenset[str]) -> bool:
-    return bool(spellings & set(parts)) or stated_contrast(parts, len(parts))[0] is not None
+    if not spellings & set(parts):
+        return stated_contrast(parts, len(parts))[0] is not None
+    before = [
+        part for part in takewhile(lambda part: part not in spellings, parts) if part not in _RUN_TOGETHER
+    ]
+    return not before or (before != ["c"] and stated_contrast(before)[0] is not None)
 
 
 def _spellings(task: Task) -> dict[str, str]:

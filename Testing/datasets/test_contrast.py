@@ -9,7 +9,7 @@ from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.datasets import content
 from MultiModalSegLib.datasets.finding import find_cases
-from MultiModalSegLib.datasets.names import contrast_in, recognise_input
+from MultiModalSegLib.datasets.names import contrast_in, parse_name, recognise_input
 from MultiModalSegLib.datasets.reading import read_exam
 from MultiModalSegLib.io.images import write_volume
 
@@ -99,6 +99,13 @@ def test_contrast_is_left_open(words):
 )
 def test_other_words_do_not_hide_the_sequence(name):
     assert recognise_input(name, BRAIN) == "flair"
+
+
+@pytest.mark.parametrize("case", ["NC_01", "NC", "Prima_C", "native_7", "post", "no_3"])
+def test_a_cases_name_says_nothing_of_contrast(case):
+    for ending, name in (("t1", "t1"), ("t1_gd", "t1ce")):
+        parsed = parse_name(f"{case}_{ending}.nii", BRAIN)
+        assert (parsed.case, parsed.input) == (case, name)
 
 
 @pytest.mark.parametrize(
