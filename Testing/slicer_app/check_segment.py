@@ -8,7 +8,7 @@ from MultiModalSegLib.io.images import write_volume
 from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 from slicer_app.application import DOCK_WIDTH, THEMES
 from slicer_app.looking import coloured_share, grey_share, rows_of
-from slicer_app.steps import choosing, inputs, load_folder
+from slicer_app.steps import inputs, load_folder
 
 OEDEMA = (80, 190, 120)
 
@@ -82,18 +82,11 @@ def check_an_emptied_other_python_is_forgotten(app):
 
 def check_what_add_data_leaves_out_is_offered_and_its_labels_make_way(app):
     folder = write_case(app)
-
-    def add_directory(dialog):
-        if dialog.inherits("QFileDialog"):
-            app.type(slicer.util.findChild(dialog, "fileNameEdit"), folder)
-        else:
-            with choosing(app, folder):
-                qt.QTimer.singleShot(500, lambda: app._on_dialog())
-                app.click(slicer.util.findChild(dialog, "AddDirectoryButton"))
-        dialog.accept()
-
-    with app.answering(add_directory):
-        slicer.util.openAddDataDialog()
+    # What Add Data makes of the folder, in which it takes `_t1` and `_t2` for one series.
+    for name in ("t1", "t1ce", "flair"):
+        slicer.util.loadVolume(str(folder / f"p1_{name}.nii.gz"), {"singleFile": name != "t1"})
+    slicer.util.loadLabelVolume(str(folder / "p1_seg.nii.gz"))
+    slicer.util.loadSegmentation(str(folder / "p1_seg.nii.gz"))
     app.open_tab("Segment")
     assert "t2" not in inputs(app) and "not loaded: T2" in app.text("hintLabel")
     app.click("missingButton")

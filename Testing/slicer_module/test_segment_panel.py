@@ -17,6 +17,7 @@ from slicer_module.scenes import (
     add_exam,
     add_label_map,
     add_scan,
+    add_segmentation,
     add_user_model,
     dice,
     labels_on,
@@ -94,9 +95,12 @@ def test_a_label_map_on_show_makes_way_for_the_result(panel, head):
     labels = add_label_map("p1_seg", head["t1"], (slicer.util.arrayFromVolume(head["t1"]) > 0).astype("u1"))
     view = slicer.util.getNode("vtkMRMLSliceCompositeNodeRed")
     view.SetLabelVolumeID(labels.GetID())
+    loaded, drawn = (add_segmentation(name, head["t1"], {}) for name in ("p1_seg", "mine"))
+    loaded.AddDefaultStorageNode("p1_seg.seg.nrrd")
     panel.pick("t2", None)
     panel.segment()
     assert view.GetLabelVolumeID() is None and slicer.mrmlScene.IsNodePresent(labels)
+    assert drawn.GetDisplayVisibility() and not loaded.GetDisplayVisibility()
     assert "Segmented without T2." in panel.text("resultLabel")
 
 

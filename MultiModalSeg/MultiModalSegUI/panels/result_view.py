@@ -31,7 +31,7 @@ class ResultView:
 
     def show(self, segmentation: Any, tasks: Sequence[Task]) -> None:
         ui, self._segmentation = self._ui, segmentation
-        ui.resultArea.visible = segmentation is not None
+        ui.resultArea.visible = ui.resultLabel.visible = segmentation is not None
         if segmentation is None:
             return
         rows = []

@@ -133,11 +133,16 @@ def world_to_local(scan: Export) -> geometry.Matrix:
 
 
 def show_only(segmentation: Any) -> None:
-    """Other results are hidden, as they would be drawn over any scan, even if made from another."""
+    """Hides other results, which are drawn over any scan, and labels from files, such as a case's `_seg`.
+
+    A segmentation that the user is drawing stays on show.
+    """
     for other in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
         if other.GetAttribute(_SUMMARY):
             for node in filter(None, (other, other.GetNodeReference(_MASK))):
                 node.SetDisplayVisibility(other is segmentation)
+        elif (storage := other.GetStorageNode()) and storage.GetFileName():
+            other.SetDisplayVisibility(False)
     views.hide_label_maps()
 
 
