@@ -24,6 +24,7 @@ from MultiModalSegLib.io.images import read_volume
 from MultiModalSegLib.spatial.tensors import resample
 from MultiModalSegLib.storage import write_json
 from MultiModalSegLib.tasks.brain.contrast import (
+    LIKELY_PLAIN,
     WEIGHTS_FILE,
     ContrastModel,
     features,
@@ -99,9 +100,13 @@ def fit(samples: Sequence[Sample]) -> ContrastModel:
 def report(heading: str, judged: Sequence[tuple[Sample, float]]) -> None:
     tried = Counter((sample.group, sample.enhanced) for sample, _ in judged)
     refused = Counter((sample.group, sample.enhanced) for sample, odds in judged if odds < sample.plain_below)
+    warned = Counter(
+        (s.group, s.enhanced) for s, odds in judged if -np.inf < s.plain_below <= odds < LIKELY_PLAIN
+    )
     for (group, enhanced), count in sorted(tried.items()):
         kind = "enhanced" if enhanced else "plain"
-        print(f"{heading}, {group}: {refused[group, enhanced]} of {count} {kind} scans refused")
+        print(f"{heading}, {group}: {refused[group, enhanced]} of {count} {kind} scans refused", end="")
+        print(f", {warned[group, enhanced]} more warned of")
 
 
 def main(*folders: Path) -> None:

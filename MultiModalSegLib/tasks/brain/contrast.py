@@ -17,10 +17,10 @@ from MultiModalSegLib.spatial.resampling import resampled
 from MultiModalSegLib.storage import read_json
 
 WEIGHTS_FILE = Path(__file__).with_suffix(".json")
-# Below these log odds a scan is surely plain. Thick slices blur the vessels, so it takes more to be sure.
-_PLAIN_IN_THIN_SLICES, _PLAIN_IN_THICK_SLICES = -1.0, -3.5
+LIKELY_PLAIN = -1.0  # log odds; in thin slices that is sure
+_SURELY_PLAIN_IN_THICK_SLICES = -3.5  # they blur the vessels
 _THICKEST_THIN_MM = 2.0
-_UNFAMILIAR = 2.5  # standard deviations from the training scans, as a root mean square over the features
+_UNFAMILIAR = 3.5  # standard deviations from the training scans, as a root mean square over the features
 _MASS_OVER_WHITE, _MASS_ML = 1.6, 2.0
 _SLICES_APART_MM = 6
 _SHELLS_MM = ((2, 6), (6, 14), (14, 30), (30, 100))
@@ -38,7 +38,7 @@ class ContrastModel:
     deviation: np.ndarray
 
     def log_odds(self, found: np.ndarray) -> float:
-        """0 for a scan unlike any that the model was fitted on, such as a phantom."""
+        """0 for a scan unlike any that the model was fitted on."""
         standard = (found - self.centre) / self.deviation
         familiar = np.sqrt(np.mean(standard**2)) < _UNFAMILIAR
         return float(self.weights @ [*standard, 1]) if familiar else 0.0
@@ -65,11 +65,7 @@ def has_enhancing_mass(brain: MaskedScan) -> bool:
 
 
 def plain_below(grid: Grid) -> float:
-    return _PLAIN_IN_THIN_SLICES if grid.spacing_zyx_mm.max() <= _THICKEST_THIN_MM else _PLAIN_IN_THICK_SLICES
-
-
-def is_plain(scan: Volume, brain: MaskedScan) -> bool:
-    return not has_enhancing_mass(brain) and log_odds(scan, brain) < plain_below(scan.grid)
+    return LIKELY_PLAIN if grid.spacing_zyx_mm.max() <= _THICKEST_THIN_MM else _SURELY_PLAIN_IN_THICK_SLICES
 
 
 def features(scan: Volume, brain: MaskedScan) -> np.ndarray:

@@ -29,9 +29,7 @@ def strip_and_register(exam: Exam, device: torch.device, reporter: Reporter) -> 
     if heads:
         reporter.progress("Finding the brain", 0)
     brains = {name: brain_in(exam, name, name in heads, device) for name in exam.scans}
-    check_sequences(exam, brains)
-    if slabs := tuple(_slab_notes(exam, brains)):
-        exam = replace(exam, notes=(*exam.notes, *slabs))
+    exam = replace(exam, notes=(*exam.notes, *check_sequences(exam, brains), *_slab_notes(exam, brains)))
     if not heads and exam.mask is None and exam.on_one_grid and are_aligned(brains):
         return exam
     reporter.progress("Aligning the sequences", 0.4)

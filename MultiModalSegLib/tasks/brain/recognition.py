@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.volume import Volume
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.spatial.masked_scan import MaskedScan
 from MultiModalSegLib.tasks.brain import contrast
 from MultiModalSegLib.tasks.brain.extraction import SMALLEST_BRAIN_ML, brain_alone, brain_ml
@@ -14,9 +14,10 @@ _SURE_CONTRAST_LOG_ODDS = 3.5
 _WIDEST_PIXEL_MM = 1.3  # diffusion and perfusion scans can look like T2 or FLAIR, but are coarser
 
 
-def check_sequences(exam: Exam, brains: Mapping[str, MaskedScan]) -> None:
+def check_sequences(exam: Exam, brains: Mapping[str, MaskedScan]) -> list[Note]:
+    """Refuse scans that are not what they are given as. Returns a warning if the contrast is in doubt."""
     if exam.trusted:
-        return
+        return []
     judged = {
         name: brain
         for name, brain in brains.items()
@@ -29,13 +30,18 @@ def check_sequences(exam: Exam, brains: Mapping[str, MaskedScan]) -> None:
         )
         remedy = "Swap them." if len(wrong) > 1 else "Give it as what it is."
         exam.refuse(f"{found}.", remedy, code="wrong-sequence", name=next(iter(wrong)))
-    if "t1ce" in judged and contrast.is_plain(exam.scans["t1ce"], judged["t1ce"]):
-        exam.refuse(
-            f"{exam.sources['t1ce']} is given as t1ce, but its vessels and sinuses show no contrast agent.",
-            "Give it as t1, or give the scan that was made after contrast.",
-            code="no-contrast",
-            name="t1ce",
-        )
+    if "t1ce" not in judged or contrast.has_enhancing_mass(judged["t1ce"]):
+        return []
+    scan, source = exam.scans["t1ce"], exam.sources["t1ce"]
+    odds = contrast.log_odds(scan, judged["t1ce"])
+    if odds < contrast.plain_below(scan.grid):
+        cause = f"{source} is given as t1ce, but its vessels and sinuses show no contrast agent."
+        remedy = "Give it as t1, or give the scan that was made after contrast."
+        exam.refuse(cause, remedy, code="no-contrast", name="t1ce")
+    if odds >= contrast.LIKELY_PLAIN:
+        return []
+    cause = f"The vessels in {source} show little contrast agent, so enhancing tumour may not show."
+    return [Note(cause, "Check that it was made after contrast.", "faint-contrast", "ET", level="warning")]
 
 
 def contrast_score(scan: Volume) -> float:
