@@ -90,6 +90,7 @@ class CohortJob:
     convention: str = ""
     modality: str = ""
     ensemble: bool = False
+    members: bool = False
     device: str = "auto"
 
     def plan(self, scratch: Path) -> Plan:
@@ -101,6 +102,7 @@ class CohortJob:
             folders_of(self.models),
             cohort=self.folder,
             ensemble=self.ensemble,
+            members=self.members,
             convention=self.convention or None,
             cases=self.cases or None,
             modality=self.modality or None,

@@ -39,6 +39,7 @@ class CompareRequest(Request):
     segmentations: dict[str, Path] = field(default_factory=dict)
     reference: Path | None = None
     ensemble: bool = False
+    members: bool = False
     convention: str | None = None
     match: dict[str, str] = field(default_factory=dict)
     absent: tuple[str, ...] = ()

@@ -24,9 +24,11 @@ def grey_share(picture):
 def rows_of(table):
     """The cells of a table view, by their column's title."""
     model = table.model()
-    titles = [model.headerData(column, qt.Qt.Horizontal) for column in range(model.columnCount())]
+    titles = [
+        _in_one_line(model.headerData(column, qt.Qt.Horizontal)) for column in range(model.columnCount())
+    ]
     return [
-        {title: model.index(row, column).data() for column, title in enumerate(titles)}
+        {title: _in_one_line(model.index(row, column).data()) for column, title in enumerate(titles)}
         for row in range(model.rowCount())
     ]
 
@@ -35,3 +37,7 @@ def click_row(app, structure, model):
     table = app["scoresTable"]
     row = [(row["Structure"], row["Model"]) for row in rows_of(table)].index((structure, model))
     app.click(table.viewport(), table.visualItemRect(table.item(row, 1)).center())
+
+
+def _in_one_line(text):
+    return " ".join(str(text).split())

@@ -78,7 +78,7 @@ def cohort(open_panel, tmp_path):
 
     for seed, (case, model) in enumerate((("a", "one"), ("b", "two"))):
         write_brain(tmp_path / "cohort", case, seed)
-        write_model(tmp_path / "home" / "models" / model, seed)
+        write_model(tmp_path / "home" / "models" / model, seed, members=seed + 1)
     panel = open_panel()
     panel.compare_models(["one", "two"])
     panel.choose_cohort(tmp_path / "cohort", tmp_path / "results")
@@ -315,6 +315,14 @@ def test_a_cohorts_plots_name_their_places_and_its_views_go_with_it(cohort):
         assert slicer.mrmlScene.GetFirstNodeByClass(kind) in on_show  # the one that the Data module uses
 
 
+def test_a_cohorts_folds_are_scored_alone_on_request(cohort):
+    assert {row["Model"] for row in cohort.scores()} == {"one", "two"}
+    cohort.shown.ui.choicesFold.collapsed = False
+    cohort.click("membersBox")
+    cohort.compare()
+    assert {row["Model"] for row in cohort.scores()} == {"one", "two", "two/fold0", "two/fold1"}
+
+
 def test_many_long_names_are_shortened_and_thinned_out():
     rows = [{"case": f"BraTS2021_{number:05}", "model": "one", "dice": 1.0} for number in range(100)]
     (plot,) = layouts.borrow([["vtkMRMLPlotViewNode"]])
@@ -366,6 +374,16 @@ def test_segments_that_match_nothing_can_be_named_and_names_stay_text(ready, sca
     assert ready["resultLabel"].textFormat() == QtCore.Qt.PlainText
     ready.export_csv(tmp_path / "scores.csv")
     assert {(row["case"], row["model"]) for row in read_csv(tmp_path / "scores.csv")} >= {("p1", "'=1+1")}
+
+
+def test_a_label_map_that_fits_two_conventions_is_named_and_its_remedy_unfolds(ready, scan):
+    add_label_map("drawn", scan, CORE + 2 * OEDEMA + 3 * RIM)
+    ready.select("referenceBox", "drawn")
+    assert ready["meaningArea"].collapsed
+    ready.click("compareButton")
+    ready.wait()
+    assert "'drawn'" in ready.text("errorLabel") and ".nrrd" not in ready.text("errorLabel")
+    assert not ready["meaningArea"].collapsed
 
 
 def test_changing_one_value_of_a_label_map_keeps_the_others(ready, scan):

@@ -24,6 +24,7 @@ class CohortForm:
         watch_path(ui.cohortPath, lambda path: self._picked.clear())
         for field in (ui.cohortPath, ui.outputPath, ui.caseListPath):
             watch_path(field, lambda path: on_change())
+        ui.membersBox.connect("clicked(bool)", lambda ticked: on_change())
 
     def refresh(self) -> None:
         task = self._scans.task
@@ -47,6 +48,7 @@ class CohortForm:
             convention=self._pick("convention"),
             modality=self._pick("modality"),
             ensemble=ensemble,
+            members=ui.membersBox.checked,
             device=chosen_device(self._scans.choices),
         )
 

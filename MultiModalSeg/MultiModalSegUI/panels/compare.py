@@ -34,7 +34,7 @@ class ComparePanel:
         self._models = TickList(ui.modelList, scans.pick_models)
         self._case = CaseForm(ui, scans, self._changed)
         self._cohort = CohortForm(ui, scans, self._changed)
-        self._launcher = Launcher(ui, runner, self.refresh, wording.COMPARE)
+        self._launcher = Launcher(ui, runner, self._on_run_changed, wording.COMPARE)
         self._result = ComparisonResult(ui, self._launcher.status)
         self._watcher = SceneWatcher(self.refresh)
         ui.ensembleBox.connect("clicked(bool)", lambda ticked: self._on_flag("Ensemble", ticked))
@@ -67,16 +67,17 @@ class ComparePanel:
         offered = {model.name: model.name for model in scans.offer.models_for(scans.task.name)}
         self._models.show(offered, scans.model_names)
         ui.ensembleBox.visible = len(models) > 1
+        ui.membersBox.visible = cohort and any(len(model.spec.members) > 1 for model in models)
         ui.ensembleBox.checked = scans.choices.flag("Ensemble")
         self._case.refresh(comparison)
         self._cohort.refresh()
         ui.inputsArea.visible = ui.caseArea.visible = not cohort
         ui.cohortArea.visible = cohort
-        if cohort:
+        if cohort or self._launcher.busy:
             ui.meaningArea.visible = False
         obstacle = self._form().obstacle(models)
         set_message(ui.hintLabel, obstacle or (input_hint(scans.chosen) if models and not cohort else ""))
-        ui.choicesArea.enabled = ui.meaningArea.enabled = not self._launcher.busy
+        ui.choicesArea.enabled = not self._launcher.busy
         ui.compareButton.enabled = not (self._launcher.busy or obstacle)
         ui.compareButton.visible = not self._launcher.busy
         self._result.show(comparison)
@@ -95,6 +96,11 @@ class ComparePanel:
     def _changed(self) -> None:
         stale = "The result below is from earlier choices. Click Compare to apply these."
         self._launcher.status.show_idle(stale if self.comparison else "")
+        self.refresh()
+
+    def _on_run_changed(self) -> None:
+        if self.ui.errorLabel.text:  # Most errors are mended there.
+            self.ui.meaningArea.collapsed = False
         self.refresh()
 
     def _on_compare(self) -> None:

@@ -39,11 +39,10 @@ class ComparisonResult:
         ui.resultArea.visible = comparison is not None
         ui.detailsArea.visible = bool(comparison and comparison.details)
         if comparison is not None:
-            set_elided(ui.headingLabel, comparison.table.GetName(), _HEADING_WIDTH)
+            set_elided(ui.headingLabel, comparison.subject, _HEADING_WIDTH)
             self._scores.show(comparison)
             set_message(ui.resultLabel, worded(comparison.notes, COMPARE))
             ui.detailsLabel.text = "\n".join(comparison.details)
-            ui.viewsButton.text = "Show plot and cases" if comparison.is_cohort else "Show side by side"
             ui.errorsBox.visible = not comparison.is_cohort
             ui.errorsBox.text = "Differences" if comparison.node("Disagreement") else "Error maps"
         # Done on every refresh, which keeps newly loaded segmentations out of the views.
@@ -59,9 +58,10 @@ class ComparisonResult:
     def _show_controls(self) -> None:
         ui, shown = self._ui, self._views.shown
         ui.viewsButton.checked = shown is not None
-        target = (
-            "plot its cases" if self._comparison and self._comparison.is_cohort else "see its worst error"
-        )
+        is_cohort = self._comparison is not None and self._comparison.is_cohort
+        invitation = "Show plot and cases" if is_cohort else "Show side by side"
+        ui.viewsButton.text = "Back to my layout" if shown else invitation  # The dark theme hides a press.
+        target = "plot its cases" if is_cohort else "see its worst error"
         legend = f"{BEST} marks the best. Click a row to {target}."
         if shown is not None and not shown.is_cohort and ui.errorsBox.checked:
             legend = "Blue: missed. Orange: extra. Magenta: wrong label."

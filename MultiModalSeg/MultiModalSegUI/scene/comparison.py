@@ -52,6 +52,11 @@ class SceneComparison:
         return list(self._fields["contenders"])
 
     @property
+    def subject(self) -> str:
+        """The case or the cohort."""
+        return str(self._fields.get("subject") or self.table.GetName())
+
+    @property
     def notes(self) -> list[Note]:
         """What a reader must know before trusting the figures."""
         return from_stored(self._fields["notes"])

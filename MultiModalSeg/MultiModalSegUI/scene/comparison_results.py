@@ -48,6 +48,7 @@ def add_case(
         rows=rows,
         notes=as_stored(notes),
         details=_details(value),
+        subject=case,
         looks=_looks(task),
         contenders=[entry.model for entry in compared.entries],
         worst_local_ras=[point and (lps_to_local @ (*point, 1))[:3].tolist() for point in points],
@@ -109,13 +110,14 @@ def add_cohort(value: "Comparison", name: str, task: Task, notes: Sequence[Note]
         notes=as_stored(notes),
         details=[*_details(value), f"The report is {value.files['report.html']}"],
         looks=_looks(task),
+        subject=name,
         structures=structures,
     )
     added = [table]
     for title, found in (("scores", value.rows), ("agreement", value.agreement)):
         if found:
             columns = score_tables.score_columns(score_tables.by_structure(found), with_case=True)
-            added.append(add_table(f"{name} {title}", columns))
+            added.append(add_table(f"{name} {title}", score_tables.lined_up(columns)))
     comparison.set_node("Cases", to=added[1])
     if value.tests:
         added.append(add_table(f"{name} tests", score_tables.significance_columns(value.tests)))

@@ -6,6 +6,7 @@ from MultiModalSegLib.evaluation.metrics import METRICS, Metric, Row
 from MultiModalSegLib.evaluation.statistics import mean_and_sd
 
 BEST = "\u2605"
+_FIGURE_SPACE = "\u2007"  # as wide as a digit
 NAME_TITLES = {"case": "Case", "structure": "Structure", "model": "Model", "other": "Against"}
 
 Columns = dict[str, list[str]]
@@ -47,6 +48,22 @@ def significance_columns(tests: Sequence[Row]) -> Columns:
         "Median difference": [METRICS[row["metric"]].text(row["median_difference"]) for row in tests],
         "p (Wilcoxon)": [f"{row['p']:.3g}" for row in tests],
         "p (Holm)": [f"{row['p_holm']:.3g}" for row in tests],
+    }
+
+
+def lined_up(columns: Columns) -> Columns:
+    """For Slicer's own table view, which aligns to the left: numbers are padded, and their stars follow."""
+
+    def padded(cells: list[str]) -> list[str]:
+        numbers = [cell.removeprefix(f"{BEST} ") for cell in cells]
+        width = max(map(len, numbers))
+        stars = (f" {BEST}" if BEST in cell else "" for cell in cells)
+        return [
+            number.rjust(width, _FIGURE_SPACE) + star for number, star in zip(numbers, stars, strict=True)
+        ]
+
+    return {
+        title: cells if title in NAME_TITLES.values() else padded(cells) for title, cells in columns.items()
     }
 
 
