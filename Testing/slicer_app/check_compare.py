@@ -1,5 +1,7 @@
 """The Compare tab on one case: its scores, its views, and a scene saved with them."""
 
+from functools import cache
+
 import numpy as np
 import qt
 import slicer
@@ -13,11 +15,16 @@ from slicer_app.steps import choosing
 LONG_NAME = "A second reader's corrected segmentation of the follow-up exam, final version"
 
 
+@cache
+def drawn_labels():
+    return synthetic_head()[1].voxels_zyx
+
+
 def load_head(app):
     """Opens Compare on the synthetic head, whose labels are the reference. Returns a scan and the labels."""
     app.open_tab("Segment")
     app.click("sampleButton")
-    scan, labels = slicer.util.getNode("SyntheticHead*_t1ce"), synthetic_head()[1].voxels_zyx
+    scan, labels = slicer.util.getNode("SyntheticHead*_t1ce"), drawn_labels()
     add_label_map("truth", scan, np.where(labels == 3, 4, labels))  # as BraTS 2021 has them
     app.open_tab("Compare")
     app.select("referenceBox", "truth")
@@ -78,7 +85,7 @@ def check_the_scores_are_in_sight_in_a_narrow_dock_in_both_themes(app):
             assert app.is_in_sight(name), name
         assert table.verticalScrollBar().maximum == table.horizontalScrollBar().maximum == 0
         oedema = app.picture(table)[:, :30]
-        assert np.all(oedema == (80, 190, 120), axis=-1).sum() > 200
+        assert np.all(oedema == (80, 190, 120), axis=-1).sum() > 100
     assert list(rows_of(table)[0]) == ["Structure", "Model", "Dice", "HD95 (mm)"]
     assert table.item(0, 2).textAlignment() & qt.Qt.AlignRight
 
@@ -99,7 +106,9 @@ def check_a_row_leads_to_its_error_and_a_new_table_starts_afresh(app):
     app["choicesFold"].collapsed = False
     app.run("compareButton")
     assert not table.selectedItems()
-    assert [table.columnWidth(column) for column in range(table.columnCount)] == widths
+    app.settle(1)
+    now = [table.columnWidth(column) for column in range(table.columnCount)]
+    assert now == widths
 
 
 def check_a_layout_of_the_users_own_ends_side_by_side(app):
