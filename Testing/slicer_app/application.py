@@ -141,6 +141,7 @@ class Application:
             if field.inherits("QLineEdit")
             else slicer.util.findChildren(field, className="QLineEdit")[0]
         )
+        qt.QApplication.sendEvent(edit, qt.QFocusEvent(qt.QEvent.FocusIn))  # or a completer crashes Slicer
         edit.selectAll()
         for key, letter in [(qt.Qt.Key_Delete, ""), *((0, letter) for letter in str(text))]:
             qt.QApplication.sendEvent(edit, qt.QKeyEvent(qt.QEvent.KeyPress, key, qt.Qt.NoModifier, letter))

@@ -26,7 +26,7 @@ def _values_in_checks(error):
 
 
 def main(folder):
-    sys.path.append(str(Path(__file__).resolve().parents[1]))
+    sys.path += map(str, Path(__file__).resolve().parents[1:3])  # the tests and the library, not the module
     from slicer_app.launch import verdict_file
 
     order = json.loads((folder / "order.json").read_text())
