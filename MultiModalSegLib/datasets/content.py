@@ -21,7 +21,7 @@ S = TypeVar("S", bound=Source)
 UNRECOGNISED = "unrecognised-scan"
 _BY_CONTENT = "by-content"
 _SURE_LOG_ODDS = 2.0
-_CLEAR_GAP = 3.0  # between the log odds of two scans of one exam
+_CLEAR_GAP = 2.0  # between the log odds of two scans of one exam, on either side of 0
 
 
 def contrast_pair(task: Task) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from MultiModalSegLib.datasets import content
 from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.datasets.names import contrast_in, parse_name, recognise_input
 from MultiModalSegLib.datasets.reading import read_exam
-from MultiModalSegLib.io.images import write_volume
+from MultiModalSegLib.io.images import read_volume, write_volume
 
 BRAIN = builtin_task("brain")
 KINDS = ("t1", "t1ce", "t2", "flair", None)
@@ -192,3 +192,10 @@ def test_an_unrecognised_column_is_used(tmp_path, looked_at):
     (tmp_path / "cases.csv").write_text("case,t1ce,second\np,a.nii,b.nii\n")
     assert chosen(tmp_path / "cases.csv") == {"p": {"t1ce": "a", "flair": "b"}}
     assert not any("second" in note.cause for note in find_cases(tmp_path / "cases.csv", BRAIN)[0].notes)
+
+
+def test_real_voxels_tell_two_series_called_t1_apart(shared_data, tmp_path):
+    folder = shared_data / "originals" / "brain" / "BraTS2021_00495"
+    for number, name in enumerate(("t1ce", "t1"), 2):
+        write_series(read_volume(folder / f"{folder.name}_{name}.nii.gz"), tmp_path, number, "AX T1", **T1)
+    assert chosen(tmp_path) == {tmp_path.name: {"t1ce": "2", "t1": "3"}}
