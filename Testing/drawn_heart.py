@@ -20,7 +20,7 @@ _PARTS = [
     ("PA", (18, 6, 56), (-18, 22, 52), 10),
     ("AA", (0, -2, 16), (-16, -12, 62), 15),
 ]
-_HOUNSFIELD = {"MYO": 100, "LA": 400, "LV": 400, "RA": 220, "RV": 220, "AA": 400, "PA": 260}
+HOUNSFIELD = {"MYO": 100, "LA": 400, "LV": 400, "RA": 220, "RV": 220, "AA": 400, "PA": 260}
 
 
 def heart_labels(spacing_mm=3.0):
@@ -35,7 +35,7 @@ def heart_labels(spacing_mm=3.0):
     return Volume(labels, grid)
 
 
-def heart_ct(labels, hounsfield=_HOUNSFIELD):
+def heart_ct(labels, hounsfield=HOUNSFIELD):
     """The heart in layers of fat, muscle and lung, before a spine."""
     away_mm = ndimage.distance_transform_edt(labels.voxels_zyx == 0, labels.grid.spacing_zyx_mm)
     voxels = np.select(

@@ -25,7 +25,8 @@ class Functions:
     contrast_score: str = ""  # (volume) -> the log odds that it shows contrast agent
     check_scans: str = ""  # (Exam, ModelSpec), before the intake
     intake: str = ""  # (Exam, device, Reporter) -> Exam with its scans on one grid
-    check_result: str = ""  # (Exam, Probabilities, ModelSpec), after the clean-up
+    # (Exam, Probabilities, ModelSpec, region or None, a function that runs the models on another Exam)
+    check_result: str = ""
     settle_labels: str = ""  # (codes, candidates, voxel_mm): what anatomy says of a partly labelled case
     mend_self_training: str = ""  # (Task, Example, classes, sure): corrects model-labelled voxels
 

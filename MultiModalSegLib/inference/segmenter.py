@@ -103,8 +103,8 @@ def _segment(
         )
         uncertainty = from_upright(percent, exam.grid)
     removals = clean(probabilities, combined([spec.postprocessing for spec in specs]), bool(undivided))
-    if (check_result := declaration_of(task).function("check_result")) and not work.region:
-        check_result(exam, probabilities, specs[0])
+    if check_result := declaration_of(task).function("check_result"):
+        check_result(exam, probabilities, specs[0], work.region, partial(_second_look, models, work))
     labels = probabilities.labels_on_scan(scan_grid, undivided)
     structures = (
         (undivided.structure,) if undivided else tuple(s for s in task.structures if s.name not in unseen)
@@ -142,3 +142,11 @@ def _predicted(
     variant = predictor_for(model), id(exam.scans), work.device, region
     kept, device = work.opened.once(("probabilities", model.folder, model.spec.members), predict, variant)
     return replace(kept, values=kept.values.clone()), device
+
+
+def _second_look(models: Sequence[Model], work: Work, exam: Exam) -> Probabilities:
+    """The cleaned probabilities for another exam, which a check has made from the user's."""
+    work = Work(OpenExam(exam), work.device, work.reporter.part(0.85, 0.85))
+    probabilities = mean([_predicted(model, exam, work, None)[0] for model in models])
+    clean(probabilities, combined([model.spec.postprocessing for model in models]), False)
+    return probabilities

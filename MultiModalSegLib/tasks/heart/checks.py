@@ -1,54 +1,60 @@
-"""Scans that a heart model cannot do, and results that no heart can have."""
+"""Scans that a heart model cannot segment, told before it runs."""
 
 import numpy as np
 
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.intensities import is_ct
-from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.models.spec import ModelSpec
 
 _THICKEST_MR_MM = 4.5
-_ATRIA, _VENTRICLES, _ARTERIES = ("LA", "RA"), ("LV", "RV"), ("AA", "PA")
-_LEAST_SHARE = 0.02  # of the blood, for each of those pairs; in the training hearts, 0.08 or more
-_CHAMBER_ML = (1.0, 900.0)  # an infant's atrium, and beyond any dilated ventricle
-_BLOOD_ML = (20.0, 1800.0)  # the training hearts hold up to 700
-_LEAST_CONFIDENCE = 0.75
+_INTERCEPT_HU = 1024
 
 
 def check_scan(exam: Exam, spec: ModelSpec) -> None:
+    """Refuse the wrong modality, a CT that is not in Hounsfield units, and a cine stack."""
+    if exam.trusted:
+        return
     ((name, scan),) = exam.scans.items()
     source, slice_mm = exam.sources[name], scan.grid.spacing_zyx_mm.max()
-    if name == "mr" and is_ct(scan):
+    if name == "ct":
+        if needs_hounsfield(spec):
+            _check_hounsfield(exam)
+    elif is_ct(scan):
         exam.refuse(f"{source} is given as MR but looks like a CT.", "Give it as CT.", code="wrong-modality")
-    if name == "ct" and not is_ct(scan) and (scan.voxels_zyx.min() >= 0 or scan.voxels_zyx.max() < 100):
-        cause = f"{source} is given as CT but is not in Hounsfield units."
-        exam.refuse(cause, "If it is an MR, give it as MR.", code="not-hounsfield")
-    if name == "mr" and slice_mm > max(_THICKEST_MR_MM, 2 * max(spec.preprocessing.spacing_mm or [np.inf])):
+    elif slice_mm > max(_THICKEST_MR_MM, 2 * max(spec.preprocessing.spacing_mm or [np.inf])):
         cause = f"{source} has {slice_mm:.1f} mm slices, like a cine stack."
         exam.refuse(cause, "Give a 3D whole-heart MR.", code="thick-slices")
 
 
-def check_result(exam: Exam, probabilities: Probabilities, spec: ModelSpec) -> None:
-    """Lenient enough for congenital disease, in which there may be one atrium and one ventricle."""
-    if not spec.postprocessing.one_piece_each:
+def needs_hounsfield(spec: ModelSpec) -> bool:
+    """A model that scales each scan by its own values takes any units."""
+    if spec.nnunet:
+        return any(channel.scheme == "CTNormalization" for channel in spec.nnunet.channels)
+    return spec.preprocessing.normalisation_of("ct").method == "window"
+
+
+def _check_hounsfield(exam: Exam) -> None:
+    voxels, remedy = (
+        exam.first.sampled(3.0).voxels_zyx,
+        "Convert it from its DICOM files again, or give those.",
+    )
+    low, high = float(voxels.min()), float(voxels.max())
+    if _lacks_intercept(voxels):
+        cause = f"its soft tissue lies near {_INTERCEPT_HU}, so it was stored without its rescale intercept"
+        remedy = f"Subtract {_INTERCEPT_HU} from its values, or give its DICOM files."
+    elif low >= 0 and 100 < high <= 255:
+        cause = "its values lie between 0 and 255, as in an 8-bit picture of one window"
+    elif high < 100:
+        cause = f"its values run only from {low:.3g} to {high:.3g}, so it was rescaled"
+    elif low >= 0 and not is_ct(exam.first):
+        cause, remedy = "it shows neither air nor fat", f"If it is an MR, give it as MR. {remedy}"
+    else:
         return
-    task, labels_zyx, voxel_ml = spec.task, probabilities.labels(), probabilities.grid.voxel_ml
-    confidence = probabilities.values.amax(0).cpu().numpy()[labels_zyx > 0].mean() if labels_zyx.any() else 0
-    source = next(iter(exam.sources.values()))
-    ml = {
-        name: np.count_nonzero(labels_zyx == task.values(name)[0]) * voxel_ml
-        for name in _ATRIA + _VENTRICLES + _ARTERIES
-    }
-    found = ", ".join(f"{name} {volume:.0f} ml" for name, volume in ml.items())
-    present = {name for name, volume in ml.items() if volume >= _CHAMBER_ML[0]}
-    whole = "LA" in present and present & {*_VENTRICLES} and present & {*_ARTERIES}
-    blood = sum(ml.values())
-    if not whole or blood < _BLOOD_ML[0]:
-        cause = f"No whole heart was found in {source} ({found})."
-        exam.refuse(cause, "Give a scan that shows all of it.", code="no-heart")
-    too_large = max(ml.values()) > _CHAMBER_ML[1] or blood > _BLOOD_ML[1]
-    least_pair = min(ml[one] + ml[other] for one, other in (_ATRIA, _VENTRICLES, _ARTERIES))
-    if too_large or least_pair < _LEAST_SHARE * blood or confidence < _LEAST_CONFIDENCE:
-        cause = f"The result for {source} cannot be a heart ({found}; the model is {confidence:.0%} sure)."
-        remedy = "Give a contrast-enhanced CT or a bright-blood 3D MR, with the right spacing in its header."
-        exam.refuse(cause, remedy, code="implausible-heart")
+    cause = f"{exam.sources['ct']} is given as CT but is not in Hounsfield units: {cause}."
+    exam.refuse(cause, remedy, code="not-hounsfield")
+
+
+def _lacks_intercept(voxels: np.ndarray) -> bool:
+    """Fat and muscle crowd into a narrow band, well apart from the lungs. An MR has no such gap."""
+    between, _, soft = np.histogram(voxels, _INTERCEPT_HU + np.array([-600, -250, -200, 150]))[0]
+    return bool(soft > 0.1 * voxels.size and soft > 2 * between)

@@ -1,75 +1,62 @@
-"""The heart's checks on a drawn heart. No network runs."""
+"""Scans that are refused before a network runs, on a drawn heart."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
-from drawn_heart import VALUES, heart_ct, heart_labels, heart_mr
+from drawn_heart import heart_ct, heart_labels, heart_mr
+from heart_faults import scaled
 
 from MultiModalSegLib import InputError
 from MultiModalSegLib.data.exam import Exam
-from MultiModalSegLib.data.volume import Grid, Volume
-from MultiModalSegLib.inference.probabilities import Probabilities
+from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.models.catalogue import find_model
-from MultiModalSegLib.tasks.heart.checks import check_result, check_scan
+from MultiModalSegLib.models.spec import Preprocessing
+from MultiModalSegLib.tasks.heart.checks import check_scan
 
 SPEC = find_model("heart").spec
-LABELS = heart_labels()
-CT, MR = heart_ct(LABELS), heart_mr(LABELS)
+CT, MR = heart_ct(heart_labels()), heart_mr(heart_labels())
+HU = CT.voxels_zyx
 
 
-def exam_of(name, scan):
+def exam_of(name, voxels):
+    scan = voxels if isinstance(voxels, Volume) else Volume(voxels, CT.grid)
     return Exam({name: scan}, scan.grid, {name: "scan.nii"})
 
 
-def spaced(volume, *spacing_zyx_mm):
-    return Volume(volume.voxels_zyx, Grid.upright(volume.grid.shape_zyx, spacing_zyx_mm))
-
-
-def without(*names):
-    return Volume(LABELS.voxels_zyx * ~np.isin(LABELS.voxels_zyx, [VALUES[n] for n in names]), LABELS.grid)
-
-
-def code_of(check, exam, *arguments):
-    """The code of the refusal, if there is one. Each can be forced through."""
-    check(replace(exam, trusted=True), *arguments, SPEC)
-    try:
-        check(exam, *arguments, SPEC)
-    except InputError as error:
-        assert (error.notes[0].subject, error.notes[0].option) == ("scan.nii", "force")
-        return error.notes[0].code
-    return None
+def windowed(low, high):
+    return np.interp(HU, (low, high), (0, 255)).astype(np.uint8)
 
 
 @pytest.mark.parametrize(
-    ("name", "scan", "code"),
-    [
-        ("ct", CT, None),
-        ("ct", Volume(CT.voxels_zyx.clip(0), CT.grid), None),
-        ("mr", MR, None),
-        ("mr", CT, "wrong-modality"),
-        ("ct", MR, "not-hounsfield"),
-        ("mr", spaced(MR, 8, 3, 3), "thick-slices"),
-    ],
+    ("name", "voxels"), [("ct", HU), ("ct", HU.clip(0)), ("ct", windowed(0, 3100) * 12.3), ("mr", MR)]
 )
-def test_scans(name, scan, code):
-    assert code_of(check_scan, exam_of(name, scan)) == code
+def test_sound_scans_pass(name, voxels):
+    assert check_scan(exam_of(name, voxels), SPEC) is None
 
 
 @pytest.mark.parametrize(
-    ("labels", "confidence", "code"),
+    ("name", "voxels", "code", "cause"),
     [
-        (LABELS, 0.95, None),
-        (without("RV", "RA"), 0.95, None),
-        (without(*VALUES), 0.95, "no-heart"),
-        (without("LV", "RV"), 0.95, "no-heart"),
-        (spaced(LABELS, 9, 9, 9), 0.95, "implausible-heart"),
-        (LABELS, 0.6, "implausible-heart"),
+        ("mr", CT, "wrong-modality", "looks like a CT"),
+        ("mr", scaled(MR, (1, 1, 3)), "thick-slices", "cine"),
+        ("ct", MR, "not-hounsfield", "If it is an MR"),
+        ("ct", windowed(-160, 240), "not-hounsfield", "8-bit"),
+        ("ct", windowed(-1000, 1000), "not-hounsfield", "8-bit"),
+        ("ct", HU + 1024, "not-hounsfield", "intercept"),
+        ("ct", HU.clip(0) + 1000, "not-hounsfield", "intercept"),
+        ("ct", HU / 1000, "not-hounsfield", "rescaled"),
     ],
 )
-def test_results(labels, confidence, code):
-    chosen = np.arange(8).reshape(-1, 1, 1, 1) == labels.voxels_zyx
-    values = torch.from_numpy(np.where(chosen, confidence, (1 - confidence) / 7))
-    probabilities = Probabilities(values, labels.grid, SPEC.task, SPEC.outputs)
-    assert code_of(check_result, exam_of("ct", CT), probabilities) == code
+def test_others_are_refused_for_their_cause_unless_forced(name, voxels, code, cause):
+    exam = exam_of(name, voxels)
+    with pytest.raises(InputError, match=cause) as refusal:
+        check_scan(exam, SPEC)
+    assert [(note.code, note.subject, note.option) for note in refusal.value.notes] == [
+        (code, "scan.nii", "force")
+    ]
+    check_scan(replace(exam, trusted=True), SPEC)
+
+
+def test_a_model_that_scales_each_scan_by_itself_takes_any_units():
+    assert check_scan(exam_of("ct", HU + 1024), replace(SPEC, preprocessing=Preprocessing())) is None

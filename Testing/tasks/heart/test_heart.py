@@ -1,11 +1,13 @@
-"""The bundled heart model on real scans, and the scans that it must refuse."""
+"""The bundled heart model on real and drawn scans, and the scans that it must refuse."""
 
+import heart_faults as faults
 import numpy as np
 import pytest
+from drawn_heart import heart_ct, heart_labels
 from exam_changes import padded, saved, thick_sliced
 
 from MultiModalSegLib import InputError, segment
-from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.inference import focus
 
@@ -47,19 +49,32 @@ def test_an_adult_mr_gets_all_seven_structures(mr, tmp_path):
 
 
 def test_scans_that_the_model_cannot_do_are_refused(ct, mr, packed, tmp_path):
-    chest = ct["image"].upright()
-    giant = Volume(chest.voxels_zyx, Grid.upright(chest.grid.shape_zyx, (4.5, 4.5, 4.5)))
-    for name, scan, cause in [
-        ("mr", chest, "looks like a CT"),
-        ("ct", mr["image"], "Hounsfield"),
-        ("mr", thick_sliced(mr["image"].upright(), 8), "cine"),
-        ("mr", packed("heads/ixi_221_HH")["t1"], "heart"),
-        ("ct", giant, "heart"),
-        ("ct", Volume(chest.voxels_zyx, Grid.upright(chest.grid.shape_zyx, (3, 3, 3))), "cannot be a heart"),
+    for name, scan, code in [
+        ("mr", ct["image"], "wrong-modality"),
+        ("ct", mr["image"], "not-hounsfield"),
+        ("mr", thick_sliced(mr["image"].upright(), 8), "thick-slices"),
+        ("mr", packed("heads/ixi_221_HH")["t1"], "no-heart"),
+        ("ct", faults.scaled(ct["image"], 2), "spacing"),
+        ("ct", faults.mirrored(ct["image"], "y"), "orientation"),
+        ("ct", faults.without_contrast(ct["image"]), "no-contrast"),
     ]:
-        with pytest.raises(InputError, match=cause):
+        with pytest.raises(InputError) as refusal:
             segment(saved({name: scan}, tmp_path), tmp_path / "out.nii")
+        assert refusal.value.notes[0].code == code
         assert not (tmp_path / "out.nii").exists()
+
+
+def test_a_child_with_congenital_disease_is_not_refused(packed, tmp_path):
+    assert segment(saved({"mr": packed("heart_mr_child/pat57")["image"]}, tmp_path)).labels.any()
+
+
+def test_a_region_of_a_drawn_heart_passes_and_that_of_its_mirror_image_needs_force(tmp_path):
+    scan, region = heart_ct(heart_labels()), (60, 60, 50, 130, 110, 100)
+    assert segment(saved({"ct": scan}, tmp_path), roi_lps_mm=region).labels.any()
+    files = saved({"ct": Volume(scan.voxels_zyx[:, ::-1], scan.grid)}, tmp_path)
+    with pytest.raises(InputError, match="directions"):
+        segment(files, roi_lps_mm=region)
+    assert segment(files, roi_lps_mm=region, force=True).labels.any()
 
 
 def test_an_abdomen_holds_no_heart(shared_data):
