@@ -17,8 +17,9 @@ MODELS = ["brain", "brain-scalenet"]
 def write_cohort(folder):
     """The synthetic head each time, with a reference that lies further off from case to case."""
     scans, labels = synthetic_head()
+    values = np.array([0, 1, 2, 4], np.uint8)[labels.voxels_zyx]  # as BraTS 2021 has them
     for number, case in enumerate(CASES):
-        reference = Volume(np.roll(labels.voxels_zyx, 3 * number, axis=2), labels.grid)
+        reference = Volume(np.roll(values, 3 * number, axis=2), labels.grid)
         for name, volume in {**scans, "seg": reference}.items():
             write_volume(volume, folder / case / f"{case}_{name}.nii")
 

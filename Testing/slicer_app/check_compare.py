@@ -106,9 +106,7 @@ def check_a_row_leads_to_its_error_and_a_new_table_starts_afresh(app):
     app["choicesFold"].collapsed = False
     app.run("compareButton")
     assert not table.selectedItems()
-    app.settle(1)
-    now = [table.columnWidth(column) for column in range(table.columnCount)]
-    assert now == widths
+    app.wait_until(lambda: [table.columnWidth(at) for at in range(table.columnCount)] == widths, limit_s=10)
 
 
 def check_a_layout_of_the_users_own_ends_side_by_side(app):
