@@ -104,7 +104,8 @@ def check_show_3d_centres_on_the_tumour_and_shows_its_core(app):
     red, green, blue = np.moveaxis(
         app.picture(slicer.app.layoutManager().threeDWidget(0).threeDView()), -1, 0
     )
-    tumour, core = green > blue + 5, (red > blue + 60) & (green > blue + 60)
+    core = (red > blue + 60) & (green > blue + 60)
+    tumour = core | (green > red + 15)  # The background is blue, with as much red as green.
     assert tumour.mean() > 0.1 and core.sum() > 0.1 * tumour.sum()
     assert np.allclose(np.argwhere(tumour).mean(axis=0) / tumour.shape, 0.5, atol=0.07)
 

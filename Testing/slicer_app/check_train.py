@@ -1,20 +1,13 @@
 """The Train tab."""
 
-import json
-
 import numpy as np
-from toy_data import QUICK
 
 from slicer_app.application import DOCK_WIDTH, THEMES
 from slicer_app.steps import start_training, stop_training
 
-SETTINGS = " ".join(
-    f"{key}={json.dumps(value, separators=(',', ':'))}" for key, value in (QUICK | {"steps": 300}).items()
-)
-
 
 def check_a_run_is_in_sight_in_both_themes_and_its_model_is_offered(app):
-    start_training(app, "balls", minutes=0, settings=SETTINGS)
+    start_training(app, "balls", steps=300)
     try:
         app.wait_until(lambda: not app["stopButton"].visible)
     finally:

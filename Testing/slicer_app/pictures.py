@@ -37,9 +37,9 @@ def compare(app, case, output):
 
 
 def train(app, case, output):
-    start_training(app, "my-model", minutes=1)
+    start_training(app, "my-model", steps=600)
     try:
-        app.wait_until(lambda: app["runProgress"].value >= 60 and app["overlayPicture"].visible)
+        app.wait_until(lambda: app["runProgress"].value >= 75 and app["overlayPicture"].visible)
         app.picture(app.tabs, Path(output, "train-panel.png"))
     finally:
         stop_training(app)

@@ -1,8 +1,10 @@
 """What a user does in the Segment and Train tabs, for the checks and the pictures alike."""
 
+import json
+
 import qt
 import slicer
-from toy_data import write_brains
+from toy_data import QUICK, write_brains
 
 
 def choose_file(dialog, path):
@@ -30,13 +32,15 @@ def inputs(app):
     return {slot: box.currentNode().GetName() for slot, box in selectors.items() if box.currentNode()}
 
 
-def start_training(app, name, minutes, settings=""):
+def start_training(app, name, steps):
+    recipe = QUICK | {"steps": steps}
+    settings = " ".join(f"{key}={json.dumps(value, separators=(',', ':'))}" for key, value in recipe.items())
     data = write_brains(app.folder / "toys", [f"case{number}" for number in range(6)])
     app.open_tab("Train")
     app["formArea"].collapsed = False
     app.type("dataPath", data)
     app.type("nameEdit", name)
-    app["minutesBox"].value, app["settingsEdit"].text = minutes, settings
+    app["minutesBox"].value, app["settingsEdit"].text = 0, settings
     app.run("startButton")
 
 

@@ -17,7 +17,7 @@ from .run_status import set_message
 from .styling import ERROR_STYLE
 
 _POLL_MS = 1000
-_TALLEST_OVERLAY = 170
+_TALLEST_OVERLAY = 195
 
 
 class RunView:
