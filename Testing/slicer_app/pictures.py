@@ -4,6 +4,7 @@ from pathlib import Path
 
 import slicer
 
+from MultiModalSegLib.training.runs.status import read_curves
 from slicer_app.steps import load_folder, start_training, stop_training
 
 
@@ -37,9 +38,11 @@ def compare(app, case, output):
 
 
 def train(app, case, output):
-    start_training(app, "my-model", steps=600)
+    start_training(app, "my-model", steps=2000)
     try:
-        app.wait_until(lambda: app["runProgress"].value >= 75 and app["overlayPicture"].visible)
+        folder = app.module.train_panel.run_view.run("my-model").folder
+        app.wait_until(lambda: len(read_curves(folder).get("validation_dice", ())) >= 3)
+        app.settle(2)
         app.picture(app.tabs, Path(output, "train-panel.png"))
     finally:
         stop_training(app)

@@ -7,7 +7,7 @@ are there for the `.ui` loader, and the proxy hides them.
 from typing import Any
 
 import slicer
-from PyQt5 import QtCore, QtGui, QtWidgets
+from PyQt5 import QtCore, QtWidgets
 
 
 def _stored(kind: Any, name: str, default: Any) -> Any:
@@ -93,22 +93,6 @@ def choose_index(box: QtWidgets.QComboBox, index: int) -> None:
     assert box.isEnabled() and 0 <= index < box.count()
     box.setCurrentIndex(index)
     box.activated.emit(index)
-
-
-class qMRMLTableView(QtWidgets.QTableView):
-    INVOKABLE = ("setMRMLScene", "setMRMLTableNode")
-
-    def setMRMLScene(self, scene: Any) -> None:
-        self._scene = scene
-
-    def setMRMLTableNode(self, node: Any) -> None:
-        model = QtGui.QStandardItemModel(self)
-        if node is not None:
-            columns = range(node.GetNumberOfColumns())
-            model.setHorizontalHeaderLabels([node.GetColumnName(column) for column in columns])
-            for row in range(node.GetNumberOfRows()):
-                model.appendRow([QtGui.QStandardItem(node.GetCellText(row, column)) for column in columns])
-        self.setModel(model)
 
 
 class ctkCollapsibleButton(QtWidgets.QGroupBox):

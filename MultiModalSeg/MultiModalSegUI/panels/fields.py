@@ -43,16 +43,6 @@ def watch_path(edit: Any, on_change: Callable[[str], None]) -> None:
     edit.connect("validInputChanged(bool)", lambda valid: None if valid else on_change(edit.currentPath))
 
 
-def show_table(view: Any, table: Any, most_rows: int = 10) -> None:
-    view.setMRMLTableNode(table)
-    view.visible = table is not None
-    if table is not None:
-        view.resizeColumnsToContents()
-        # The header takes a row, and a wide table's scroll bar another.
-        rows = min(table.GetNumberOfRows(), most_rows) + 1 + (table.GetNumberOfColumns() > 2)
-        view.setFixedHeight(view.verticalHeader().defaultSectionSize * rows + 4)
-
-
 class Form:
     """Titled rows that are built in code. The titles may be a user's, so they are never read as markup.
 

@@ -71,5 +71,7 @@ def show_new_region(region: Any, volume: Any) -> None:
     sides = np.reshape(bounds, (3, 2))
     region.SetCenter(*sides.mean(axis=1))
     region.SetSize(*(np.ptp(sides, axis=1) / 2))
+    region.CreateDefaultDisplayNodes()
+    region.GetDisplayNode().SetFillVisibility(False)  # it would hide the scan
     show_volume(volume)
     centre_slices(sides.mean(axis=1).tolist())
