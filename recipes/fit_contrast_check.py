@@ -110,8 +110,7 @@ def report(heading: str, judged: Sequence[tuple[Sample, float]]) -> None:
 
 
 def main(*folders: Path) -> None:
-    rng = np.random.default_rng(0)
-    samples = [sample for folder in folders for sample in samples_in(folder, rng)]
+    samples = [sample for folder in folders for sample in samples_in(folder, np.random.default_rng(0))]
     training = [sample for sample in samples if sample.case not in VALIDATION]
     patients = sorted({sample.case.split("_s")[0] for sample in training})
     judged = []

@@ -17,7 +17,7 @@ from MultiModalSegLib.spatial.resampling import resampled
 from MultiModalSegLib.storage import read_json
 
 WEIGHTS_FILE = Path(__file__).with_suffix(".json")
-LIKELY_PLAIN = -1.0  # log odds; in thin slices that is sure
+LIKELY_PLAIN = -0.5  # log odds; in thin slices that is sure
 _SURELY_PLAIN_IN_THICK_SLICES = -3.5  # they blur the vessels
 _THICKEST_THIN_MM = 2.0
 _UNFAMILIAR = 3.5  # standard deviations from the training scans, as a root mean square over the features
@@ -76,12 +76,12 @@ def features(scan: Volume, brain: MaskedScan) -> np.ndarray:
     covered = ndimage.uniform_filter(inside.astype(np.float32), _COIL) + 1e-6
     values /= np.maximum(ndimage.uniform_filter(values * inside, _COIL) / covered, 1e-6)
     values = ndimage.gaussian_filter(values, (0, 0.6, 0.6), truncate=3)
-    maps = values, values - ndimage.grey_opening(values, _LINE), ndimage.grey_closing(values, _LINE) - values
+    bright, dark = values - ndimage.grey_opening(values, _LINE), ndimage.grey_closing(values, _LINE) - values
     white = max(np.percentile(values[inside][::5], 75), 1e-2)
 
     def described(region: np.ndarray) -> np.ndarray:
         where = np.flatnonzero(region if np.count_nonzero(region) > _FEWEST_PIXELS else inside)
-        return _described(*(one.take(where) for one in maps), white)
+        return _described(values.take(where), bright.take(where), dark.take(where), white)
 
     found = [described(inside & (np.abs(leftward_mm) <= _MIDLINE_MM))]
     first_half = np.arange(values.shape[1])[:, None] < values.shape[1] / 2
