@@ -160,7 +160,7 @@ def _tests_table(tests: Sequence[Row], metric: Metric) -> Table:
 
 def _agreement_table(summary: Sequence[Row]) -> Table:
     cells = [Cell(mean_and_sd(row, _DICE)) for row in summary]
-    return _pivot("Dice between contenders", summary, {"model": "Model", "other": "Against"}, cells)
+    return _pivot("Dice between models", summary, {"model": "Model", "other": "Against"}, cells)
 
 
 def _cases_table(rows: Sequence[Row]) -> Table:

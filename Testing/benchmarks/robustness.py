@@ -85,7 +85,7 @@ def heads(data: Path, originals: Path) -> Figures:
         for name, scan in scans.items():
             mask = run({"head": scan}, model="brain-mask").voxels_zyx
             yield f"brain mask, {name}", dice(mask > 0, read_upright(case, f"mask-{name}").voxels_zyx > 0)
-        labels = run(scans)
+        labels = run(scans, force=True)  # some heads have a T1 alone
         yield f"ml of tumour, {case.name[:3]}", np.count_nonzero(labels.voxels_zyx) * labels.grid.voxel_ml
 
 

@@ -20,7 +20,9 @@ def whole_tumour_dice(cases: list[Path], sequences: tuple[str, ...], model: str)
             (cohort / case.name).mkdir(parents=True)
             for name in (*sequences, "seg"):
                 file_of(cohort / case.name, name).symlink_to(file_of(case, name).resolve())
-        result = compare(cohort, Path(folder, "report"), models=model, members=False, report=False)
+        result = compare(
+            cohort, Path(folder, "report"), models=model, members=False, report=False, force=True
+        )
     if result.failures:
         raise SystemExit(result.failures[0].text())
     return fmean(row["dice"] for row in result.rows if row["structure"] == "WT")

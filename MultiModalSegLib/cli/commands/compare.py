@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--ensemble", action="store_true", help="also score the ensemble of all the models")
     parser.add_argument("--no-report", dest="report", action="store_false", help="write no report.html")
-    options.add_matching(parser, "CONTENDER")
+    options.add_matching(parser, "MODEL")
     options.add_task(parser)
     options.add_reading(parser)
     options.add_device(parser)
