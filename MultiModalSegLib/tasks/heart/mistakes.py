@@ -12,7 +12,7 @@ from MultiModalSegLib.spatial.resampling import labels_on, resampled
 from MultiModalSegLib.tasks.heart.anatomy import Heart, turn_to_usual
 
 _AXES = ("head and feet", "front and back", "left and right")  # of an upright array
-# A view says that its voxels are 1.5 mm, so an adult's heart looks like a child's, at a sixth of the cost.
+# A coarse view states 1.5 mm voxels too, so an adult's heart looks like a child's, at a sixth of the cost.
 _VOXEL_MM, _COARSEST_MM, _VOXELS_ACROSS = 1.5, 2.7, 60
 _LEAST_TILT_DEGREES = 20
 
@@ -57,9 +57,9 @@ def other_axis_orders() -> Iterator[Mistake]:
 
 
 def view_without(
-    mistake: Mistake, scan: Volume, labels: Volume, width_mm: float
+    mistake: Mistake, scan: Volume, labels: Volume, width_mm: float, coarse: bool
 ) -> tuple[Volume, np.ndarray]:
-    """A small, coarse copy of the scan around the labels, with the mistake undone, and the labels on it."""
+    """A copy of the scan around the labels, with the mistake undone, and the labels on that copy."""
     grid, box = labels.grid, bounding_box(labels.voxels_zyx) or labels.grid.whole
     starts, stops = np.array([(part.start, part.stop) for part in box]).T
     stretch = np.linalg.norm(mistake.undo_zyx, axis=0) * grid.spacing_zyx_mm  # true mm in a voxel
@@ -67,7 +67,7 @@ def view_without(
     starts, stops = (middle - reach).clip(0), (middle + reach).clip(None, grid.shape_zyx)
     sides_mm = np.abs(mistake.undo_zyx) @ ((stops - starts) * grid.spacing_zyx_mm)
     sides_mm = sides_mm.clip(None, max((stops - starts) * stretch))
-    step_mm = np.clip(sides_mm.max() / _VOXELS_ACROSS, _VOXEL_MM, _COARSEST_MM)
+    step_mm = np.clip(sides_mm.max() / _VOXELS_ACROSS, _VOXEL_MM, _COARSEST_MM) if coarse else _VOXEL_MM
     shape, matrix = np.ceil(sides_mm / step_mm).astype(int), np.eye(4)
     matrix[:3, :3] = grid.zyx_to_lps[:3, :3] / grid.spacing_zyx_mm @ np.linalg.inv(mistake.undo_zyx) * step_mm
     matrix[:3, 3] = grid.to_lps_mm((starts + stops - 1) / 2) - matrix[:3, :3] @ (shape - 1) / 2

@@ -6,6 +6,7 @@ small copy of the scan, with each likely mistake undone. If they then find a usu
 """
 
 from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -27,6 +28,7 @@ Predict = Callable[[Exam], Probabilities]
 _USUAL = 1.6  # sound adults stay under 1.5, and wrong results lie over 1.9
 _CUT_WEIGHT = 1.35  # cut hearts vary so much that a wrong result fits them more easily
 _LEAST_GAIN = 0.4  # that undoing a mistake must bring
+_NEARLY_USUAL = 1.9  # will do for a second look that gains twice as much
 _RARE = 1.5  # among hearts with congenital disease
 # No right result lay over 1.8. MR has more room, since children's are often segmented poorly.
 _IMPLAUSIBLE = {"ct": 1.9, "mr": 2.5}
@@ -43,6 +45,14 @@ _REMEDIES = {
     "no-heart": "Give a contrast-enhanced CT or a bright-blood 3D MR of the heart, with a true header.",
     "implausible-heart": "Check the scan's contrast, and the directions and spacing in its header.",
 }
+
+
+class _Look(NamedTuple):
+    """What the models found with a mistake undone."""
+
+    mistake: mistakes.Mistake
+    misfit: float
+    agreement: float  # mean Dice against the first result
 
 
 def check_result(
@@ -135,23 +145,38 @@ def _mistake_in(
     scan: Volume, labels: Volume, heart: Heart, labels_of: Callable[[Volume], Volume], implausible: float
 ) -> mistakes.Mistake | None:
     """The first mistake without which a usual heart is found, unless that is the heart found already."""
-    suspects = list(mistakes.common_mistakes(heart))
+    groups = [list(mistakes.common_mistakes(heart))]
     if len(heart.centres_zyx_mm) >= max(len(heart.ml) - 2, 1) and _least_misfit(heart) <= _RARE:
         width_mm = _HEART_MM  # it is most likely a rare heart, which must not be kept waiting
         if _size(heart) > 1:
-            suspects += mistakes.wrong_spacings()
+            groups[0] += mistakes.wrong_spacings()
     else:
         width_mm = _CHEST_MM  # what was found need not even lie on the heart
-        suspects += [*mistakes.simple_turns(), *mistakes.wrong_spacings()]
+        groups.append([*mistakes.simple_turns(), *mistakes.wrong_spacings()])
         if _is_found(heart) and _least_misfit(heart) <= implausible:  # any other is refused in any case
-            suspects += mistakes.other_axis_orders()
+            groups.append(list(mistakes.other_axis_orders()))
     if scan.grid.spacing_zyx_mm.min() < 1:  # averaged, so that a coarse view is no noisier than the scan
         scan = coarsened(scan, 1.5)
-    for mistake in suspects:
-        view, before = mistakes.view_without(mistake, scan, labels, width_mm)
+
+    def look(mistake: mistakes.Mistake, coarse: bool) -> _Look:
+        view, before = mistakes.view_without(mistake, scan, labels, width_mm, coarse)
         after = labels_of(view)
-        if _misfit(measured(after, heart.ml or VALUES)) <= min(_USUAL, _misfit(heart) - _LEAST_GAIN):
-            now = labels_on(after, view.grid)
-            agreement = np.mean([dice(before == value, now == value) for value in np.unique(now)[1:]])
-            return None if agreement >= _LEAST_AGREEMENT and mistake.code == "orientation" else mistake
+        now = labels_on(after, view.grid)
+        dices = [dice(before == value, now == value) for value in np.unique(now)[1:]]
+        return _Look(mistake, _misfit(measured(after, heart.ml or VALUES)), float(np.mean(dices or [0])))
+
+    to_beat = _misfit(heart) - _LEAST_GAIN
+    wanted = max(min(_USUAL, to_beat), min(_NEARLY_USUAL, to_beat - _LEAST_GAIN))
+    for group in groups:
+        looks = []
+        for mistake in group:
+            looks.append(look(mistake, coarse=True))
+            if looks[-1].misfit <= wanted:
+                break
+        best = min(looks, key=lambda one: one.misfit)
+        if wanted < best.misfit < to_beat:  # a small heart loses its thin parts in a coarse view
+            best = look(best.mistake, coarse=False)
+        if best.misfit <= wanted:
+            is_same = best.agreement >= _LEAST_AGREEMENT and best.mistake.code == "orientation"
+            return None if is_same else best.mistake
     return None
