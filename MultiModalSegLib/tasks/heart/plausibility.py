@@ -28,7 +28,7 @@ Predict = Callable[[Exam], Probabilities]
 _USUAL = 1.6  # sound adults stay under 1.5, and wrong results lie over 1.9
 _CUT_WEIGHT = 1.35  # cut hearts vary so much that a wrong result fits them more easily
 _LEAST_GAIN = 0.4  # that undoing a mistake must bring
-_NEARLY_USUAL = 1.9  # will do for a second look that gains twice as much
+_NEARLY_USUAL = 1.9  # will do for a second look that gains twice as much, unless the heart may be a rare one
 _RARE = 1.5  # among hearts with congenital disease
 # No right result lay over 1.8. MR has more room, since children's are often segmented poorly.
 _IMPLAUSIBLE = {"ct": 1.9, "mr": 2.5}
@@ -145,13 +145,15 @@ def _mistake_in(
     scan: Volume, labels: Volume, heart: Heart, labels_of: Callable[[Volume], Volume], implausible: float
 ) -> mistakes.Mistake | None:
     """The first mistake without which a usual heart is found, unless that is the heart found already."""
-    groups = [list(mistakes.common_mistakes(heart))]
+    to_beat = _misfit(heart) - _LEAST_GAIN
+    wanted, groups = min(_USUAL, to_beat), [list(mistakes.common_mistakes(heart))]
     if len(heart.centres_zyx_mm) >= max(len(heart.ml) - 2, 1) and _least_misfit(heart) <= _RARE:
         width_mm = _HEART_MM  # it is most likely a rare heart, which must not be kept waiting
         if _size(heart) > 1:
             groups[0] += mistakes.wrong_spacings()
     else:
         width_mm = _CHEST_MM  # what was found need not even lie on the heart
+        wanted = max(wanted, min(_NEARLY_USUAL, to_beat - _LEAST_GAIN))
         groups.append([*mistakes.simple_turns(), *mistakes.wrong_spacings()])
         if _is_found(heart) and _least_misfit(heart) <= implausible:  # any other is refused in any case
             groups.append(list(mistakes.other_axis_orders()))
@@ -165,8 +167,6 @@ def _mistake_in(
         dices = [dice(before == value, now == value) for value in np.unique(now)[1:]]
         return _Look(mistake, _misfit(measured(after, heart.ml or VALUES)), float(np.mean(dices or [0])))
 
-    to_beat = _misfit(heart) - _LEAST_GAIN
-    wanted = max(min(_USUAL, to_beat), min(_NEARLY_USUAL, to_beat - _LEAST_GAIN))
     for group in groups:
         looks = []
         for mistake in group:
