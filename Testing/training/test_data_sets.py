@@ -159,7 +159,8 @@ def test_structures_that_no_data_set_labels_are_not_invented(tmp_path):
     data = write_hearts(tmp_path / "mr", ["la_001", "la_002"], (0, 0, 0, 1, 0, 0, 0))
     steady = {"sampling.rotation_probability": 0, "sampling.out_of_place": 0, "steps": 60}
     model = train(data, tmp_path / "m", settings=TINY | steady)
-    assert set(np.unique(segment(data / "la_001", model=model.folder).labels)) == {0, 2}
+    result = segment(data / "la_001", model=model.folder, force=True)  # a slab is no plausible atrium
+    assert set(np.unique(result.labels)) == {0, 2}
 
 
 def test_slicer_segments_go_by_name_not_by_value(tmp_path):

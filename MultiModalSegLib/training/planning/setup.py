@@ -221,7 +221,7 @@ def _planned_table(
     if parent:
         table = recipes.merged(table, {"optimiser": {"learning_rate": FINE_TUNING_RATE}})
         table |= inherited_tables(parent, recipe.task)
-    if setup.untaught:  # the checks of a whole organ would refuse every result
+    if setup.untaught:  # the structures that are taught need not form one piece
         table = recipes.merged(table, {"postprocessing": {"one_piece_each": False}})
     has_clean_up = setup.rival or (recipe.postprocessing != Postprocessing() and not setup.untaught)
     if has_clean_up or "postprocessing" in asked or recipe.outputs.activation != "softmax":
