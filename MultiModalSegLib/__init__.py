@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from MultiModalSegLib.workflows.segment import segment
     from MultiModalSegLib.workflows.train import train
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = ["InputError", "Note", "compare", "evaluate", "inspect_model", "segment", "train"]
 
