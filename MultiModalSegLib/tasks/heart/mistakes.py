@@ -29,8 +29,20 @@ def common_mistakes(heart: Heart) -> Iterator[Mistake]:
     for axis in (2, 1, 0):
         mirror = np.diag(np.where(np.arange(3) == axis, -1, 1))
         yield Mistake("orientation", f"be mirrored, with {_AXES[axis]} exchanged", mirror)
-    if (turn := turn_to_usual(heart)) and (degrees := np.degrees(turn.magnitude())) > _LEAST_TILT_DEGREES:
-        yield Mistake("orientation", f"be turned by about {round(degrees, -1):.0f} degrees", turn.as_matrix())
+    if tilted := with_tilt(np.eye(3), heart):
+        yield tilted
+
+
+def with_tilt(undo_zyx: np.ndarray, heart: Heart) -> Mistake | None:
+    """A mirror image or turn, and on top of it the tilt of the heart that was found with it undone."""
+    tilt = turn_to_usual(heart)
+    if tilt is None or np.degrees(tilt.magnitude()) <= _LEAST_TILT_DEGREES:
+        return None
+    both = tilt.as_matrix() @ undo_zyx
+    if np.linalg.det(both) < 0:
+        return Mistake("orientation", "be mirrored and tilted", both)
+    degrees = np.degrees(Rotation.from_matrix(both).magnitude())
+    return Mistake("orientation", f"be turned by about {round(degrees, -1):.0f} degrees", both)
 
 
 def wrong_spacings() -> Iterator[Mistake]:

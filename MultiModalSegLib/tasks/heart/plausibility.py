@@ -51,6 +51,7 @@ class _Look(NamedTuple):
     """What the models found with a mistake undone."""
 
     mistake: mistakes.Mistake
+    heart: Heart
     misfit: float
     agreement: float  # mean Dice against the first result
 
@@ -76,7 +77,7 @@ def check_result(
         fault = "spacing", "seems to have too large a spacing in its header: no heart is so large"
     elif _misfit(heart) <= _USUAL:
         return
-    elif name == "ct" and needs_hounsfield(spec) and _lacks_contrast(scan, labels):
+    elif name == "ct" and needs_hounsfield(spec) and _is_found(heart) and _lacks_contrast(scan, labels):
         fault = "no-contrast", "seems to have no contrast agent: its blood is no brighter than muscle"
     elif mistake := _mistake_in(scan, labels, heart, labels_of, _IMPLAUSIBLE[name]):
         fault = mistake.code, f"seems to {mistake.cause}: only with that undone is a usual heart found"
@@ -147,7 +148,8 @@ def _mistake_in(
     """The first mistake without which a usual heart is found, unless that is the heart found already."""
     to_beat = _misfit(heart) - _LEAST_GAIN
     wanted, groups = min(_USUAL, to_beat), [list(mistakes.common_mistakes(heart))]
-    if len(heart.centres_zyx_mm) >= max(len(heart.ml) - 2, 1) and _least_misfit(heart) <= _RARE:
+    is_rare = len(heart.centres_zyx_mm) >= max(len(heart.ml) - 2, 1) and _least_misfit(heart) <= _RARE
+    if is_rare:
         width_mm = _HEART_MM  # it is most likely a rare heart, which must not be kept waiting
         if _size(heart) > 1:
             groups[0] += mistakes.wrong_spacings()
@@ -165,7 +167,8 @@ def _mistake_in(
         after = labels_of(view)
         now = labels_on(after, view.grid)
         dices = [dice(before == value, now == value) for value in np.unique(now)[1:]]
-        return _Look(mistake, _misfit(measured(after, heart.ml or VALUES)), float(np.mean(dices or [0])))
+        found = measured(after, heart.ml or VALUES)
+        return _Look(mistake, found, _misfit(found), float(np.mean(dices or [0])))
 
     for group in groups:
         looks = []
@@ -176,6 +179,9 @@ def _mistake_in(
         best = min(looks, key=lambda one: one.misfit)
         if wanted < best.misfit < to_beat:  # a small heart loses its thin parts in a coarse view
             best = look(best.mistake, coarse=False)
+            tilted = None if is_rare else mistakes.with_tilt(best.mistake.undo_zyx, best.heart)
+            if best.misfit > wanted and tilted and best.mistake.code == "orientation":
+                best = look(tilted, coarse=False)
         if best.misfit <= wanted:
             is_same = best.agreement >= _LEAST_AGREEMENT and best.mistake.code == "orientation"
             return None if is_same else best.mistake
