@@ -10,7 +10,7 @@ DICOM_ENDINGS = (".dcm", ".ima")
 _BARE_STARTS = (b"\x02\x00\x00\x00", b"\x08\x00\x00\x00", b"\x08\x00\x05\x00", b"\x08\x00\x08\x00")
 OWN_MARK = "MultiModalSeg labels: "  # followed by the task's name, in the header of every result
 WITHOUT = "; without "  # may follow the name, and lists the structures that were not looked for
-CHECKSUM = "; #"  # comes last, before 12 digits; 0.3.0 wrote none, and NIfTI cuts the mark at 79 letters
+CHECKSUM = "; #"  # comes last, before 12 digits; 0.3.0 wrote none
 UNCERTAINTY = "uncertainty"  # in place of the task's name
 ENDINGS = (".seg.nrrd", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
 

@@ -17,6 +17,7 @@ from MultiModalSegLib.io.formats import (
     UNCERTAINTY,
     WITHOUT,
     ending_of,
+    is_nifti,
     marked_checksum,
     marked_task,
 )
@@ -28,6 +29,7 @@ from MultiModalSegLib.storage import whole_or_nothing
 OUTPUT_ENDINGS = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd", ".mha")
 SEG_ENDING = ".dcm"
 REPLACED_FOLDER = ".replaced"
+_NIFTI_MARK_BYTES = 79
 
 
 def check_output_name(path: Path) -> None:
@@ -69,7 +71,7 @@ def write_labels(
         return notes
     others = [one.name for one in task.structures if one not in structures]
     without = WITHOUT + ",".join(others) if 0 < len(others) < len(task.structures) else ""
-    header = _own_mark(task.name + without, checksum)
+    header = _own_mark(task.name + without, checksum, path)
     if ending_of(path.name) == ".seg.nrrd":
         header |= segmentation_header(labels.grid, structures, algorithm + without)  # Slicer keeps only this
     write_volume(labels, path, header, scan if isinstance(scan, Path) else None)
@@ -79,11 +81,15 @@ def write_labels(
 def write_uncertainty(percent: Volume, path: Path, scan: Series | Path | None) -> list[Note]:
     checksum = checksum_of(percent.voxels_zyx)
     notes = _protect_earlier(path, checksum, by_map=True)
-    write_volume(percent, path, _own_mark(UNCERTAINTY, checksum), scan if isinstance(scan, Path) else None)
+    header = _own_mark(UNCERTAINTY, checksum, path)
+    write_volume(percent, path, header, scan if isinstance(scan, Path) else None)
     return notes
 
 
-def _own_mark(kind: str, checksum: str) -> dict[str, str]:
+def _own_mark(kind: str, checksum: str, path: Path) -> dict[str, str]:
+    if is_nifti(path):  # a long name is cut, so that the checksum is not
+        room = _NIFTI_MARK_BYTES - len(OWN_MARK + CHECKSUM + checksum)
+        kind = kind.encode()[:room].decode(errors="ignore")
     mark = OWN_MARK + kind + CHECKSUM + checksum
     return dict.fromkeys(("descrip", "ITK_FileNotes"), mark)  # NIfTI's one free-text field
 

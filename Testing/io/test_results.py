@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel
@@ -29,8 +30,8 @@ def labels(seed):
     )
 
 
-def write(seed, path):
-    return write_labels(labels(seed), path, BRAIN, BRAIN.structures, "test")
+def write(seed, path, task=BRAIN):
+    return write_labels(labels(seed), path, task, task.structures, "test")
 
 
 def holds(path, seed):
@@ -52,11 +53,12 @@ def test_a_file_that_is_silently_cut_short_does_not_replace_the_good_one(ending,
     assert holds(path, 0) and list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.parametrize("name", ["brain", "Tumör " * 12])
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_an_untouched_result_is_replaced_and_an_edited_one_is_kept(ending, tmp_path):
-    path = tmp_path / f"result{ending}"
-    write(0, path)
-    assert write(1, path) == [] and holds(path, 1)
+def test_an_untouched_result_is_replaced_and_an_edited_one_is_kept(ending, name, tmp_path):
+    path, task = tmp_path / f"result{ending}", replace(BRAIN, name=name)
+    write(0, path, task)
+    assert write(1, path, task) == [] and holds(path, 1)
     image = sitk.ReadImage(path)
     image[3, 3, 3] = 3 - image[3, 3, 3]
     sitk.WriteImage(image, path)
