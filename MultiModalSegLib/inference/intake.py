@@ -17,6 +17,7 @@ from MultiModalSegLib.spatial.itk import matrix_of
 from MultiModalSegLib.spatial.masked_scan import MaskedScan
 from MultiModalSegLib.spatial.resampling import resampled
 
+# Its notes name inputs and not files, since an open exam is reused under other file names.
 Intake = Callable[[Exam, torch.device, Reporter], Exam]
 
 

@@ -57,7 +57,14 @@ class LastExam:
 
 def _same_exam(one: Exam, other: Exam) -> bool:
     def settings(exam: Exam) -> object:
-        return list(exam.scans), exam.trusted, exam.notes, exam.grid.zyx_to_lps.tolist()
+        return (
+            list(exam.scans),
+            exam.trusted,
+            exam.notes,
+            exam.date,
+            exam.phase,
+            exam.grid.zyx_to_lps.tolist(),
+        )
 
     return settings(one) == settings(other) and all(
         map(_same_volume, (one.mask, *one.scans.values()), (other.mask, *other.scans.values()))

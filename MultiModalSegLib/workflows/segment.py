@@ -19,7 +19,7 @@ from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import is_ensemble
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
-from MultiModalSegLib.storage import PathLike, refuse_to_replace
+from MultiModalSegLib.storage import PathLike, as_path, refuse_to_replace
 from MultiModalSegLib.workflows.inputs import Inputs, find_models, in_fixed_order, task_and_cases, task_of
 from MultiModalSegLib.workflows.results import SegmentedCase, SegmentResult
 
@@ -81,10 +81,10 @@ def segment(
 
         mask_task(models, "mask" if mask else "save_mask")  # refuses models that use none
     require(
-        len(cases) == 1 or not (mask or save_mask or roi_lps_mm),
+        len(cases) == 1 or (not mask and not save_mask and roi_lps_mm is None),
         f"A mask or a region of interest belongs to one case, but {inputs} holds {len(cases)}.",
     )
-    cases = [replace(case, trusted=force, mask=Path(mask) if mask else None) for case in cases]
+    cases = [replace(case, trusted=force, mask=as_path(mask) if mask else None) for case in cases]
     outputs = _output_files(cases, output, file_format)
     corners, mask_file = _corners(roi_lps_mm), _mask_file(save_mask, cases, outputs)
     maps = _uncertainty_files(save_uncertainty, cases, models, [*outputs, mask_file])

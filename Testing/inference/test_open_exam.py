@@ -1,3 +1,4 @@
+import datetime
 import time
 from dataclasses import replace
 from unittest.mock import Mock
@@ -35,6 +36,7 @@ def test_the_same_scans_are_known_under_other_names():
         exam(name="t2"),
         exam(grid=Grid.upright((3, 4, 5), (2, 1, 1))),
         replace(exam(), trusted=True),
+        replace(exam(), date=datetime.date(2020, 1, 2)),
         replace(exam(), mask=exam().first),
     ],
 )

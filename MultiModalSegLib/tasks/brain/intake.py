@@ -78,7 +78,7 @@ def _slab_notes(exam: Exam, brains: Mapping[str, MaskedScan]) -> Iterator[Note]:
             yield Note(
                 f"{name} shows only about {share:.0%} of the brain. {effect}",
                 code="slab",
-                subject=exam.sources[name],
+                subject=name,
                 level="warning",
             )
 

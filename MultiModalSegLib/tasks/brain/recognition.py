@@ -40,7 +40,7 @@ def check_sequences(exam: Exam, brains: Mapping[str, MaskedScan]) -> list[Note]:
         exam.refuse(cause, remedy, code="no-contrast", name="t1ce")
     if odds >= contrast.LIKELY_PLAIN:
         return []
-    cause = f"The vessels in {source} show little contrast agent, so enhancing tumour may not show."
+    cause = "The vessels in t1ce show little contrast agent, so enhancing tumour may not show."
     return [Note(cause, "Check that it was made after contrast.", "faint-contrast", "ET", level="warning")]
 
 
