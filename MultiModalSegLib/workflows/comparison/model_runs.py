@@ -124,7 +124,8 @@ def _code_key() -> str:
     """An upgrade can change a result without changing the version, as when installed from a branch."""
     root = Path(__file__).parents[2]
     folders = ("data", "datasets", "inference", "io", "measures", "models", "networks", "spatial", "tasks")
-    return _digest([file_key(path) for folder in folders for path in sorted((root / folder).rglob("*.py"))])
+    files = sorted(path for folder in folders for path in (root / folder).rglob("*"))
+    return _digest([file_key(path) for path in files if path.suffix in (".py", ".toml", ".json")])
 
 
 def _digest(*parts: object) -> str:
