@@ -1,6 +1,7 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
 import errno
+import hashlib
 import json
 import os
 import platform
@@ -123,6 +124,14 @@ def read_text(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from error
+
+
+def file_checksum(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
 
 
 def read_json(path: Path) -> Any:

@@ -13,7 +13,7 @@ from MultiModalSegLib.data.task import Structure, Task
 from MultiModalSegLib.data.volume import Volume, from_upright
 from MultiModalSegLib.inference.devices import cpu_in_place_of, full_device
 from MultiModalSegLib.inference.focus import region_box
-from MultiModalSegLib.inference.intake import declared_intake, intake_for
+from MultiModalSegLib.inference.intake import intake_for
 from MultiModalSegLib.inference.limits import CUT_OFF, cut_off_warnings, input_notes, unseen_structures
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.postprocessing import clean, combined
@@ -21,9 +21,9 @@ from MultiModalSegLib.inference.predictor import Work, predictor_for
 from MultiModalSegLib.inference.probabilities import Probabilities, mean
 from MultiModalSegLib.inference.uncertainty import disagreement, percent_on_scan
 from MultiModalSegLib.measures.volumes import StructureVolume, structure_volumes
-from MultiModalSegLib.messages import Note, require
+from MultiModalSegLib.messages import Note
 from MultiModalSegLib.models.folder import Model
-from MultiModalSegLib.models.suitability import common_task, require_suitable
+from MultiModalSegLib.models.suitability import common_task, in_fixed_order, require_suitable
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.spatial.grids import covering_box
 from MultiModalSegLib.spatial.resampling import resampled
@@ -61,7 +61,7 @@ def segment_exam(
 
     The box around `corners_lps_mm` limits the work. With `uncertain`, the members' disagreement is mapped.
     """
-    models = sorted(models, key=lambda model: (model.name, model.folder))  # their order must not matter
+    models = in_fixed_order(models)
     while True:
         try:
             return _segment(Work(opened, device, reporter), models, corners_lps_mm, uncertain)
@@ -88,11 +88,8 @@ def _segment(
         predictions.append(prediction)
         work = replace(work, device=device)
     reporter.progress("Finishing", 0.85)
-    probabilities, undivided, uncertainty = (
-        mean(predictions).without(unseen),
-        task.undivided_given(exam.scans),
-        None,
-    )
+    probabilities = mean(predictions).without(unseen)
+    undivided, uncertainty = task.undivided_given(exam.scans), None
     if work.region:
         probabilities = probabilities.cropped(region_box(work.region, probabilities.grid))
     if members:
@@ -125,8 +122,7 @@ def _taken_in(work: Work, models: Sequence[Model]) -> Exam:
         require_suitable(model, exam.scans)
     if check_scans := declaration_of(specs[0].task).function("check_scans"):
         check_scans(exam, specs[0])
-    intake, declared = intake_for(specs), declared_intake(specs)
-    require(not exam.mask or (declared and declared.mask_model), "This model takes no mask.", "Leave it out.")
+    intake = intake_for(specs)
     ready = work.opened.once(intake, partial(intake, exam, work.device, work.reporter.part(0, 0.2)))
     return replace(ready, sources=exam.sources)
 

@@ -1,6 +1,5 @@
 """A model on disk: model.json and one weights file for each member."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.spec import FORMAT_VERSION, ModelSpec, Score
 from MultiModalSegLib.schema import parse
-from MultiModalSegLib.storage import read_json, write_json
+from MultiModalSegLib.storage import file_checksum, read_json, write_json
 
 SPEC_FILE = "model.json"
 CARD_FILE = "README.md"
@@ -53,13 +52,8 @@ def write_description(folder: Path, spec: ModelSpec) -> None:
     (folder / CARD_FILE).write_text(card_text(spec), encoding="utf-8")
 
 
-def checksum_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def with_checksums(spec: ModelSpec, folder: Path) -> ModelSpec:
-    checksums = {member: checksum_of(folder / member) for member in spec.members}
+    checksums = {member: file_checksum(folder / member) for member in spec.members}
     return replace(spec, format_version=FORMAT_VERSION, checksums=checksums)
 
 

@@ -21,6 +21,11 @@ def common_task(models: Sequence[Model]) -> Task:
     return models[0].spec.task
 
 
+def in_fixed_order(models: Sequence[Model]) -> list[Model]:
+    """Sort them, so that neither an ensemble nor its name depends on the order that was given."""
+    return sorted(models, key=lambda model: (model.name, model.folder.resolve()))
+
+
 def is_ensemble(models: Sequence[Model]) -> bool:
     return sum(len(model.spec.members) for model in models) > 1
 

@@ -10,11 +10,12 @@ from torch import Tensor
 
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import InputError
-from MultiModalSegLib.models.folder import checksum_of, with_checksums, write_description
+from MultiModalSegLib.models.folder import with_checksums, write_description
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET, require_nnunet
 from MultiModalSegLib.models.spec import ModelSpec, NetworkSpec, Outputs
 from MultiModalSegLib.networks.base import Network, Ports
 from MultiModalSegLib.networks.table import NETWORKS, network_class
+from MultiModalSegLib.storage import file_checksum
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ def load_member(spec: ModelSpec, path: Path) -> Network:
     network = build_network(spec.network, spec.task, spec.outputs)
     remedy, expected = "Copy the model again.", spec.checksums.get(path.name)
     try:
-        if expected and checksum_of(path) != expected:
+        if expected and file_checksum(path) != expected:
             cause = f"{path} is damaged or was replaced: its checksum is not the one in model.json."
             raise InputError(cause, remedy, code="damaged", subject=str(path))
         network.load_state_dict(load_file(path))

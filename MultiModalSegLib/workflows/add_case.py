@@ -35,11 +35,8 @@ def add_case(
     `scans` maps each input's name to a file, as in `add_case("livers", "p7", {"ct": "a.nii"}, "a.seg.nrrd")`.
     Nothing is replaced, and the case stays only if it can be trained on with the others.
     """
-    home, label_file, options = (
-        Path(dataset),
-        as_path(labels),
-        DatasetOptions(convention and convention.lower()),
-    )
+    home, label_file = Path(dataset), as_path(labels)
+    options = DatasetOptions(convention and convention.lower())
     require(not home.is_file(), f"{home} is a file. Cases can be added only to a folder.")
     require(scans, "Give the case's scans.", option="scans", example="ct=FILE")
     require_plain_name(name, "a case")

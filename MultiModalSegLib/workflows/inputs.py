@@ -26,11 +26,6 @@ def find_models(names: PathLike | Sequence[PathLike]) -> list[Model]:
     return [find_model(name) for name in one_or_many(names)]
 
 
-def in_fixed_order(models: Sequence[Model]) -> list[Model]:
-    """So that neither an ensemble nor its name depends on the order in which its models were given."""
-    return sorted(models, key=lambda model: (model.name, model.folder.resolve()))
-
-
 def task_of(models: Sequence[Model], name: str | None) -> Task | None:
     """The task that the models and the user agree on; None leaves it to the scans."""
     if not models:

@@ -16,11 +16,11 @@ from MultiModalSegLib.io.results import check_output_name, is_seg, refuse_to_rep
 from MultiModalSegLib.messages import Failure, notes_of, require
 from MultiModalSegLib.models.catalogue import default_model
 from MultiModalSegLib.models.folder import Model
-from MultiModalSegLib.models.suitability import is_ensemble
+from MultiModalSegLib.models.suitability import in_fixed_order, is_ensemble
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, as_path, refuse_to_replace
-from MultiModalSegLib.workflows.inputs import Inputs, find_models, in_fixed_order, task_and_cases, task_of
+from MultiModalSegLib.workflows.inputs import Inputs, find_models, task_and_cases, task_of
 from MultiModalSegLib.workflows.results import SegmentedCase, SegmentResult
 
 

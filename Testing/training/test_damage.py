@@ -7,7 +7,8 @@ from toy_data import QUICK, write_organs
 
 from MultiModalSegLib import InputError, segment, train
 from MultiModalSegLib.models.catalogue import BUNDLED
-from MultiModalSegLib.models.folder import checksum_of, open_model
+from MultiModalSegLib.models.folder import open_model
+from MultiModalSegLib.storage import file_checksum
 from MultiModalSegLib.training.runs.status import read_curves
 
 pytestmark = pytest.mark.platform
@@ -44,7 +45,7 @@ def test_zeroed_weights_are_refused(finished, tmp_path):
 
 def test_the_bundled_weights_have_their_checksums():
     for model in map(open_model, BUNDLED.iterdir()):
-        assert model.spec.checksums == {path.name: checksum_of(path) for path in model.weights_files}
+        assert model.spec.checksums == {path.name: file_checksum(path) for path in model.weights_files}
 
 
 @pytest.mark.parametrize("damage", [zero_some, lambda path: path.write_bytes(path.read_bytes()[:5000])])

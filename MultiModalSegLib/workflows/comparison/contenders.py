@@ -12,7 +12,7 @@ from MultiModalSegLib.evaluation.comparison import Entrant
 from MultiModalSegLib.labels.choices import REFERENCE
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.folder import Model
-from MultiModalSegLib.workflows.inputs import in_fixed_order
+from MultiModalSegLib.models.suitability import in_fixed_order
 
 _LONGEST_FILE_NAME = 60
 

@@ -22,8 +22,9 @@ from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import common_task
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.schema import parse
+from MultiModalSegLib.storage import file_checksum
 from MultiModalSegLib.workflows.comparison.contenders import Contender
-from MultiModalSegLib.workflows.comparison.saved import SavedFile, file_key
+from MultiModalSegLib.workflows.comparison.saved import SavedFile
 from MultiModalSegLib.workflows.segment_case import save_segmentation
 
 _DETACHED_HEADERS = (".nhdr", ".mhd")  # their voxels lie in other files
@@ -93,7 +94,7 @@ class Scans:
     @cached_property
     def key(self) -> str:
         case, scans = self._case, self._case.scans
-        files = sorted((name, list(map(file_key, case.files_of(name)))) for name in scans)
+        files = sorted((name, list(map(file_checksum, case.files_of(name)))) for name in scans)
         frames = sorted((name, [one.frame for one in series.slices]) for name, series in case.series.items())
         detached = any(path.suffix.lower() in _DETACHED_HEADERS for path in scans.values())
         voxels = [scan.fingerprint() for scan in self.opened.exam.scans.values()] if detached else []
@@ -116,7 +117,7 @@ def _trained_on(models: Iterable[Model], scans: Scans) -> bool | None:
 
 
 def _model_key(model: Model) -> str:
-    return _digest(model.name, model.spec, [file_key(path) for path in model.weights_files])
+    return _digest(model.name, model.spec, [file_checksum(path) for path in model.weights_files])
 
 
 @cache
@@ -125,7 +126,7 @@ def _code_key() -> str:
     root = Path(__file__).parents[2]
     folders = ("data", "datasets", "inference", "io", "measures", "models", "networks", "spatial", "tasks")
     files = sorted(path for folder in folders for path in (root / folder).rglob("*"))
-    return _digest([file_key(path) for path in files if path.suffix in (".py", ".toml", ".json")])
+    return _digest([file_checksum(path) for path in files if path.suffix in (".py", ".toml", ".json")])
 
 
 def _digest(*parts: object) -> str:

@@ -1,6 +1,5 @@
 """A comparison's label files. Each has a hidden record, by which a later run knows that it is untouched."""
 
-import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -10,7 +9,7 @@ from typing import Any
 from MultiModalSegLib.evaluation.comparison import EDIT_KEPT
 from MultiModalSegLib.io.results import mark_of
 from MultiModalSegLib.messages import InputError, Note
-from MultiModalSegLib.storage import read_json, write_json
+from MultiModalSegLib.storage import file_checksum, read_json, write_json
 
 
 @dataclass(frozen=True)
@@ -37,15 +36,7 @@ class SavedFile:
         return SavedFile(path, record, tuple(notes))
 
     def write_record(self, record: dict[str, Any]) -> None:
-        write_json(_record_file(self.path), record | {"labels": file_key(self.path)})
-
-
-def file_key(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+        write_json(_record_file(self.path), record | {"labels": file_checksum(self.path)})
 
 
 def _record_file(path: Path) -> Path:
@@ -55,6 +46,6 @@ def _record_file(path: Path) -> Path:
 def _record_of(path: Path) -> dict[str, Any]:
     with suppress(InputError, KeyError, TypeError):  # a damaged record costs a run, no more
         record = read_json(_record_file(path))
-        if record["labels"] == file_key(path):
+        if record["labels"] == file_checksum(path):
             return dict(record)
     return {}
