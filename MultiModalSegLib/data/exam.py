@@ -41,7 +41,7 @@ class Exam:
         return all(scan.grid.matches(self.first.grid) for scan in self.scans.values())
 
     def refuse(self, cause: str, remedy: str = "", *, code: str = "content", name: str = "") -> None:
-        """Refuse scan `name`, or the first, for its content. Such a judgement can be wrong."""
+        """Refuse scan `name`, or the first, for its content. A trusted exam is never refused."""
         if not self.trusted:
             subject = self.sources.get(name or next(iter(self.scans)), "")
             remedy = f"{remedy} If you are sure, skip the checks.".strip()

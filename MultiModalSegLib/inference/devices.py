@@ -34,7 +34,7 @@ def choose_device(name: str, reporter: Reporter) -> torch.device:
 
 
 def _fault_of(device: torch.device) -> str | None:
-    """Being listed is not enough: a build of torch may lack kernels for the card, or for 3D layers."""
+    """Return why a device fails a small test. A build of torch may lack kernels for a GPU that it lists."""
     try:
         cube = torch.ones(1, 1, 2, 2, 2, device=device)
         torch.conv_transpose3d(torch.conv3d(cube, cube), cube).sum().item()
@@ -69,7 +69,7 @@ def free_bytes(device: torch.device) -> int:
 
 
 def with_room(device: torch.device, floats: int) -> torch.device:
-    """The device if so many values fit well into its memory, else the CPU."""
+    """Return the device if so many values fit well into its memory, and otherwise the CPU."""
     return device if device != CPU and 4 * floats < free_bytes(device) / 2 else CPU
 
 

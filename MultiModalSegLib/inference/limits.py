@@ -18,9 +18,9 @@ _SMALLEST_CUT_ML = 0.5
 
 
 def unseen_structures(exam: Exam, specs: Sequence[ModelSpec]) -> list[str]:
-    """Those that no scan of the exam shows. An exam that shows nothing which can be given is refused.
+    """Return the structures that no scan shows, and refuse an exam that shows none which can be given.
 
-    A model that was never trained on a better input is taken at its word.
+    A structure counts only if a model was trained on an input that shows it.
     """
     task = specs[0].task
     trained = {name for spec in specs for name in spec.trained_inputs or task.input_names}
@@ -62,7 +62,7 @@ def _titles(task: Task, inputs: Sequence[str]) -> str:
 def cut_off_warnings(
     labels: Volume, task: Task, structures: Sequence[Structure], region: Box | None
 ) -> Iterator[Note]:
-    """One for each structure that the edge of the scan, or of the user's region, cuts through."""
+    """Warn of each structure that the edge of the scan, or of the user's region, cuts through."""
     field = labels.cropped(region)
     box = bounding_box(field.voxels_zyx)
     if box is None:

@@ -120,7 +120,7 @@ def keep_one_piece_each(probabilities: Probabilities) -> None:
 
 
 def likeliest_organ(labels: np.ndarray, task: Task) -> np.ndarray:
-    """A liver taken for one chamber can be larger than the heart, but it does not hold all the structures."""
+    """Return the piece that holds much of every structure. A false piece may be larger, but holds few."""
     pieces, count = ndimage.label(labels > 0, _TOUCHING)
     voxels = [np.bincount(pieces[labels == s.value], minlength=count + 1) for s in task.structures]
     return pieces == max(np.sqrt(voxels).sum(axis=0).argmax(), 1)

@@ -130,7 +130,7 @@ def _taken_in(work: Work, models: Sequence[Model]) -> Exam:
 def _predicted(
     model: Model, exam: Exam, work: Work, members: list[Probabilities] | None
 ) -> tuple[Probabilities, torch.device]:
-    """The probabilities are the caller's to change."""
+    """Run a model, or copy its kept probabilities. Either way the caller may change them."""
     predict = partial(predictor_for(model).predict, exam, work, members)
     if not work.opened.keeps_probabilities or members is not None:
         return predict()

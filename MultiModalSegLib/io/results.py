@@ -95,7 +95,7 @@ def _own_mark(kind: str, checksum: str, path: Path) -> dict[str, str]:
 
 
 def checksum_of(labels_zyx: np.ndarray) -> str:
-    """The same whatever number type holds the labels."""
+    """Return a checksum that does not depend on the number type that holds the labels."""
     box = bounding_box(labels_zyx) or (slice(0, 0),) * 3
     digest = hashlib.sha256(ascii((labels_zyx.shape, [part.start for part in box])).encode())
     digest.update(labels_zyx[box].astype("<u2").tobytes())
@@ -120,7 +120,7 @@ def _protect_earlier(path: Path, new_checksum: str, by_map: bool = False) -> lis
         shutil.copyfile(path, draft)
     return [
         Note(
-            f"The earlier result could not be checked for edits, so it was moved to {copy}.", code="replaced"
+            f"The earlier result could not be checked for edits, so it was copied to {copy}.", code="replaced"
         )
     ]
 
@@ -151,7 +151,7 @@ def is_result(path: Path) -> bool:
 
 
 def refuse_to_replace_foreign(path: Path, by_map: bool = False) -> None:
-    """A result can be made again; a scan, or labels that someone drew, cannot."""
+    """Refuse an output in place of a scan or of labels that someone drew, which cannot be made again."""
     mark = mark_of(path)
     is_foreign = mark == ""  # what is no image, such as an empty temporary file, is not worth keeping
     if is_seg(path) and path.is_file():

@@ -61,7 +61,7 @@ def find_transforms(exam: Exam, scans: Mapping[str, MaskedScan]) -> dict[str, si
 
 
 def _best_agreement(placed: Sequence[MaskedScan], scan: MaskedScan) -> float:
-    """Only as many partners are tried as it takes to be sure."""
+    """Return the best agreement with any placed scan, stopping at one that is sure."""
     best = 0.0
     for partner in reversed(placed):
         best = max(best, agreement(partner, scan))

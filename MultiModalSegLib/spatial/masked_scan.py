@@ -34,7 +34,7 @@ class MaskedScan:
 
     @cached_property
     def inner(self) -> np.ndarray:
-        """Clear of the outline, which is alike in everyone and depends on how the mask was made."""
+        """The mask without its outline, which is alike in everyone and depends on how the mask was made."""
         return self.deeper_than(2)
 
     def deeper_than(self, voxels: int) -> np.ndarray:

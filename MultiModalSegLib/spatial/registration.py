@@ -71,9 +71,10 @@ def register(
 
 
 def _prepared(scan: MaskedScan, stripped: bool) -> Volume:
-    """Without the few brightest and darkest voxels, which would use up the histogram.
+    """Clip the few brightest and darkest voxels, which would use up the histogram.
 
-    Blurred, the scalp would drown the brain's outline; but in the fine stage a mask's errors would pull.
+    The coarse stage is `stripped`, since the blurred surroundings would hide the organ's outline. The fine
+    stage is not, since errors in the mask would bias it.
     """
     voxels = scan.scan.voxels_zyx
     low, high = np.percentile(voxels[scan.mask][::5], (0.1, 99.8))

@@ -168,7 +168,7 @@ def compare(
 
 
 def _claim(folder: Path) -> None:
-    """The tables have common names, and are replaced or removed at each run."""
+    """Mark the folder as a comparison's. Each run replaces its tables, so anyone else's are refused."""
     if not (folder / _MARK).exists():
         theirs = ", ".join(name for name in _FILES if (folder / name).exists())
         require(not theirs, f"{folder} holds {theirs}, which no comparison wrote.", "Choose another folder.")

@@ -49,7 +49,7 @@ def task_and_cases(
     reporter: Reporter = SILENT,
     settle: bool = True,
 ) -> tuple[Task, list[Case]]:
-    """Without `task`, it is the bundled one that takes the inputs. See Hints for the last three."""
+    """Find the cases, and the built-in task that takes them if none is given. `Hints` explains the rest."""
     order = tuple(order.replace(",", " ").split() if isinstance(order, str) else order)
     wishes = {name: str(wish) for name, wish in (series or {}).items()}
     if isinstance(inputs, Mapping):

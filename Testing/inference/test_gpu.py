@@ -1,9 +1,9 @@
-"""The GPU's path: on a stand-in everywhere, and on a real card where there is one (pytest -m cuda)."""
+"""The GPU's path: on a stand-in everywhere, and on a real GPU where there is one (pytest -m cuda)."""
 
 import numpy as np
 import pytest
 import torch
-from pretend_gpu import CARD, PretendCard
+from pretend_gpu import GPU, PretendGpu
 from small_cases import write_brain, write_heart
 from untrained import write_model
 
@@ -34,8 +34,8 @@ def exam_of(files, spacing_mm):
 
 
 def test_the_pretend_gpu_is_strict():
-    with PretendCard():
-        there = torch.ones(3).to(CARD)
+    with PretendGpu():
+        there = torch.ones(3).to(GPU)
         with pytest.raises(AssertionError, match="mixes"):
             there + torch.ones(3)
         with pytest.raises(AssertionError, match="array"):
@@ -49,20 +49,20 @@ def test_only_labels_and_masks_leave_the_card(task, tmp_path, monkeypatch):
     files = write_brain(tmp_path)[0] if task == "brain" else write_heart(tmp_path, "ct")[0]
     models = [find_model(task), find_model(write_model(tmp_path / "own", members=2, task=task))]
     expected = segment_exam(exam_of(files, 2), models, devices.CPU, SILENT, uncertain=True)
-    with PretendCard() as card:
-        found = segment_exam(exam_of(files, 2), models, CARD, SILENT, uncertain=True)
+    with PretendGpu() as gpu:
+        found = segment_exam(exam_of(files, 2), models, GPU, SILENT, uncertain=True)
     assert np.array_equal(found.labels.voxels_zyx, expected.labels.voxels_zyx)
     assert np.array_equal(found.uncertainty.voxels_zyx, expected.uncertainty.voxels_zyx)
-    assert card.calls["conv3d"] and card.calls["matmul"] and card.brought_back
-    assert not any(kind.is_floating_point for kind in card.brought_back)
+    assert gpu.calls["conv3d"] and gpu.calls["matmul"] and gpu.brought_back
+    assert not any(kind.is_floating_point for kind in gpu.brought_back)
 
 
 @pytest.mark.parametrize("step", ["zeros", "softmax", "conv3d"])
 def test_the_cpu_takes_over_wherever_the_card_is_full(step, tmp_path, monkeypatch):
     monkeypatch.setattr(devices, "fast_dtype", lambda device: torch.float32)
     exam, models = exam_of(write_heart(tmp_path, "ct")[0], 2), [find_model("heart")]
-    with PretendCard(full_at=step):
-        assert segment_exam(exam, models, CARD, SILENT).device == "cpu"
+    with PretendGpu(full_at=step):
+        assert segment_exam(exam, models, GPU, SILENT).device == "cpu"
 
 
 @on_cuda

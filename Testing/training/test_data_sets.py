@@ -142,7 +142,7 @@ def test_nnunet_s_ignore_label_teaches_nothing(tmp_path):
 def test_brats_2015_trains(tmp_path):
     for number, case in enumerate(write_brains(tmp_path / "made", ["a", "b"]).iterdir()):
         for index, (name, tag) in enumerate({"t1": "T1", "t1ce": "T1c", "t2": "T2", "seg": "OT"}.items()):
-            stem = f"VSD.Brain.XX.O.{'MR_' * (name != 'seg')}{tag}.{number}{index}"
+            stem = f"VSD.Brain.XX.O.{'' if name == 'seg' else 'MR_'}{tag}.{number}{index}"
             target = tmp_path / "data" / "HGG" / f"brats_2013_pat{number}_1" / stem / f"{stem}.mha"
             write_volume(read_volume(case / f"{case.name}_{name}.nii.gz"), target)
     spec = train(tmp_path / "data", tmp_path / "m", settings=TINY).spec

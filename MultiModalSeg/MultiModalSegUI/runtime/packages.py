@@ -46,7 +46,7 @@ def ensure_packages(*, ask: bool = True) -> None:
     ):
         raise InputError("Nothing was installed.", f"Try again and accept, or {_OTHER_PYTHON}.")
     try:
-        # First, or pip would bring in a torch of its own choice that may not suit the graphics card.
+        # First, or pip would bring in a torch of its own choice that may not suit the GPU.
         if torch and torch_installer:
             torch_installer.installTorch(askConfirmation=False, torchVersionRequirement=str(torch.specifier))
         _install([requirement for requirement in missing if requirement is not torch], show_progress=ask)

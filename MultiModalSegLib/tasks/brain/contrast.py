@@ -38,7 +38,7 @@ class ContrastModel:
     deviation: np.ndarray
 
     def log_odds(self, found: np.ndarray) -> float:
-        """0 for a scan unlike any that the model was fitted on."""
+        """Return 0 for a scan unlike any that the model was fitted on."""
         standard = (found - self.centre) / self.deviation
         familiar = np.sqrt(np.mean(standard**2)) < _UNFAMILIAR
         return float(self.weights @ [*standard, 1]) if familiar else 0.0
@@ -56,7 +56,7 @@ def log_odds(scan: Volume, brain: MaskedScan) -> float:
 
 
 def has_enhancing_mass(brain: MaskedScan) -> bool:
-    """A tumour that enhances shows the agent too. No plain training scan has so much that is so bright."""
+    """Whether more of the brain is very bright than in any plain training scan, as when a tumour enhances."""
     values = brain.scan.voxels_zyx[brain.deeper_than(3)]
     dark, white = np.percentile(values, (0.1, 75)) if values.size else (0, 0)
     black = min(dark, 0)  # as after a z-score
@@ -69,7 +69,7 @@ def plain_below(grid: Grid) -> float:
 
 
 def features(scan: Volume, brain: MaskedScan) -> np.ndarray:
-    """These do not change with a gain or an offset of the intensities."""
+    """Describe the thin lines in a way that no gain or offset of the intensities changes."""
     values, depth_mm, leftward_mm = _slices(scan, brain)
     inside = depth_mm > 1
     values = values - np.percentile(values[inside][::5], 1)

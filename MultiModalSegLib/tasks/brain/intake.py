@@ -105,7 +105,7 @@ def _working_grid(first: Grid, brain: MaskedScan) -> Grid:
 def _agreed_mask(
     brains: Mapping[str, MaskedScan], transforms: Mapping[str, sitk.Transform | None], grid: Grid
 ) -> np.ndarray:
-    """The mean opinion of the sequences that see each voxel."""
+    """Average the sequences' brain masks, each where its scan reaches."""
     coarse = grid.rescaled(COARSE_MM)
     total = seen = np.zeros(coarse.shape_zyx, np.float32)
     for name, brain in brains.items():

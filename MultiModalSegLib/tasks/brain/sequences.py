@@ -30,7 +30,7 @@ _SURE_LOG_ODDS = 5.0  # over the next likeliest order
 
 
 def features(brain: MaskedScan) -> np.ndarray:
-    """Unchanged by a gain or an offset of the intensities."""
+    """Describe the tissue contrasts in a way that no gain or offset of the intensities changes."""
     voxels, deep = brain.scan.voxels_zyx, brain.deeper_than(11)
     low, middle, high = np.percentile(voxels[brain.inner][::3], (25, 50, 75))
     spread = (high - low) or 1
@@ -94,7 +94,7 @@ def mistaken(scores: Mapping[str, np.ndarray]) -> dict[str, str]:
 
 
 def order_by_contrast(volumes: Sequence[Volume]) -> tuple[str, ...]:
-    """Empty unless sure. The classifier knows only brains without a skull."""
+    """Return each volume's sequence, or nothing if there is a doubt or a skull."""
     scans = [volume.upright() for volume in volumes]
     if len(scans) != len(SEQUENCES) or any(map(has_skull, scans)):
         return ()
