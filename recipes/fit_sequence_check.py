@@ -89,7 +89,9 @@ def cross_validate(exams: Exams) -> None:
 def main(*folders: Path) -> None:
     exams: Exams = defaultdict(dict)
     for case in (case for folder in folders for case in find_cases(folder, builtin_tasks()["brain"])):
-        for name, path in case.scans.items() if case.name not in VALIDATION else ():
+        if case.name in VALIDATION:
+            continue
+        for name, path in case.scans.items():
             scan = read_volume(path)
             if name in case.masks:
                 scan = Volume(scan.voxels_zyx * (read_volume(case.masks[name]).voxels_zyx > 0), scan.grid)

@@ -23,7 +23,7 @@ class OpenExam:
         self._reused_seconds: dict[Hashable, float] = {}
 
     def once(self, step: Hashable, work: Callable[[], T], variant: object = None) -> T:
-        """Return a step's kept result, or do the work. One variant is kept, and callers must not change it."""
+        """Return a step's kept result, or do the work. Only one variant is kept; never change it."""
         if step in self._steps and self._steps[step][0] == variant:
             self._reused_seconds.setdefault(step, self._steps[step][2])
         else:

@@ -30,7 +30,9 @@ def use_smooth_surfaces(segmentation: Any) -> None:
 def see_through_outer_structures(segmentation: Any, task: Task) -> None:
     """Where one region lies within another, as a tumour's core does, the rest would hide it."""
     for inner, outer in permutations((set(region.structures) for region in task.regions), 2):
-        for name in outer - inner if inner < outer else ():
+        if not inner < outer:
+            continue
+        for name in outer - inner:
             if segmentation.GetSegmentation().GetSegment(name):
                 segmentation.GetDisplayNode().SetSegmentOpacity3D(name, _OUTER_OPACITY)
 
