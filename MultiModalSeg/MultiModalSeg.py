@@ -20,15 +20,16 @@ _ROOT = _HERE if (_HERE / "MultiModalSegLib").is_dir() else _HERE.parent
 if str(_ROOT) not in sys.path:
     sys.path.insert(0, str(_ROOT))
 
-from MultiModalSegUI.panels.compare import ComparePanel  # noqa: E402
+from MultiModalSegUI.panels.compare.panel import ComparePanel  # noqa: E402
 from MultiModalSegUI.panels.data_probe import DataProbeFold  # noqa: E402
-from MultiModalSegUI.panels.segment import SegmentPanel  # noqa: E402
+from MultiModalSegUI.panels.segment.panel import SegmentPanel  # noqa: E402
 from MultiModalSegUI.panels.tabs import Tabs  # noqa: E402
-from MultiModalSegUI.panels.train import TrainPanel  # noqa: E402
+from MultiModalSegUI.panels.train.panel import TrainPanel  # noqa: E402
 from MultiModalSegUI.runner import Runner  # noqa: E402
 from MultiModalSegUI.runtime import packages  # noqa: E402
 from MultiModalSegUI.runtime.worker import Outcome, Worker  # noqa: E402
-from MultiModalSegUI.scene import layouts, results, sample  # noqa: E402
+from MultiModalSegUI.scene import results, sample  # noqa: E402
+from MultiModalSegUI.scene.compare import layouts  # noqa: E402
 from MultiModalSegUI.segmenter import SegmentJob  # noqa: E402
 
 from MultiModalSegLib.messages import InputError  # noqa: E402

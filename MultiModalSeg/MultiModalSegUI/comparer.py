@@ -14,9 +14,10 @@ from MultiModalSegLib.models.folder import Model
 
 from .runner import Plan
 from .runtime.worker import Outcome
-from .scene import comparison_results, export, label_export, studies
-from .scene.comparison import SceneComparison
-from .scene.meanings import NodeMeaning, meaning_of
+from .scene import export, label_export, studies
+from .scene.compare import comparison_results
+from .scene.compare.comparison import SceneComparison
+from .scene.compare.meanings import NodeMeaning, meaning_of
 from .segmenter import checked_inputs, folders_of
 
 

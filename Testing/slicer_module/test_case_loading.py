@@ -115,7 +115,7 @@ def test_a_damaged_file_or_an_empty_folder_loads_nothing(panel, tmp_path):
 
 
 def test_a_folder_of_too_many_files_is_not_searched(panel, tmp_path, monkeypatch):
-    monkeypatch.setattr("MultiModalSegUI.panels.case_loader._MOST_FILES", 3)
+    monkeypatch.setattr("MultiModalSegUI.panels.segment.case_loader._MOST_FILES", 3)
     write_case(tmp_path / "a", "p1_{}.nrrd")
     panel.load(tmp_path / "a")
     assert "over 3 files" in panel.text("errorLabel") and studies.scans() == []
@@ -153,7 +153,7 @@ def test_results_are_named_for_the_case_or_the_series(panel):
 def test_a_case_can_be_read_before_anything_is_installed():
     modules = {
         line.split()[1]
-        for name in ("panels/case_loader.py", "scene/scan_loading.py")
+        for name in ("panels/segment/case_loader.py", "scene/scan_loading.py")
         for line in (MODULE_FILE.parent / "MultiModalSegUI" / name).read_text().splitlines()
         if line.strip().startswith("from MultiModalSegLib")
     }

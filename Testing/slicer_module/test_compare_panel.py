@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 import slicer
 import vtk
-from MultiModalSegUI.scene import geometry, layouts, plots
-from MultiModalSegUI.scene.comparison import SceneComparison
+from MultiModalSegUI.scene import geometry
+from MultiModalSegUI.scene.compare import layouts, plots
+from MultiModalSegUI.scene.compare.comparison import SceneComparison
 from PyQt5 import QtCore
 from small_cases import write_brain
 

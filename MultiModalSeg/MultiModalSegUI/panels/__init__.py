@@ -1,1 +1,1 @@
-"""The panels and their parts. They show choices and results, and compute nothing."""
+"""A folder for each tab, beside the parts that they share. They show results, and compute nothing."""

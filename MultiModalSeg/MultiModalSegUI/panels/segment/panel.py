@@ -3,22 +3,22 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..runner import Runner
-from ..runtime import interpreter
-from ..segmenter import SegmentJob
-from . import wording
+from ...runner import Runner
+from ...runtime import interpreter
+from ...segmenter import SegmentJob
+from .. import wording
+from ..fields import DEVICES, KeyedBox, chosen_device, load_panel, watch_path
+from ..input_selectors import input_hint
+from ..launcher import Launcher
+from ..run_status import set_message
+from ..scan_chooser import ScanChooser
+from ..scene_watcher import SceneWatcher
+from ..styling import HINT_STYLE
+from ..tick_list import TickList
 from .case_loader import CaseLoader
 from .exam_options import ExamOptions
-from .fields import DEVICES, KeyedBox, chosen_device, load_panel, watch_path
-from .input_selectors import input_hint
-from .launcher import Launcher
 from .model_cards import describe
 from .result_view import ResultView
-from .run_status import set_message
-from .scan_chooser import ScanChooser
-from .scene_watcher import SceneWatcher
-from .styling import HINT_STYLE
-from .tick_list import TickList
 
 
 class SegmentPanel:

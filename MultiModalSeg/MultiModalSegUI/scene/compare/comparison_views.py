@@ -12,7 +12,8 @@ from vtk.util.numpy_support import vtk_to_numpy
 
 from MultiModalSegLib.labels.choices import REFERENCE
 
-from . import geometry, layouts, plots
+from .. import geometry
+from . import layouts, plots
 from .comparison import SceneComparison
 
 _VIEW_GROUP = 80417  # Linking acts within a group, so the user's own views do not move.

@@ -5,19 +5,19 @@ from typing import Any
 
 from MultiModalSegLib.models.folder import Model
 
-from ..runner import Runner
-from ..scene.comparison import SceneComparison
-from . import wording
+from ...runner import Runner
+from ...scene.compare.comparison import SceneComparison
+from .. import wording
+from ..fields import KeyedBox, load_panel
+from ..input_selectors import input_hint
+from ..launcher import Launcher
+from ..run_status import set_message
+from ..scan_chooser import ScanChooser
+from ..scene_watcher import SceneWatcher
+from ..tick_list import TickList
 from .case_form import CaseForm
 from .cohort_form import CohortForm
 from .comparison_result import ComparisonResult
-from .fields import KeyedBox, load_panel
-from .input_selectors import input_hint
-from .launcher import Launcher
-from .run_status import set_message
-from .scan_chooser import ScanChooser
-from .scene_watcher import SceneWatcher
-from .tick_list import TickList
 
 _SUBJECTS = {False: "The case in the scene", True: "A cohort folder"}
 

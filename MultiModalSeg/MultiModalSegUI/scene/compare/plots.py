@@ -12,7 +12,7 @@ import vtk
 
 from MultiModalSegLib.evaluation.metrics import Row
 
-from .tables import add_table
+from ..tables import add_table
 
 # Told apart with any kind of colour vision, on a light or a dark ground.
 COLOURS = (

@@ -15,12 +15,12 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.io.formats import ending_of
 from MultiModalSegLib.messages import InputError
 
-from ..scene import results, sample, scan_loading, studies, views
-from ..scene.choices import SCAN
-from .run_status import RunStatus
-from .scan_chooser import ScanChooser
-from .styling import plain_tip
-from .wording import error_text
+from ...scene import results, sample, scan_loading, studies, views
+from ...scene.choices import SCAN
+from ..run_status import RunStatus
+from ..scan_chooser import ScanChooser
+from ..styling import plain_tip
+from ..wording import error_text
 
 _TITLE = "MultiModalSeg"
 _MOST_FILES = 20_000  # Slicer stands still while a folder is searched

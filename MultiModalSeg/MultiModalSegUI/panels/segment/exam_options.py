@@ -6,11 +6,11 @@ from typing import Any
 
 from MultiModalSegLib.models.suitability import is_ensemble
 
-from ..scene import views
-from ..scene.label_export import LABEL_CLASSES
-from ..segmenter import SegmentJob
-from .fields import set_up_selector
-from .scan_chooser import ScanChooser
+from ...scene import views
+from ...scene.label_export import LABEL_CLASSES
+from ...segmenter import SegmentJob
+from ..fields import set_up_selector
+from ..scan_chooser import ScanChooser
 
 
 class ExamOptions:

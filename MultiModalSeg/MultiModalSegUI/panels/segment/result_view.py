@@ -10,11 +10,11 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.evaluation.metrics import WARNED
 from MultiModalSegLib.messages import Note
 
-from ..scene import results, surfaces
-from .figure_table import FigureTable, Row
-from .run_status import set_message
-from .styling import HINT_STYLE, Colour, set_elided
-from .wording import SEGMENT, worded
+from ...scene import results, surfaces
+from ..figure_table import FigureTable, Row
+from ..run_status import set_message
+from ..styling import HINT_STYLE, Colour, set_elided
+from ..wording import SEGMENT, worded
 
 _TITLES = ("Structure", "ml, before edits")
 _NAME_WIDTH = 245  # what the buttons leave of a narrow dock

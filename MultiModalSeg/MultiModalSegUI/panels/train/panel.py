@@ -10,17 +10,17 @@ from MultiModalSegLib.models.catalogue import model_folders
 from MultiModalSegLib.storage import require_plain_name
 from MultiModalSegLib.training.recipe import recipe_names
 
-from ..runner import Plan, Runner
-from ..runtime.training_run import TrainingRun
-from ..scene.label_export import SEGMENTATION_CLASS
-from ..trainer import AddCaseJob, TrainJob
-from . import wording
-from .fields import KeyedBox, chosen_device, load_panel, set_up_selector, watch_path
-from .launcher import Launcher
-from .run_status import set_message
+from ...runner import Plan, Runner
+from ...runtime.training_run import TrainingRun
+from ...scene.label_export import SEGMENTATION_CLASS
+from ...trainer import AddCaseJob, TrainJob
+from .. import wording
+from ..fields import KeyedBox, chosen_device, load_panel, set_up_selector, watch_path
+from ..launcher import Launcher
+from ..run_status import set_message
+from ..scan_chooser import ScanChooser
+from ..scene_watcher import SceneWatcher
 from .run_view import RunView
-from .scan_chooser import ScanChooser
-from .scene_watcher import SceneWatcher
 
 
 class TrainPanel:

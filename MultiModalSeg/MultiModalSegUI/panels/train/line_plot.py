@@ -8,8 +8,8 @@ import qt
 
 from MultiModalSegLib.training.runs.status import Point
 
-from ..scene.plots import COLOURS
-from .styling import to_qt
+from ...scene.compare.plots import COLOURS
+from ..styling import to_qt
 
 _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM, _LINE = 110, 32, 6, 22, 18, 16
 _MOST_POINTS = 400

@@ -13,9 +13,9 @@ from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.io.tables import write_csv
 from MultiModalSegLib.messages import Note
 
-from .choices import Choices
-from .label_export import LABEL_CLASSES
-from .stored_notes import from_stored
+from ..choices import Choices
+from ..label_export import LABEL_CLASSES
+from ..stored_notes import from_stored
 
 _RECORD = "MultiModalSeg.Comparison"
 _FOR_DISPLAY = "MultiModalSeg.ForDisplay"

@@ -7,10 +7,10 @@ from typing import Any
 
 from MultiModalSegLib.models.folder import Model
 
-from ..comparer import CohortJob
+from ...comparer import CohortJob
+from ..fields import KeyedBox, chosen_device, watch_path
+from ..scan_chooser import ScanChooser
 from .case_form import convention_titles
-from .fields import KeyedBox, chosen_device, watch_path
-from .scan_chooser import ScanChooser
 
 
 class CohortForm:

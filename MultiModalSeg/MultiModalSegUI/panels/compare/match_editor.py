@@ -10,9 +10,9 @@ import qt
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.labels.choices import IGNORED
 
-from ..scene.comparison import SceneComparison
-from ..scene.meanings import meaning_of, segment_names, set_meaning
-from .fields import Form, KeyedBox
+from ...scene.compare.comparison import SceneComparison
+from ...scene.compare.meanings import meaning_of, segment_names, set_meaning
+from ..fields import Form, KeyedBox
 
 _AUTOMATIC = ""
 

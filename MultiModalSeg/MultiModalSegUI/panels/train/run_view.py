@@ -10,11 +10,11 @@ from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.folder import open_model
 from MultiModalSegLib.training.runs.status import OVERLAY_FILE, Status, read_curves
 
-from ..runtime.training_run import TrainingRun, run_names
-from .fields import KeyedBox
+from ...runtime.training_run import TrainingRun, run_names
+from ..fields import KeyedBox
+from ..run_status import set_message
+from ..styling import ERROR_STYLE
 from .line_plot import draw_plot, text_colour
-from .run_status import set_message
-from .styling import ERROR_STYLE
 
 _POLL_MS = 1000
 _TALLEST_OVERLAY = 195

@@ -11,15 +11,15 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.labels.conventions import PLAIN, conventions
 from MultiModalSegLib.models.folder import Model
 
-from ..comparer import CaseJob
-from ..runtime.scratch import make_scratch_folder, remove_scratch_folder
-from ..scene.comparison import SceneComparison, label_nodes
-from ..scene.meanings import NodeMeaning, meaning_of, set_meaning
-from .fields import KeyedBox, chosen_device
-from .input_selectors import input_hint
+from ...comparer import CaseJob
+from ...runtime.scratch import make_scratch_folder, remove_scratch_folder
+from ...scene.compare.comparison import SceneComparison, label_nodes
+from ...scene.compare.meanings import NodeMeaning, meaning_of, set_meaning
+from ..fields import KeyedBox, chosen_device
+from ..input_selectors import input_hint
+from ..scan_chooser import ScanChooser
+from ..tick_list import TickList
 from .match_editor import MatchEditor
-from .scan_chooser import ScanChooser
-from .tick_list import TickList
 
 
 class CaseForm:

@@ -13,14 +13,15 @@ from MultiModalSegLib.evaluation.statistics import grouped
 from MultiModalSegLib.labels.choices import REFERENCE
 from MultiModalSegLib.messages import Note, to_look_at
 
-from . import plots, results, score_tables
+from .. import results
+from ..export import Export
+from ..geometry import FLIP_LPS_RAS
+from ..label_export import LabelExport
+from ..stored_notes import as_stored
+from ..tables import add_table
+from . import plots, score_tables
 from .comparison import SceneComparison, mark_for_display
-from .export import Export
-from .geometry import FLIP_LPS_RAS
-from .label_export import LabelExport
 from .meanings import segment_names
-from .stored_notes import as_stored
-from .tables import add_table
 
 if TYPE_CHECKING:  # they import SimpleITK, which would slow Slicer's start
     from MultiModalSegLib.evaluation.comparison import Comparison, Entry

@@ -8,13 +8,13 @@ import slicer
 
 from MultiModalSegLib.messages import InputError
 
-from ..scene.comparison import SceneComparison
-from ..scene.comparison_views import ComparisonViews
-from ..scene.score_tables import BEST
-from .run_status import RunStatus, set_message
+from ...scene.compare.comparison import SceneComparison
+from ...scene.compare.comparison_views import ComparisonViews
+from ...scene.compare.score_tables import BEST
+from ..run_status import RunStatus, set_message
+from ..styling import HINT_STYLE, set_elided
+from ..wording import COMPARE, worded
 from .score_table import ScoreTable
-from .styling import HINT_STYLE, set_elided
-from .wording import COMPARE, worded
 
 _HEADING_WIDTH = 180
 

@@ -9,10 +9,10 @@ import qt
 
 from MultiModalSegLib.evaluation.metrics import METRICS
 
-from ..scene.comparison import SceneComparison
-from ..scene.score_tables import NAME_TITLES
-from .fields import KeyedBox
-from .figure_table import FigureTable, Row
+from ...scene.compare.comparison import SceneComparison
+from ...scene.compare.score_tables import NAME_TITLES
+from ..fields import KeyedBox
+from ..figure_table import FigureTable, Row
 
 _DICE = METRICS["dice"].title
 _HD95 = METRICS["hd95_mm"].title

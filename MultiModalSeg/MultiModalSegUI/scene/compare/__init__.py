@@ -1,0 +1,1 @@
+"""A comparison in the scene: its nodes, views, plots and tables."""
