@@ -121,6 +121,18 @@ def test_it_resumes_and_is_never_stale(cohort, models, tmp_path):
     assert rescored.rows[:10] != changed.rows[:10]
 
 
+def test_a_resumed_case_accounts_for_the_files_that_lie_there_now(cohort, models, tmp_path):
+    def run():
+        result = compare(cohort / "a", tmp_path / "out", models=models[:1], report=False)
+        return fresh(result), " ".join(note.cause for note in result.cases[0].notes)
+
+    stray = shutil.copyfile(cohort / "b" / "b_t2.nii.gz", cohort / "a" / "a_adc.nii.gz")
+    assert "a_adc" in run()[1]
+    stray.rename(stray.with_name("a_swi.nii.gz"))
+    ran, said = run()
+    assert not ran and "a_swi" in said and "a_adc" not in said
+
+
 def test_trained_on_marks_and_a_model_that_cannot_do_a_case(cohort, models, tmp_path):
     seen = read_volume(cohort / "b" / "b_flair.nii.gz").fingerprint()
     spec = open_model(models[0]).spec

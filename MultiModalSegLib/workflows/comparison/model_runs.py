@@ -46,7 +46,7 @@ class ModelRunner:
         saved = SavedFile.at_or_beside(target)
         if saved.record.get("key") == key:
             with suppress(InputError, KeyError):
-                return _entry(contender, saved, saved.record, resumed=True)
+                return _entry(contender, scans.case, saved, saved.record, resumed=True)
         exam = scans.opened
         for model in contender.models:
             predictor_for(model)  # loading is no part of the time that is compared
@@ -61,23 +61,23 @@ class ModelRunner:
             "seconds": seconds,
             "device": result.device,
             "trained_on": _trained_on(contender.models, scans),
-            "notes": list(map(asdict, result.notes)),
+            "notes": [asdict(note) for note in result.notes if note not in scans.case.notes],
             "at_least": [volume.structure for volume in volumes if volume.at_least],
         }
         saved.write_record(record)
-        return _entry(contender, saved, record, resumed=False)
+        return _entry(contender, scans.case, saved, record, resumed=False)
 
 
 class Scans:
     """One case's scans, read once for all models and only if one needs them."""
 
     def __init__(self, case: Case, task: Task) -> None:
-        self._case, self._task = case, task
+        self.case, self._task = case, task
 
     @cached_property
     def _read(self) -> OpenExam | InputError:
         try:
-            return OpenExam(read_exam(self._case, self._task))
+            return OpenExam(read_exam(self.case, self._task))
         except InputError as error:
             return error
 
@@ -93,7 +93,7 @@ class Scans:
 
     @cached_property
     def key(self) -> str:
-        case, scans = self._case, self._case.scans
+        case, scans = self.case, self.case.scans
         files = sorted((name, list(map(file_checksum, case.files_of(name)))) for name in scans)
         frames = sorted((name, [one.frame for one in series.slices]) for name, series in case.series.items())
         detached = any(path.suffix.lower() in _DETACHED_HEADERS for path in scans.values())
@@ -101,9 +101,12 @@ class Scans:
         return _digest(files, frames, voxels, case.order, case.problem, case.trusted)
 
 
-def _entry(contender: Contender, saved: SavedFile, record: dict[str, Any], resumed: bool) -> Entry:
+def _entry(
+    contender: Contender, case: Case, saved: SavedFile, record: dict[str, Any], resumed: bool
+) -> Entry:
+    """The notes on finding the scans are always this run's, since files may have come, gone or moved."""
     seconds, device, trained_on = (record[key] for key in ("seconds", "device", "trained_on"))
-    notes = (*parse(tuple[Note, ...], record["notes"], saved.path), *saved.notes)
+    notes = (*case.notes, *parse(tuple[Note, ...], record["notes"], saved.path), *saved.notes)
     at_least = tuple(record["at_least"])
     return Entry(contender.name, saved.path, seconds, device, resumed, trained_on, notes, at_least)
 
