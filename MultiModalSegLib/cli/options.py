@@ -7,7 +7,7 @@ from typing import Any
 
 from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.labels.conventions import PLAIN, conventions
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import InputError, require
 
 
 def add_device(parser: ArgumentParser) -> None:
@@ -91,6 +91,10 @@ def add_reading(parser: ArgumentParser) -> None:
         metavar="NAME=NUMBER",
         help="the DICOM series for an input, by its number or description; none leaves the input out",
     )
+    add_force(parser)
+
+
+def add_force(parser: ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="skip the checks that judge the scans' content")
 
 
@@ -103,8 +107,8 @@ def reading(arguments: Namespace) -> dict[str, Any]:
 def inputs(arguments: Namespace, required: bool = True) -> str | dict[str, str]:
     """The folder, or else the files by input name, that the options of `add_inputs` give."""
     files = named_files(arguments.input, "input")
-    given = bool(files) + bool(arguments.folder)
-    require(required <= given <= 1, "Give either a folder, or files with options such as --flair.")
+    if (files and arguments.folder) or (required and not files and not arguments.folder):
+        raise InputError("Give either a folder, or files with options such as --flair.")
     return arguments.folder or files
 
 

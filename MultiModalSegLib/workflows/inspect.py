@@ -1,7 +1,7 @@
 """Look inside a model: its size, its reach, its dead activations and its kernels."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import combinations
 from pathlib import Path
 
@@ -45,13 +45,15 @@ def inspect_model(
     json: PathLike | None = None,
     device: str = "auto",
     modality: str | None = None,
+    force: bool = False,
     reporter: Reporter = SILENT,
 ) -> Inspection:
     """Measure a model's size and receptive field, its dead activations, and how alike its kernels are.
 
     Args:
         model: A name or a folder.
-        inputs, task, device, modality, reporter: As in `segment`. Dead activations are counted on `inputs`.
+        inputs: Scans to count dead activations on, given as to `segment`.
+        task, device, modality, force, reporter: As in `segment`.
         against: A model to compare kernels with, first member against first member.
         plot, json: Files to write the findings to. The plot is a .png, .pdf or .svg.
 
@@ -63,7 +65,8 @@ def inspect_model(
     """
     subject, other = find_model(model), find_model(against) if against else None
     task_of([subject], task)
-    spec, cases = subject.spec, _cases(inputs, subject, modality)
+    spec = subject.spec
+    cases = [replace(case, trusted=force) for case in _cases(inputs, subject, modality)]
     if plot:
         require(
             Path(plot).suffix.lower() in _PLOT_ENDINGS,

@@ -60,6 +60,14 @@ def test_kernel_similarity_ignores_the_order_of_filters():
     assert abs(unlike.spatial) < 0.2
 
 
+def test_a_refused_scan_can_be_forced(tmp_path):
+    files, _ = write_brain(tmp_path)
+    model, scans = write_model(tmp_path / "m"), files | {"t2": next(tmp_path.rglob("*_seg.nii.gz"))}
+    with pytest.raises(InputError, match="force=True"):
+        inspect_model(model, scans)
+    assert inspect_model(model, scans, force=True).dead
+
+
 def test_the_command_finds_channels_that_were_killed(tmp_path):
     def kill(state):
         first = next(name for name in state if name.endswith("norm.0.bias"))

@@ -19,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", metavar="FILE", help="write all the figures")
     options.add_task(parser)
     options.add_modality(parser)
+    options.add_force(parser)
     options.add_device(parser)
 
 
@@ -34,6 +35,7 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         json=arguments.json,
         device=arguments.device,
         modality=arguments.modality,
+        force=arguments.force,
         reporter=reporter,
     )
     dead = [*map(_dead_text, found.dead)] or ["Give a scan, as to `segment`, to count dead activations."]
