@@ -37,6 +37,7 @@ _LEAST_AGREEMENT = 0.8  # mean Dice
 _LEAST_BLOOD_HU = 100  # blood is about 45 HU without contrast agent, and over 200 HU with it
 _AROUND_REGION_MM = 110
 _HEART_MM, _CHEST_MM = 170, 360  # the width of a second look
+_NO_CONTRAST = "no-contrast", "seems to have no contrast agent: its blood is no brighter than muscle"
 _REMEDIES = {
     "orientation": "Mend the directions in its header, or give its DICOM files. "
     "A heart that truly lies on the right looks the same, and can be forced through.",
@@ -77,12 +78,12 @@ def check_result(
         fault = "spacing", "seems to have too large a spacing in its header: no heart is so large"
     elif _misfit(heart) <= _USUAL:
         return
-    elif name == "ct" and needs_hounsfield(spec) and _is_found(heart) and _lacks_contrast(scan, labels):
-        fault = "no-contrast", "seems to have no contrast agent: its blood is no brighter than muscle"
+    elif (is_dark := name == "ct" and needs_hounsfield(spec) and _is_dark(scan, labels)) and _is_found(heart):
+        fault = _NO_CONTRAST
     elif mistake := _mistake_in(scan, labels, heart, labels_of, _IMPLAUSIBLE[name]):
         fault = mistake.code, f"seems to {mistake.cause}: only with that undone is a usual heart found"
     elif not _is_found(heart):
-        fault = "no-heart", "shows no heart that the model can find"
+        fault = _NO_CONTRAST if is_dark else ("no-heart", "shows no heart that the model can find")
     elif _least_misfit(measured(labels, known or heart.ml)) > _IMPLAUSIBLE[name]:
         fault = "implausible-heart", "gives a result whose parts do not go together as a heart's do"
     else:
@@ -136,10 +137,11 @@ def _least_misfit(heart: Heart) -> float:
     return min(own.misfit(heart) for name, own in populations().items() if name != "cut" or heart.is_cut)
 
 
-def _lacks_contrast(scan: Volume, labels: Volume) -> bool:
+def _is_dark(scan: Volume, labels: Volume) -> bool:
+    """Whether what was taken for blood lacks contrast agent."""
     sample = labels.sampled(4.0)
     blood = resampled(scan, sample.grid).voxels_zyx[~np.isin(sample.voxels_zyx, (0, VALUES["MYO"]))]
-    return bool(blood.size * sample.grid.voxel_ml > 10 and np.percentile(blood, 75) < _LEAST_BLOOD_HU)
+    return bool(blood.size * sample.grid.voxel_ml > 2 and np.percentile(blood, 75) < _LEAST_BLOOD_HU)
 
 
 def _mistake_in(
