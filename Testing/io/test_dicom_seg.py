@@ -123,3 +123,53 @@ def test_an_exam_folder_through_segment_and_compare(synthetic_files, tmp_path, c
     write_labels(expected, tmp_path / "reference.nrrd", task, task.structures, "test")
     result = compare(exam, tmp_path / "report", models="brain", reference=tmp_path / "reference.nrrd")
     assert {row["dice"] for row in result.rows if (row["model"], row["structure"]) == ("brain", "WT")} == {1}
+
+
+def seg_writer(folder):
+    """Returns the path of a SEG, and a function that writes it with the labels of a seed."""
+    write_series(noise(), folder / "exam", 4, "FLAIR")
+    task, (case,) = task_and_cases(folder / "exam", None, None)
+    path = folder / "out" / "result.dcm"
+
+    def write(seed):
+        labels = Volume((noise(seed).voxels_zyx % 4).astype(np.uint8), noise().grid)
+        return write_labels(labels, path, task, task.structures, "test", case.series["flair"])
+
+    return path, write
+
+
+@pytest.mark.parametrize("edit", ["voxel", "segment", "place"])
+def test_an_untouched_seg_is_replaced_and_an_edited_one_is_kept(tmp_path, edit):
+    path, write = seg_writer(tmp_path)
+    write(0)
+    first = pydicom.dcmread(path).PixelData
+    assert write(1) == []
+    seg = pydicom.dcmread(path)
+    assert seg.PixelData != first
+    frame = seg.PerFrameFunctionalGroupsSequence[0]
+    if edit == "voxel":
+        seg.PixelData = bytes([seg.PixelData[0] ^ 1]) + seg.PixelData[1:]
+    elif edit == "segment":
+        frame.SegmentIdentificationSequence[0].ReferencedSegmentNumber = 2
+    else:
+        frame.PlanePositionSequence[0].ImagePositionPatient = [0, 0, 0]
+    seg.save_as(path)
+    edited = path.read_bytes()
+    with pytest.raises(InputError, match="has been changed"):
+        write(1)
+    assert path.read_bytes() == edited
+
+
+def test_a_full_disk_keeps_the_seg_and_gives_one_line(tmp_path):
+    resource = pytest.importorskip("resource")
+    path, write = seg_writer(tmp_path)
+    write(0)
+    earlier, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(InputError, match="free some space") as refusal:
+            write(1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "\n" not in str(refusal.value)
+    assert path.read_bytes() == earlier and list(path.parent.iterdir()) == [path]

@@ -8,9 +8,11 @@ from scipy.spatial.transform import Rotation
 
 from MultiModalSegLib import InputError, segment
 from MultiModalSegLib.cli.main import main
+from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.io.images import read_volume, write_volume
+from MultiModalSegLib.io.results import write_labels
 from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 
 pytestmark = pytest.mark.platform
@@ -118,6 +120,22 @@ def test_a_cohort_goes_on_past_a_bad_case(plain, synthetic_files, tmp_path, caps
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["Zoë.nii.gz"]
     assert np.array_equal(read_volume(tmp_path / "out" / "Zoë.nii.gz").voxels_zyx, plain.labels)
     assert "T2.nii" in capsys.readouterr().out.splitlines()[-1]
+
+
+def test_a_cohort_keeps_an_edited_result_and_renews_the_others(synthetic_files, tmp_path):
+    results, task = tmp_path / "results", builtin_task("brain")
+    grid = read_volume(synthetic_files["flair"]).grid
+    empty = Volume(np.zeros(grid.shape_zyx, np.uint8), grid)
+    for case in "ab":
+        shutil.copy(synthetic_files["flair"], tmp_path / f"{case}_flair.nii")
+        write_labels(empty, results / f"{case}.nii.gz", task, task.structures, "test")
+    image = sitk.ReadImage(results / "a.nii.gz")
+    image[3, 3, 3] = 1
+    sitk.WriteImage(image, results / "a.nii.gz")
+    edited = (results / "a.nii.gz").read_bytes()
+    (failure,) = segment(tmp_path, results).failures
+    assert failure.notes[0].code == "edited-result" and (results / "a.nii.gz").read_bytes() == edited
+    assert read_volume(results / "b.nii.gz").voxels_zyx.any()
 
 
 def test_a_real_brain(shared_data):

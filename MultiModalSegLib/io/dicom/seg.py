@@ -1,6 +1,7 @@
 """Writing a result as a DICOM Segmentation that refers to its source series."""
 
 import hashlib
+import io
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
@@ -68,8 +69,9 @@ def write_seg(
         seg.SpecificCharacterSet = "ISO_IR 192"
         _refer_to_slices(seg, series, labels.grid)
         seg.ImageComments = _CHECKSUM + _checksum(seg)
+        seg.save_as(content := io.BytesIO())  # pydicom would put a traceback into a full disk's message
         with whole_or_nothing(path) as draft:
-            seg.save_as(draft)
+            draft.write_bytes(content.getvalue())
             if seg_checksums(draft) != (_checksum(seg),) * 2:
                 raise OSError("it did not reach the disk whole")
 
@@ -199,4 +201,11 @@ def seg_checksums(path: Path) -> tuple[str, str]:
 
 
 def _checksum(seg: pydicom.Dataset) -> str:
-    return hashlib.sha256(seg.get("PixelData", b"").rstrip(b"\0")).hexdigest()[:12]  # less the padding
+    """A voxel's label is in its frame's bits, segment and place."""
+    digest = hashlib.sha256(seg.get("PixelData", b"").rstrip(b"\0"))  # less the padding
+    for frame in seg.get("PerFrameFunctionalGroupsSequence", ()):
+        numbers = [int(one.ReferencedSegmentNumber) for one in frame.get("SegmentIdentificationSequence", ())]
+        places = [one.ImagePositionPatient for one in frame.get("PlanePositionSequence", ())]
+        stored_mm = [float(str(mm)) for place in places for mm in place]  # the text has fewer digits
+        digest.update(ascii((numbers, stored_mm)).encode())
+    return digest.hexdigest()[:12]
