@@ -11,6 +11,16 @@ from MultiModalSegLib.io.formats import stem_of
 
 _NAME = re.compile(r"(sub-[^\W_]+(?:_[a-z]+-[^_]+)*)_([^\W_]+)", re.IGNORECASE)
 _SIDE_FOLDERS = {"derivatives", "sourcedata", "code"}
+# These tell one session's files apart. Any other entity, such as a study's own `visit`, names the case.
+_WITHIN_A_SESSION = {
+    *("acq", "ce", "rec", "run", "echo", "flip", "inv", "mt", "part", "chunk", "task", "dir", "mod", "trc"),
+    *("space", "res", "den", "desc", "label", "seg", "hemi", "suffix"),
+}
+# The standard's suffixes for anatomical scans that are no input.
+_OTHER_SUFFIX = re.compile(
+    r"\w+map|unit1|mp2rage|irt1|vfa|mese|megre|mtr|mts|mpm|pdt2|t1rho|inplanet[12]|defacemask|m0scan",
+    re.IGNORECASE,
+)
 _NO_AGENT = {"none", "no", "false", "0"}
 
 
@@ -28,10 +38,10 @@ def parse_bids(path: Path, task: Task) -> ParsedName | None:
     entities = entities_of(path)
     if not entities or not task.paired:
         return None
-    case = "_".join(f"{key}-{entities[key]}" for key in ("sub", "ses") if key in entities)
+    case = "_".join(f"{key}-{value}" for key, value in entities.items() if key not in _WITHIN_A_SESSION)
     parsed = parse_name(entities["suffix"], task)
     kind = "labels" if parse_name(path.name, task).kind == "labels" else parsed.kind
-    if entities.get("part", "mag") != "mag":
+    if entities.get("part", "mag") != "mag" or _OTHER_SUFFIX.fullmatch(entities["suffix"]):
         return ParsedName(case, kind, None, case, is_other=True)
     contrast = contrast_in(entities.get("acq", ""), task)
     if agent := entities.get("ce"):

@@ -105,15 +105,16 @@ def _cases_in_folder(folder: Path, task: Task, hints: Hints) -> tuple[list[Case]
 
 def _left_over(listing: Listing, accounted: set[Path]) -> list[Path]:
     """Results, indexes, and the voxels or sidecar that go with a scan's file are not worth naming."""
-    stems = {(path.parent, stem_of(path.name)) for path in accounted if ending_of(path.name)}
+    used = {path.absolute() for path in accounted}  # a folder of labels is found by its absolute path
+    stems = {(path.parent, stem_of(path.name)) for path in used if ending_of(path.name)}
 
     def is_worth_naming(path: Path) -> bool:
         if ending_of(path.name):
             return not is_result(path)
         stem = re.sub(r"(?i)\.(json|z?raw|raw\.gz)$", "", path.name)
-        return path.name.lower() not in _INDEX_FILES and (path.parent, stem) not in stems
+        return path.name.lower() not in _INDEX_FILES and (path.absolute().parent, stem) not in stems
 
-    return [path for path in listing.files if path not in accounted and is_worth_naming(path)]
+    return [path for path in listing.files if path.absolute() not in used and is_worth_naming(path)]
 
 
 def _with_plain_names(cases: list[Case]) -> list[Case]:

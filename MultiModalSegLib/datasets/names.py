@@ -88,7 +88,7 @@ def parse_name(name: str, task: Task) -> ParsedName:
     kind: Literal["scan", "labels", "mask"] = "mask" if masks & set(words) else "scan"
     if labels & set(words) or ending_of(name) == ".seg.nrrd":
         kind = "labels"
-    is_other = not input_name and bool(_declared("other") & set(words) or _DERIVED & set(words[1:]))
+    is_other = not input_name and bool(hits or _declared("other") & set(words) or _DERIVED & set(words[1:]))
     return ParsedName(unused(len(words)), kind, input_name, unused(min(hits, default=0)), contrast, is_other)
 
 

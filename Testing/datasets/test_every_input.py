@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -184,3 +185,27 @@ def test_an_archive_past_the_limit_is_refused_from_its_index(tmp_path, monkeypat
     monkeypatch.setattr(archives, "MAX_MEMBER_BYTES", 1000)
     with pytest.raises(InputError, match="past the limit"):
         find_cases(pack(tmp_path / "x", tmp_path / "exam.zip"), BRAIN)
+
+
+def test_an_entity_of_ones_own_parts_bids_cases(tmp_path):
+    make(tmp_path, *(f"sub-01_visit-{n}_{name}.nii" for name in ("t1ce", "flair") for n in (1, 2)))
+    assert found(tmp_path) == {
+        case: {name: f"{case}_{name}.nii" for name in ("t1ce", "flair")}
+        for case in ("sub-01_visit-1", "sub-01_visit-2")
+    }
+
+
+@pytest.mark.parametrize("other", ["UNIT1", "R2starmap", "T2_GRE", "T2_FFE", "t2_fl2d_tra_hemo"])
+def test_a_scan_of_another_kind_is_no_input_and_stops_nothing(tmp_path, other):
+    make(tmp_path, "sub-01_t1ce.nii", "sub-01_flair.nii", f"sub-01_{other}.nii")
+    (case,) = find_cases(tmp_path, BRAIN)
+    assert set(case.scans) == {"t1ce", "flair"} and not case.problem
+    assert f"sub-01_{other}.nii" in case.notes[0].cause
+
+
+def test_labels_under_a_relative_path_are_not_called_unused(tmp_path, monkeypatch):
+    make(tmp_path / "set", *(f"{kind}Tr/{case}_ct.nii" for kind in ("images", "labels") for case in "pq"))
+    make(tmp_path / "set", "labelsTr/r.nii")
+    monkeypatch.chdir(tmp_path)
+    cases = find_cases(Path("set"), HEART, reporter=(told := Notices()))
+    assert all(case.labels for case in cases) and told == ["Not used in any case: labelsTr/r.nii."]
