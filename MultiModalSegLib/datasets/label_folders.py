@@ -11,8 +11,8 @@ from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.datasets.folders import image_files
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.datasets.names import is_caseless, name_by_place, parse_name
-from MultiModalSegLib.io.formats import UNCERTAINTY, stem_of
-from MultiModalSegLib.io.results import mark_of
+from MultiModalSegLib.io.formats import COMPARISON_MARK, UNCERTAINTY, stem_of
+from MultiModalSegLib.io.results import is_result, mark_of
 from MultiModalSegLib.messages import InputError
 
 _ROLE = re.compile(r"(^|[\W_]+)(pred|prediction|predicted|ref|reference)$", re.IGNORECASE)
@@ -47,18 +47,28 @@ def label_file(path: Path) -> LabelFiles:
     return LabelFiles(*_judge(path, Path(path.name)), (path,))
 
 
-def find_label_files(folder: Path, leave_out: Collection[Path] = ()) -> dict[str, LabelFiles]:
-    """The likeliest label files of each case, by `case_key`, apart from the files and folders left out."""
+def find_label_files(
+    folder: Path, leave_out: Collection[Path] = (), as_references: bool = False
+) -> dict[str, LabelFiles]:
+    """The likeliest label files of each case, by `case_key`, apart from the files and folders left out.
+
+    A comparison inside `folder` is left out too. A result of ours is a reference only for want of another.
+    """
     unwanted = {path.resolve() for path in leave_out} - {folder.resolve(), *folder.resolve().parents}
     found = defaultdict(list)
     for path in image_files(folder):
         place = path.relative_to(folder)
+        if any((folder / above / COMPARISON_MARK).exists() for above in place.parents[:-1]):
+            continue
         if unwanted.isdisjoint((whole := folder.resolve() / place, *whole.parents, path.resolve())):
             case, likeness = _judge(path, place)
             if likeness == Likeness.SCAN or mark_of(path) != UNCERTAINTY:
                 found[case_key(case)].append(LabelFiles(case, likeness, (path,)))
     chosen = {}
     for key, files in found.items():
+        if as_references and len(files) > 1:
+            drawn = [file for file in files if file.likeness > Likeness.MASK and not is_result(file.paths[0])]
+            files = drawn or files
         likeness = max(file.likeness for file in files)
         best = [file for file in files if file.likeness == likeness]
         paths = tuple(file.paths[0] for file in best)

@@ -33,8 +33,8 @@ def match_reference(
     """Unless `task` is given, the reference decides it. `settled` are its cohort's other conventions."""
     task = task or task_of(segments, REFERENCE, choices, predictions, settled)
     if task is None:
-        if (segments.mask_value or 1) > 1 and not choices.conventions and not choices.matches:
-            _require_like_masks(segments, predictions)
+        if not choices.conventions and not choices.matches:
+            _require_like_values(segments, predictions)
         return plain_labelling(segments, REFERENCE, predictions, choices)
     assigned, found = assignment.interpret(segments, task, choices, settled)
     absent = [assignment.require_structure(name, task) for name in choices.absent]
@@ -134,19 +134,24 @@ def _prediction_convention(
     return only_convention(segments.path, values, fitting_conventions(values, task))
 
 
-def _require_like_masks(reference: Segments, predictions: Sequence[Segments]) -> None:
+def _require_like_values(reference: Segments, predictions: Sequence[Segments]) -> None:
+    """Maps that share no value, as 1, 2, 3 and 85, 170, 255 do, would score 0 however well they agree."""
+    is_mask = (reference.mask_value or 1) > 1
+    if not is_mask and (len(reference.values) < 2 or any(s.is_named for s in reference.segments)):
+        return
+    held = "is a binary mask" if is_mask else f"holds the values {sorted(reference.values)}"
     for other in predictions:
         require(
             not other.filled
             or other.mask_value
             or other.values & reference.values
             or any(s.is_named for s in other.segments),
-            f"{reference.path} is a binary mask, but {other.path} holds the values {sorted(other.values)}.",
-            "Say which of those the mask stands for.",
+            f"{reference.path} {held}, but {other.path} holds the values {sorted(other.values)}.",
+            "Say which value stands for which.",
             code="match",
             subject=other.file,
             option="match",
-            example=f"prediction:{min(other.values, default=1)}={reference.mask_value}",
+            example=f"prediction:{min(other.values, default=1)}={min(reference.values)}",
         )
 
 

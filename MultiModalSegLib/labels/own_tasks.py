@@ -86,8 +86,10 @@ def plain_labelling(
     values = {str(s.values[0]): name for s, (name, _) in assigned.items() if name and len(s.values) == 1}
     if not any(segment.name for segment in reference.segments) and not chosen:
         unlike = [other for other in others if not (other.mask_value and reference.mask_value)]
+        matched = {key.rpartition(":")[2] for key in choices.matches}  # these count as what they match
         for value in sorted({value for other in unlike for value in other.values} - reference.values):
-            terms[str(value)], values[str(value)] = "", str(value)
+            if str(value) not in matched:
+                terms[str(value)], values[str(value)] = "", str(value)
     labels = [Segment((n,), name, term=terms.get(name, "")) for n, name in enumerate(terms or ["1"], 1)]
     task = task_from_labels(["scan"], labels, {}, PLAIN, "Plain labels")
     convention = Convention(PLAIN, task.title, PLAIN, {} if reference.layered else values)

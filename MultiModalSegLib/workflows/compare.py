@@ -19,6 +19,7 @@ from MultiModalSegLib.distributed import join_processes, launched_processes
 from MultiModalSegLib.evaluation.comparison import Comparison
 from MultiModalSegLib.evaluation.metrics import METRICS, Row
 from MultiModalSegLib.evaluation.statistics import defined, grouped, paired_tests, summarise, with_best
+from MultiModalSegLib.io.formats import COMPARISON_MARK
 from MultiModalSegLib.io.results import is_result
 from MultiModalSegLib.io.tables import write_csv
 from MultiModalSegLib.labels.choices import LabelChoices
@@ -41,7 +42,6 @@ from MultiModalSegLib.workflows.inputs import Inputs, find_models, task_and_case
 
 _REPORT = "report.html"
 _FILES = ("scores.csv", "scores.json", "summary.csv", "tests.csv", "agreement.csv", "agreement.json", _REPORT)
-_MARK = ".comparison.json"
 _WORST_CASES = 3
 
 
@@ -169,10 +169,10 @@ def compare(
 
 def _claim(folder: Path) -> None:
     """Mark the folder as a comparison's. Each run replaces its tables, so anyone else's are refused."""
-    if not (folder / _MARK).exists():
+    if not (folder / COMPARISON_MARK).exists():
         theirs = ", ".join(name for name in _FILES if (folder / name).exists())
         require(not theirs, f"{folder} holds {theirs}, which no comparison wrote.", "Choose another folder.")
-        write_json(folder / _MARK, list(_FILES))
+        write_json(folder / COMPARISON_MARK, list(_FILES))
 
 
 def _plan(

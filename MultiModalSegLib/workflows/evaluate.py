@@ -140,7 +140,7 @@ def _pairs(prediction: Path, reference: Path) -> dict[str, _Pair]:
     if not reference.is_dir():
         wanted = label_file(reference)
         return {wanted.case: (label_file(prediction), wanted)}
-    references = find_label_files(reference, leave_out=[prediction])
+    references = find_label_files(reference, leave_out=[prediction], as_references=True)
     references = {key: files for key, files in references.items() if files.likeness > Likeness.SCAN}
     require(references, f"{reference} holds no label files.", "Check the path.")
     taken = [reference, *(path for files in references.values() for path in files.paths)]

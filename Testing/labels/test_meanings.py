@@ -140,6 +140,14 @@ def test_other_values_are_plain_numbers(tmp_path):
     )
 
 
+def test_maps_that_share_no_value_need_a_match(tmp_path):
+    files = save(tmp_path / "a.nii", tumour()), save(tmp_path / "b.nii", tumour(), (0, 85, 170, 255))
+    with pytest.raises(InputError, match="which value stands for which"):
+        evaluate(*files)
+    match = {f"prediction:{value}": str(85 * value) for value in (1, 2, 3)}
+    assert dice_of(evaluate(*files, match=match)) == {"85": 1, "170": 1, "255": 1}
+
+
 def test_a_brain_result_against_a_heart_reference_names_both_tasks(tmp_path):
     task = builtin_tasks()["brain"]
     write_labels(Volume(tumour(), GRID), tmp_path / "a.nii", task, task.structures, "test")

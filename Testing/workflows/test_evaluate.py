@@ -14,8 +14,11 @@ from label_samples import (
 
 from MultiModalSegLib import InputError, evaluate
 from MultiModalSegLib.cli.main import main
+from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.io.formats import COMPARISON_MARK
 from MultiModalSegLib.io.images import write_volume
+from MultiModalSegLib.io.results import write_labels
 
 pytestmark = pytest.mark.platform
 
@@ -100,3 +103,14 @@ def test_brats_2015_labels_are_named_for_their_case_folder(tmp_path):
     assert {row["case"] for row in evaluate(tmp_path / "results", tmp_path / "references").rows} == {
         "pat0001"
     }
+
+
+def test_our_own_outputs_among_the_references_are_no_cases(tmp_path):
+    cohort, task = tmp_path / "cohort", builtin_task("brain")
+    save(cohort / "a" / "a_seg.nii", tumour(), BRATS_2021)
+    save(tmp_path / "results" / "a.nii", tumour())
+    for name in ("earlier/a.seg.nrrd", "report/maps/a-errors.seg.nrrd"):
+        write_labels(Volume(tumour(shift=2), GRID), cohort / name, task, task.structures, "test")
+    (cohort / "report" / COMPARISON_MARK).write_text("{}")
+    result = evaluate(tmp_path / "results", cohort)
+    assert not result.failures and {(row["case"], row["dice"]) for row in result.rows} == {("a", 1)}
