@@ -116,6 +116,13 @@ def _segment(
     )
 
 
+@torch.inference_mode()
+def run_model(exam: Exam, model: Model, device: torch.device, reporter: Reporter) -> None:
+    """Take the exam in and run the network once, for those who watch the network and want no result."""
+    work = Work(OpenExam(exam), device, reporter)
+    _predicted(model, _taken_in(work, [model]), work, None)
+
+
 def _taken_in(work: Work, models: Sequence[Model]) -> Exam:
     exam, specs = work.opened.exam, [model.spec for model in models]
     for model in models:

@@ -103,7 +103,11 @@ class Trainer:
             self.processes.on_leader(lambda: rewind_log(self.fold.folder, state.step))
             if state.self_trainings:
                 self._complete_labels(reporter)
-            self._run_steps(reporter)
+            try:
+                self._run_steps(reporter)
+            except InputError as error:  # validation can meet a diverged network before the next loss does
+                self._require_sound(error.notes[0].code != "not-a-number")
+                raise
         return self.best or self.network.state_dict()
 
     def step(self) -> float:

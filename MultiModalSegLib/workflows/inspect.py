@@ -10,9 +10,8 @@ import torch
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.datasets.reading import read_exam
 from MultiModalSegLib.inference.devices import choose_device
-from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.predictor import predictor_for
-from MultiModalSegLib.inference.segmenter import segment_exam
+from MultiModalSegLib.inference.segmenter import run_model
 from MultiModalSegLib.inspection.findings import (
     DeadActivations,
     Inspection,
@@ -144,7 +143,7 @@ def _dead_activations(
         name = case.name if task.paired else f"{case.name} ({next(iter(exam.scans))})"
         for member, alone in model.members_alone().items():
             with (trace := Trace()).watching(predictor_for(alone).members[0]):
-                segment_exam(OpenExam(exam), [alone], device, share)
+                run_model(exam, alone, device, share)
             yield DeadActivations(member, name, tuple(trace.activations))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import MultiModalSegLib
+from MultiModalSegLib.cli.requests import CommandRequest
 
 pytestmark = [
     pytest.mark.platform,
@@ -23,12 +24,14 @@ def test_the_client_never_waits_and_ends_its_worker(monkeypatch):
 
     worker, events = WorkerProcess(sys.executable, os.environ, ROOT), []
     try:
-        worker.send({"job": 1, "arguments": ["--version"], "filling": "ü" * 50_000})  # more than a pipe holds
-        while not any(event["event"] == "result" for event in events):
+        request = CommandRequest(("--version",), ROOT)
+        filling = "ü" * 50_000  # more than a pipe holds
+        worker.send({"job": 1, "kind": "CommandRequest", "request": request, "filling": filling})
+        while not any(event["event"] in ("result", "error") for event in events):
             assert worker.exit_code() is None, worker.log_tail()
             events += worker.read_events()
             time.sleep(0.01)
-        assert events[-1]["text"] == MultiModalSegLib.__version__
+        assert events[-1]["value"]["text"] == MultiModalSegLib.__version__
         assert worker.read_events() == []
     finally:
         worker.kill()

@@ -69,7 +69,7 @@ def test_a_device_that_is_not_there_is_named(name):
 
 @given(st.tuples(*[st.integers(40, 300)] * 3), st.floats(0.3, 0.99))
 def test_windows_fit_and_do_little_work_twice(shape, share):
-    most_voxels = share * math.prod(shape)
+    most_voxels = max(share * math.prod(shape), windows._SMALLEST_WINDOW_VOXELS)  # as run_network asks
     window = windows._window(torch.Size(shape), most_voxels, 4)
     steps = [int(side * (1 - window.overlap)) for side in window.size_zyx]
     counts = 1 + np.ceil((np.array(shape) - window.size_zyx) / steps)

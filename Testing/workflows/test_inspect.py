@@ -1,3 +1,4 @@
+import json
 from argparse import ArgumentParser
 
 import pytest
@@ -77,11 +78,13 @@ def test_the_command_finds_channels_that_were_killed(tmp_path):
     model, plot = write_model(tmp_path / "m", change=kill), tmp_path / "plot.png"
     inspection.add_arguments(parser := ArgumentParser())
     arguments = [model, files["t1"].parent, "--against", write_model(tmp_path / "other"), "--plot", plot]
+    arguments += ["--json", tmp_path / "found.json"]
     outcome = inspection.run(parser.parse_args(list(map(str, arguments))), SILENT)
-    first = outcome.value["dead"][0]["layers"][0]
+    found = json.loads((tmp_path / "found.json").read_text())
+    first = found["dead"][0]["layers"][0]
     assert (first["kind"], first["channels"], first["dead"]) == ("relu", 4, 3)
     assert first["layer"] in outcome.text
-    assert [layer["matched"] for layer in outcome.value["kernels"][0]["layers"]] == pytest.approx([1] * 7)
+    assert [layer["matched"] for layer in found["kernels"][0]["layers"]] == pytest.approx([1] * 7)
     assert plot.read_bytes().startswith(b"\x89PNG")
     with pytest.raises(InputError, match="replace an input"):
         inspect_model(model, json=model / "model.json")

@@ -35,6 +35,7 @@ _IMPLAUSIBLE = {"ct": 1.9, "mr": 2.5}
 _SIZES = (0.025, 3.2)  # of the usual volume: less than a newborn's heart, and more than a dilated one
 _LEAST_AGREEMENT = 0.8  # mean Dice
 _LEAST_BLOOD_HU = 100  # blood is about 45 HU without contrast agent, and over 200 HU with it
+_SMALLEST_FIELD_ML = 300
 _AROUND_REGION_MM = 110
 _HEART_MM, _CHEST_MM = 170, 360  # the width of a second look
 _NO_CONTRAST = "no-contrast", "seems to have no contrast agent: its blood is no brighter than muscle"
@@ -61,9 +62,11 @@ def check_result(
     exam: Exam, probabilities: Probabilities, spec: ModelSpec, region: Grid | None, predict: Predict
 ) -> None:
     """Refuse a result that is likely to be wrong. `predict` runs the same models on another exam."""
-    if exam.trusted:
-        return
     ((name, scan),) = exam.scans.items()
+    # A model that is not told to find one organ may be for phantoms or small animals, whose scans are tiny.
+    is_tiny = scan.voxels_zyx.size * scan.grid.voxel_ml < _SMALLEST_FIELD_ML
+    if exam.trusted or (is_tiny and not spec.postprocessing.one_piece_each):
+        return
 
     def labels_of(scan: Volume) -> Volume:
         return _labels(predict(Exam({name: scan}, scan.grid, exam.sources, trusted=True)), spec)
