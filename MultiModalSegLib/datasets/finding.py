@@ -16,6 +16,7 @@ from MultiModalSegLib.datasets.content import settle_case
 from MultiModalSegLib.datasets.folders import Listing, dicom_files, image_files, listing_of
 from MultiModalSegLib.datasets.given_scans import case_of_scans
 from MultiModalSegLib.datasets.layouts import cases_in_files, volumes_in
+from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.datasets.names import parse_name, recognise_input
 from MultiModalSegLib.datasets.tables import cases_in_table, cell_path, table_rows
 from MultiModalSegLib.io.archives import through_archives
@@ -27,6 +28,7 @@ from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.progress import SILENT, Reporter
 
 _INDEX_FILES = ("dicomdir", "dataset.json")  # each stands for its folder
+_OTHER_FORMATS = re.compile(r"(?i)(.+)\.(mgz|mgh|img|mnc|par|mif|gipl)(\.gz)?")
 
 
 def guess_task(source: Path) -> Task:
@@ -92,6 +94,8 @@ def _cases_in_folder(folder: Path, task: Task, hints: Hints) -> tuple[list[Case]
         taken = {case.name.casefold() for case in cases}
         for case in cases_in_dicom(folder, dicom, task, hints, required=not cases):
             cases.append(replace(case, name=f"{case.name}_dicom") if case.name.casefold() in taken else case)
+    if others := [path for path in files if _OTHER_FORMATS.fullmatch(path.name)]:
+        cases = [_stopped_by_other_formats(case, others, task) for case in cases]
     accounted = {path for case in cases for path in (*case.files, *case.unused)}
     unused = file_names(_left_over(listing, accounted), folder)
     unused += [f"{file_names([path], folder)[0]}, whose files lie elsewhere too" for path in listing.repeated]
@@ -101,6 +105,21 @@ def _cases_in_folder(folder: Path, task: Task, hints: Hints) -> tuple[list[Case]
         else:  # it may be a case of the cohort
             cases.append(Case("_".join(path.relative_to(folder).parts) or path.name, {}, problem=error.notes))
     return cases, unused
+
+
+def _stopped_by_other_formats(case: Case, files: Sequence[Path], task: Task) -> Case:
+    """A case must not go on without an input that lies beside the others in a format that is not read."""
+    folders = {path.parent for path in case.scans.values()}
+    for path in files:
+        parsed = parse_name(_OTHER_FORMATS.sub(r"\1", path.name), task)
+        is_own = path.parent in folders and (not parsed.case or case_key(parsed.case) == case_key(case.name))
+        if task.paired and is_own and parsed.kind == "scan" and parsed.input not in (None, *case.scans):
+            cause = f"{path} is named as {parsed.input}, but is not in a format that can be read."
+            error = InputError(
+                cause, "Convert it to NIfTI, or move it away.", code="format", subject=str(path)
+            )
+            return replace(case, problem=error.notes, settle=None)
+    return case
 
 
 def _left_over(listing: Listing, accounted: set[Path]) -> list[Path]:

@@ -79,3 +79,10 @@ def test_heart_modality_comes_from_file_then_option_then_folder(tmp_path):
 def test_an_empty_folder_is_an_error(tmp_path):
     with pytest.raises(InputError, match="no scans"):
         find_cases(tmp_path, BRAIN)
+
+
+def test_a_missing_input_in_an_unread_format_stops_its_case_alone(tmp_path):
+    for name in ("p1_t1ce.nii", "p1_flair.MGZ", "p2_t1ce.nii", "p2_t1ce.img", "p2_aseg.mgz"):
+        (tmp_path / name).touch()
+    stopped, sound = find_cases(tmp_path, BRAIN)
+    assert "p1_flair.MGZ is named as flair" in stopped.problem[0].cause and not sound.problem
