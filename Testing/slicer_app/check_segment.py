@@ -41,6 +41,8 @@ def assert_the_tumour_is_in_the_middle_of_each_view(app):
 def check_a_case_with_a_long_name_is_segmented_within_a_narrow_dock_in_both_themes(app):
     case = "Müller_" + "follow_up_" * 6 + "exam"
     app.open_tab("Segment")
+    slicer.util.selectModule("Data")  # The dock lays a module out differently on its second visit.
+    app.open_tab("Segment")
     load_folder(app, write_case(app, case))
     assert inputs(app) == {name: f"{case}_{name}" for name in ("t1ce", "t1", "t2", "flair")}
     app.run("segmentButton")

@@ -8,7 +8,18 @@ from typing import Any, ClassVar
 from PyQt5 import QtCore, QtGui, QtWidgets, uic
 
 from . import widgets
-from .pythonqt import WrappedClass, wrap
+from .pythonqt import Wrapped, WrappedClass, wrap
+
+
+class QObject(Wrapped):
+    """To derive an event filter from."""
+
+    def __init__(self) -> None:
+        class Forwarder(QtCore.QObject):
+            def eventFilter(_, watched: Any, event: Any) -> bool:
+                return self.eventFilter(wrap(watched), wrap(event))
+
+        super().__init__(Forwarder())
 
 
 class QUiLoader:

@@ -16,6 +16,18 @@ class Panel(Protocol):
     def exit(self) -> None: ...
 
 
+class _HeightKeeper(qt.QObject):
+    """Keeps a widget as tall as its wrapped text needs, so that the dock scrolls and does not squeeze it.
+
+    Once a module has been left and opened again, Slicer's dock no longer asks it for that height.
+    """
+
+    def eventFilter(self, widget: Any, event: Any) -> bool:
+        if event.type() in (qt.QEvent.LayoutRequest, qt.QEvent.Resize):
+            widget.minimumHeight = max(0, widget.heightForWidth(widget.width))
+        return False
+
+
 class Tabs:
     def __init__(self, panels: Mapping[str, Panel]) -> None:
         self._panels = list(panels.values())
@@ -24,6 +36,8 @@ class Tabs:
         # Slicer widens its dock to a module's preferred width, which any long name or sentence inflates.
         self.widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
         self.widget.minimumWidth = _NARROWEST
+        self._height_keeper = _HeightKeeper()
+        self.widget.installEventFilter(self._height_keeper)
         for title, panel in panels.items():
             page = qt.QWidget()
             layout = qt.QVBoxLayout(page)
