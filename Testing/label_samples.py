@@ -41,8 +41,9 @@ def save_segmentation(path, layers, segments, grid=GRID):
         fields = {"ID": f"S{index}", "Name": name, "Layer": layer, "LabelValue": value}
         for key, text in {**fields, "Tags": f"TerminologyEntry:{entry}|"}.items():
             image.SetMetaData(f"Segment{index}_{key}", str(text))
-    sitk.WriteImage(image, str(path))
-    return path
+    draft = path.with_name("draft.nrrd")  # On Windows, ITK garbles a name with accents.
+    sitk.WriteImage(image, str(draft))
+    return draft.replace(path)
 
 
 def figures(rows, keys=("dice", "hd_mm", "hd95_mm", "msd_mm", "reference_ml", "lesion_dice")):
