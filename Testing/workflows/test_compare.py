@@ -209,12 +209,14 @@ def test_without_a_reference_there_is_agreement(models, tmp_path):
 
 def test_names_stay_text(tmp_path):
     names = ["<script>alert(1)<", "=1+1", "Zoë, $\\bad$"]
+    if os.name == "nt":  # A file's name cannot hold <, > or a backslash there.
+        names = ["=1+1", "Zoë, $_^bad$"]
     segments = [
         (name, 0, value) for value, name in enumerate(["<script>x</script>", "=1+1", "é, $\\bad$"], 1)
     ]
     for folder, shift in (("truth", 0), ("found", 1)):
         (tmp_path / folder).mkdir()
-        for name in names[1:] if os.name == "nt" else names:
+        for name in names:
             path = save_segmentation(tmp_path / "plain.seg.nrrd", [tumour(shift)], segments)
             path.rename(tmp_path / folder / f"{name}.seg.nrrd")
     contenders = {"@<b>../x": tmp_path / "found", "-$\\bad$": tmp_path / "truth"}
