@@ -110,6 +110,7 @@ class MultiModalSegWidget(ScriptedLoadableModuleWidget):
     def cleanup(self) -> None:
         self.exit()
         self.logic.stop()
+        self.segment_panel.cleanup()
         self.compare_panel.cleanup()
 
 

@@ -13,6 +13,7 @@ from MultiModalSegLib.models.folder import Model
 from .runner import Plan
 from .runtime.worker import Outcome
 from .scene import export, geometry, label_export, results, studies, uncertainty
+from .scene.result import record_scans
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class SegmentJob:
             name = f"{case} {self.task.title}".strip()
             segmentation = results.add_result(result_file, name, self.task, report)
             results.place(segmentation, source)
+            record_scans(segmentation, {scan.input_name: scan.node_in_scene for scan in scans})
             if self.show_mask:
                 mask = results.add_mask(mask_file, f"{case} Brain mask".strip(), segmentation)
                 results.place(mask, source)

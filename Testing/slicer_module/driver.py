@@ -167,6 +167,7 @@ class Panel:
         if sip.isdeleted(self.window):
             return
         self.module_widget.exit()
+        self.module_widget.segment_panel.cleanup()
         self.module_widget.compare_panel.cleanup()
         self.window.deleteLater()
         self.session.process_events()

@@ -21,6 +21,7 @@ from MultiModalSegLib.workflows.results import SegmentedCase
 
 from . import results, scan_loading, views
 from .choices import Choices, InputChoices
+from .result import record_scans
 
 
 def save_results_as_scene(
@@ -44,6 +45,7 @@ def save_results_as_scene(
             named = replace(report, inputs={name: f"'{node.GetName()}'" for name, node in volumes.items()})
             segmentation = results.add_result(file, f"{report.case} {task.title}", task, named)
             results.attach(segmentation, volumes[report.grid_input])
+            record_scans(segmentation, volumes)
         views.add_slice_views_if_none(volumes[report.grid_input])
         results.show_result(segmentation, volumes[report.grid_input], report.centre_lps_mm)
         choices.set_text("Task", to=task.name)

@@ -13,10 +13,10 @@ from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.storage import as_path
 
 from . import export, geometry
+from .segment_voxels import LABEL_MAP
 
 SEGMENTATION_CLASS = "vtkMRMLSegmentationNode"
 LABEL_CLASSES = (SEGMENTATION_CLASS, export.LABEL_MAP_CLASS)
-_LABEL_MAP = "Binary labelmap"
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,9 @@ def _copy_in_world(node: Any) -> Any:
     copy = slicer.vtkMRMLSegmentationNode()
     segments = copy.GetSegmentation()
     segments.DeepCopy(node.GetSegmentation())
-    if not segments.CreateRepresentation(_LABEL_MAP):
+    if not segments.CreateRepresentation(LABEL_MAP):
         raise InputError(f"'{node.GetName()}' cannot be turned into voxels. Check it in Segmentations.")
-    segments.SetSourceRepresentationName(_LABEL_MAP)
+    segments.SetSourceRepresentationName(LABEL_MAP)
     segments.InvalidateNonSourceRepresentations()
     if parent := node.GetParentTransformNode():
         matrix = geometry.local_to_world(node)
@@ -75,5 +75,5 @@ def _copy_in_world(node: Any) -> Any:
 
 def _voxel_axes(segments: Any) -> geometry.Matrix:
     matrix = vtk.vtkMatrix4x4()
-    segments.GetNthSegment(0).GetRepresentation(_LABEL_MAP).GetImageToWorldMatrix(matrix)
+    segments.GetNthSegment(0).GetRepresentation(LABEL_MAP).GetImageToWorldMatrix(matrix)
     return slicer.util.arrayFromVTKMatrix(matrix)

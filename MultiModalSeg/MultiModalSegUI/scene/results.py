@@ -15,6 +15,7 @@ from MultiModalSegLib.messages import Note
 from .. import locations
 from . import geometry, surfaces, views
 from .export import Export
+from .result import record_origin
 from .stored_notes import as_stored, from_stored
 from .studies import UNCERTAINTY
 from .tables import add_table
@@ -59,6 +60,7 @@ def add_segmentation(segmentation: Any, name: str) -> Any:
 def add_result(path: Path, name: str, task: Task, report: "SegmentedCase") -> Any:
     """`report` is the worker's account of one case; the segmentation lies in world coordinates."""
     segmentation = load_segmentation(path, name)
+    record_origin(segmentation, task)
     surfaces.see_through_outer_structures(segmentation, task)
     name = segmentation.GetName()
     heading = f"{name} (model: {' + '.join(report.models)}; device: {report.device})"

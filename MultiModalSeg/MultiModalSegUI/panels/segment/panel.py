@@ -5,6 +5,7 @@ from typing import Any
 
 from ...runner import Runner
 from ...runtime import interpreter
+from ...scene.current_result import CurrentResult
 from ...segmenter import SegmentJob
 from .. import wording
 from ..fields import DEVICES, KeyedBox, chosen_device, load_panel, watch_path
@@ -35,7 +36,8 @@ class SegmentPanel:
         self._launcher = Launcher(ui, runner, self.refresh, wording.SEGMENT)
         self._watcher = SceneWatcher(self.refresh)
         self._loader = CaseLoader(ui, scans, self._launcher.status, self.refresh)
-        self._result = ResultView(ui)
+        self.result = CurrentResult(lambda: scans.choices, lambda: scans.offer)
+        self._result_view = ResultView(ui, self.result)  # `add` gives it further parts
         ui.hintLabel.styleSheet = HINT_STYLE
         ui.pythonPath.currentPath = interpreter.other_python()
         watch_path(ui.pythonPath, interpreter.set_other_python)
@@ -49,6 +51,9 @@ class SegmentPanel:
 
     def exit(self) -> None:
         self._watcher.stop()
+
+    def cleanup(self) -> None:
+        self.result.close()
 
     def refresh(self) -> None:
         ui, scans = self.ui, self.scans
@@ -65,7 +70,7 @@ class SegmentPanel:
         idle = not self._launcher.busy
         ui.choicesArea.enabled = ui.advancedArea.enabled = idle
         ui.segmentButton.enabled = idle and bool(request.models and request.inputs)
-        self._result.show(scans.choices.reference("Result"), (scans.task, *scans.offer.tasks))
+        self.result.announce()
 
     def _request(self) -> SegmentJob:
         scans = self.scans
@@ -78,4 +83,4 @@ class SegmentPanel:
 
     def _on_segment(self) -> None:
         request = self._options.applied_to(self._request())
-        self._launcher.start(request.plan, lambda node: self.scans.choices.set_reference("Result", to=node))
+        self._launcher.start(request.plan, self.result.choose)

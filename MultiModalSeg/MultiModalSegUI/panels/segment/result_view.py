@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import slicer
 
@@ -11,6 +11,8 @@ from MultiModalSegLib.evaluation.metrics import WARNED
 from MultiModalSegLib.messages import Note
 
 from ...scene import results, surfaces
+from ...scene.current_result import CurrentResult
+from ...scene.result import Result
 from ..figure_table import FigureTable, Row
 from ..run_status import set_message
 from ..styling import HINT_STYLE, Colour, set_elided
@@ -20,20 +22,35 @@ _TITLES = ("Structure", "ml, before edits")
 _NAME_WIDTH = 245  # what the buttons leave of a narrow dock
 
 
+class ResultPart(Protocol):
+    """A widget below the result's tables. It hides itself for a result that it has nothing to offer."""
+
+    widget: Any
+
+    def show(self, result: Result | None) -> None: ...
+
+
 class ResultView:
-    def __init__(self, ui: Any) -> None:
-        self._ui = ui
+    def __init__(self, ui: Any, current: CurrentResult) -> None:
+        self._ui, self._current = ui, current
+        current.on_change(self._show)
         self._segmentation: Any = None
         self._table = FigureTable(ui.volumesTable)
         ui.warningLabel.styleSheet = HINT_STYLE
         ui.show3DButton.connect("clicked(bool)", self._on_show_3d)
         ui.editButton.connect("clicked()", self._on_edit)
 
-    def show(self, segmentation: Any, tasks: Sequence[Task]) -> None:
-        ui, self._segmentation = self._ui, segmentation
-        ui.resultArea.visible = ui.resultLabel.visible = segmentation is not None
-        if segmentation is None:
+    def add(self, part: ResultPart) -> None:
+        self._ui.partsArea.layout().addWidget(part.widget)
+        self._current.on_change(part.show)
+
+    def _show(self, result: Result | None) -> None:
+        ui = self._ui
+        ui.resultArea.visible = ui.resultLabel.visible = result is not None
+        if result is None:
             return
+        self._segmentation = segmentation = result.node
+        tasks = [result.task]
         rows = []
         for title, ml, bound, warning in results.volume_rows(segmentation):
             figure = f"{WARNED if warning else ''} {bound} {ml:.2f}"
