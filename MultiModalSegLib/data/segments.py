@@ -68,6 +68,7 @@ class Legend:
 @dataclass(frozen=True, eq=False)
 class Segments(Legend):
     grid: Grid  # upright, and whole
+    own_grid: Grid  # in the file's order of axes
     layers: tuple[Volume, ...]  # upright, and cut down to their labelled voxels
     given: Path  # the file as the caller gave it, which may have a title for messages
 
@@ -92,7 +93,7 @@ def segments_of(
         segments += [Segment((value,)) for value in sorted(unlisted)]
     filled = tuple(segment for segment in segments if present[segment.layer] & set(segment.values))
     legend = str(path), tuple(segments), filled, dict(header or {}), from_slicer, len(layers) > 1
-    return Segments(*legend, layers[0].upright().grid, tuple(small), path)
+    return Segments(*legend, layers[0].upright().grid, layers[0].grid, tuple(small), path)
 
 
 def _labelled_part(layer: Volume) -> Volume:

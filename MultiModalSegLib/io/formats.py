@@ -11,6 +11,7 @@ _BARE_STARTS = (b"\x02\x00\x00\x00", b"\x08\x00\x00\x00", b"\x08\x00\x05\x00", b
 OWN_MARK = "MultiModalSeg labels: "  # followed by the task's name, in the header of every result
 WITHOUT = "; without "  # may follow the name, and lists the structures that were not looked for
 CHECKSUM = "; #"  # comes last, before 12 digits; 0.3.0 wrote none
+RECORD = "MultiModalSeg.Provenance"  # starts the line that says what made a result
 UNCERTAINTY = "uncertainty"  # in place of the task's name
 COMPARISON_MARK = ".comparison.json"  # lies in every output folder of `compare`
 ENDINGS = (".seg.nrrd", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")

@@ -16,7 +16,7 @@ import SimpleITK as sitk
 
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.io.archives import DAMAGE, archive_of
-from MultiModalSegLib.io.formats import ENDINGS, ending_of, is_nifti
+from MultiModalSegLib.io.formats import ENDINGS, RECORD, ending_of, is_nifti, marked_task
 from MultiModalSegLib.io.quiet import quiet_libraries
 from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.spatial.itk import grid_of, to_image
@@ -41,7 +41,12 @@ def read_header(path: Path) -> Header:
     with _reader(path) as reader:
         grid = grid_of(reader) if reader.GetDimension() >= 3 else None
         bytewise = reader.GetPixelID() == sitk.sitkVectorUInt8 and reader.GetNumberOfComponents() in (3, 4)
-        return Header(_volume_count(reader), _fields(reader), grid, bytewise)
+        fields = _fields(reader)
+        if marked_task(fields) and _is_for_nibabel(path):
+            from MultiModalSegLib.io.nifti import comments
+
+            fields[RECORD] = next((text for text in comments(path) if text.startswith(RECORD)), "")
+        return Header(_volume_count(reader), fields, grid, bytewise)
 
 
 def require_within_limit(voxels: int, source: object) -> None:
@@ -130,7 +135,8 @@ def write_volume(
     image = to_image(volume)
     for key, value in (header or {}).items():
         image.SetMetaData(key, value)
-    copies = scan and is_nifti(scan) and _is_for_nibabel(path)
+    placed_like, comment = scan if scan and is_nifti(scan) else None, (header or {}).get(RECORD, "")
+    copies = (placed_like or comment) and _is_for_nibabel(path)
     with whole_or_nothing(path) as draft:
         # ITK knows only lower-case endings.
         plain = draft.with_name(f".volume{'.nii' if copies else ending_of(path.name)}")
@@ -139,10 +145,10 @@ def write_volume(
                 sitk.WriteImage(image, str(plain), useCompression=True)
         except RuntimeError as error:
             raise OSError(str(error).strip().splitlines()[-1]) from error
-        if scan and copies:
-            from MultiModalSegLib.io.nifti import copy_placement
+        if copies:
+            from MultiModalSegLib.io.nifti import save_copy
 
-            copy_placement(scan, plain, draft)
+            save_copy(plain, draft, placed_like, comment)
         else:
             rename(plain, draft)
         _verify(draft, volume)

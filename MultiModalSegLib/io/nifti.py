@@ -5,7 +5,7 @@ import math
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 _MOST_SHEAR_DEGREES = 2.0
 _SAME_SIZE = 1.03  # as a ratio of lengths
 _TEMPLATE_SIZE = 1.4  # how far registration to a template may scale a head
+_COMMENT = 6  # the code of an extension that holds text
 _SCANNER = 1  # the code of a form that gives the scanner's coordinates
 
 
@@ -120,9 +121,30 @@ def header_for_itk(path: Path) -> bytes:
     return ours.binaryblock + bytes(4)
 
 
-def copy_placement(scan: Path, plain: Path, target: Path) -> None:
-    """Save the unpacked file `plain` as `target`, with the qform and sform of a scan on the same grid."""
-    theirs, ours = _header(scan), _header(plain)
+def save_copy(plain: Path, target: Path, scan: Path | None, comment: str) -> None:
+    """Save the unpacked file `plain` as `target`, with a comment, and placed like a scan on its grid."""
+    header = _header(plain)
+    if scan:
+        _copy_placement(_header(scan), header)
+    if comment:
+        header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", comment.encode(errors="replace")))
+    start, header["vox_offset"] = int(header["vox_offset"]), 0  # nibabel makes room for the comment
+    with plain.open("rb") as source, _created(target) as file:
+        header.write_to(file)
+        source.seek(start)
+        shutil.copyfileobj(source, file)
+
+
+def comments(path: Path) -> list[str]:
+    with _unpacked(path) as file, suppress(nibabel.spatialimages.HeaderDataError):
+        extensions = type(_header(path)).from_fileobj(file, check=False).extensions
+        return [
+            one.get_content().decode(errors="replace") for one in extensions if one.get_code() == _COMMENT
+        ]
+    return []
+
+
+def _copy_placement(theirs: Any, ours: Any) -> None:
     for name in _SFORM:
         ours[name] = theirs[name]
     # Where the scan has only an sform, our qform stays, for readers that refuse a sheared sform.
@@ -130,9 +152,6 @@ def copy_placement(scan: Path, plain: Path, target: Path) -> None:
         for name in (*_QFORM, "xyzt_units"):
             ours[name] = theirs[name]
         ours["pixdim"][:4] = theirs["pixdim"][:4]
-    with plain.open("rb") as source, _created(target) as file:
-        source.seek(file.write(ours.binaryblock))
-        shutil.copyfileobj(source, file)
 
 
 def _mm_per_unit(header: Any) -> float:

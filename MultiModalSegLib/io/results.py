@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
+from MultiModalSegLib.data.provenance import Provenance, State
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Structure, Task
-from MultiModalSegLib.data.volume import Volume, bounding_box
+from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.io.formats import (
     CHECKSUM,
     OWN_MARK,
+    RECORD,
     UNCERTAINTY,
     WITHOUT,
     ending_of,
@@ -22,6 +22,14 @@ from MultiModalSegLib.io.formats import (
     marked_task,
 )
 from MultiModalSegLib.io.images import read_header, read_labels, write_volume
+from MultiModalSegLib.io.provenance import (
+    ALGORITHM_NAME,
+    ALGORITHM_TYPE,
+    algorithm_type,
+    checksum_of,
+    record_of,
+    recorded,
+)
 from MultiModalSegLib.io.seg_nrrd import segmentation_header
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.storage import whole_or_nothing
@@ -59,11 +67,15 @@ def write_labels(
     structures: Sequence[Structure],
     algorithm: str,
     scan: Series | Path | None = None,
+    state: State = "automatic",
 ) -> list[Note]:
-    """`structures` are those that were looked for, found or not; `scan` is the one whose grid they are on."""
+    """`structures` are those that were looked for, found or not; `scan` is the one whose grid they are on.
+
+    `algorithm` and `state` are the labels' provenance, which `read_label_map` gives back.
+    """
     check_output_name(path)
     checksum = checksum_of(labels.voxels_zyx)
-    notes = _protect_earlier(path, checksum)
+    notes = _protect_earlier(path, checksum, state)
     if is_seg(path):
         from MultiModalSegLib.io.dicom.seg import write_seg
 
@@ -71,9 +83,12 @@ def write_labels(
         return notes
     others = [one.name for one in task.structures if one not in structures]
     without = WITHOUT + ",".join(others) if 0 < len(others) < len(task.structures) else ""
-    header = _own_mark(task.name + without, checksum, path)
+    record = record_of(labels, Provenance(algorithm, state))
+    header = _own_mark(task.name + without, checksum, path) | {RECORD: record}
     if ending_of(path.name) == ".seg.nrrd":
-        header |= segmentation_header(labels.grid, structures, algorithm + without)  # Slicer keeps only this
+        tags = {ALGORITHM_TYPE: algorithm_type(state), ALGORITHM_NAME: algorithm + without}
+        tags[RECORD] = record.removeprefix(f"{RECORD}:")
+        header |= segmentation_header(labels.grid, structures, tags)  # Slicer keeps only this
     write_volume(labels, path, header, scan if isinstance(scan, Path) else None)
     return notes
 
@@ -94,23 +109,24 @@ def _own_mark(kind: str, checksum: str, path: Path) -> dict[str, str]:
     return dict.fromkeys(("descrip", "ITK_FileNotes"), mark)  # NIfTI's one free-text field
 
 
-def checksum_of(labels_zyx: np.ndarray) -> str:
-    """Return a checksum that does not depend on the number type that holds the labels."""
-    box = bounding_box(labels_zyx) or (slice(0, 0),) * 3
-    digest = hashlib.sha256(ascii((labels_zyx.shape, [part.start for part in box])).encode())
-    digest.update(labels_zyx[box].astype("<u2").tobytes())
-    return digest.hexdigest()[:12]
+def _protect_earlier(
+    path: Path, new_checksum: str, state: State = "automatic", by_map: bool = False
+) -> list[Note]:
+    """Refuse to replace a result that was edited.
 
-
-def _protect_earlier(path: Path, new_checksum: str, by_map: bool = False) -> list[Note]:
-    """Refuse to replace a result that was edited. One too old to tell is copied aside, unless it is equal."""
+    One too old to tell is copied aside, unless it is equal. So are edits that give way to other edits.
+    """
     refuse_to_replace_foreign(path, by_map)
     stated, actual = _checksums(path)
-    if actual in (stated, new_checksum):
+    holds_edits = bool(stated) and not is_seg(path) and bool(recorded(read_header(path).fields).edited)
+    if actual == new_checksum or (actual == stated and not holds_edits):
         return []
-    if stated:
+    if stated and (actual != stated or state == "automatic"):
+        change = (
+            "holds a person's edits" if actual == stated else "has been changed since MultiModalSeg wrote it"
+        )
         raise InputError(
-            f"{path} has been changed since MultiModalSeg wrote it, so it is kept.",
+            f"{path} {change}, so it is kept.",
             "Choose another output, or delete that file.",
             code="edited-result",
             subject=str(path),
@@ -118,11 +134,8 @@ def _protect_earlier(path: Path, new_checksum: str, by_map: bool = False) -> lis
     copy = path.parent / REPLACED_FOLDER / actual / path.name
     with whole_or_nothing(copy) as draft:
         shutil.copyfile(path, draft)
-    return [
-        Note(
-            f"The earlier result could not be checked for edits, so it was copied to {copy}.", code="replaced"
-        )
-    ]
+    reason = "held a person's edits" if holds_edits else "could not be checked for edits"
+    return [Note(f"The earlier result {reason}, so it was copied to {copy}.", code="replaced")]
 
 
 def _checksums(path: Path) -> tuple[str, str]:

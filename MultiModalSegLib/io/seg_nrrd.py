@@ -48,14 +48,16 @@ def _segment(fields: Mapping[str, Any], index: int, layers: int) -> Segment:
     return Segment((fields.get("labelValue", 1),), fields.get("name", ""), layer, term, fields["id"])
 
 
-def segmentation_header(grid: Grid, structures: Sequence[Structure], algorithm: str) -> dict[str, str]:
+def segmentation_header(
+    grid: Grid, structures: Sequence[Structure], shared_tags: Mapping[str, str]
+) -> dict[str, str]:
     header = {
         "Segmentation_SourceRepresentation": "Binary labelmap",
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
     for index, structure in enumerate(structures):
-        tags = {"DICOM.SegmentAlgorithmType": "AUTOMATIC", "DICOM.SegmentAlgorithmName": algorithm}
+        tags = dict(shared_tags)
         if structure.term:
             tags["TerminologyEntry"] = _terminology_entry(structure.term)
         fields = {

@@ -40,7 +40,7 @@ def match_reference(
     absent = [assignment.require_structure(name, task) for name in choices.absent]
     labelling = labelling_from(segments, REFERENCE, task, assigned, found, absent)
     if not labelling.formulas:
-        raise _no_match(segments, REFERENCE, task)
+        raise no_match(segments, REFERENCE, task)
     return _with_notes(labelling, _reference_notes(labelling))
 
 
@@ -85,12 +85,12 @@ def match_prediction(
             try:
                 convention = _prediction_convention(segments, task, assigned, reference)
             except UnsettledConvention as error:
-                raise _no_match(segments, source, task) from error
+                raise no_match(segments, source, task) from error
     if convention:
         assigned = assignment.by_value(rest, convention) | assigned
     unknown = [segment.label for segment in segments.filled if segment not in assigned]
     if unknown and not assigned:
-        raise _no_match(segments, source, task)
+        raise no_match(segments, source, task)
     if not named and (task.name == PLAIN or not any(by == "value" for _, by in assigned.values())):
         convention = None if assigned else convention
     # A structure without a segment was missed, unless one of the unmatched segments might be it.
@@ -155,7 +155,7 @@ def _require_like_values(reference: Segments, predictions: Sequence[Segments]) -
         )
 
 
-def _no_match(segments: Segments, source: str, task: Task) -> InputError:
+def no_match(segments: Segments, source: str, task: Task) -> InputError:
     labels = [segment.label for segment in segments.segments] or ["1"]
     prefix = "" if source == REFERENCE else f"{source}:"
     return InputError(

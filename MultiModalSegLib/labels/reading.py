@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from MultiModalSegLib.data.segments import Segment, Segments, segments_of
+from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.io.dataset_json import description_near
 from MultiModalSegLib.io.formats import UNCERTAINTY, marked_task
 from MultiModalSegLib.io.images import read_header, read_labels
@@ -12,7 +13,7 @@ from MultiModalSegLib.messages import InputError
 _MOST_LABELS = 500
 
 
-def read_segments(path: Path, is_reference: bool = True) -> Segments:
+def read_segments(path: Path, is_reference: bool = True, scan_grid: Grid | None = None) -> Segments:
     """A dataset.json one folder up speaks for references, but not for predictions saved beside them."""
     if is_segmentation(read_header(path).fields):
         return read_segmentation(path)

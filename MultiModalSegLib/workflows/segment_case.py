@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from MultiModalSegLib import __version__
 from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.provenance import algorithm_name
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.content import settle_case
@@ -95,7 +95,7 @@ def mask_task(models: Sequence[Model], option: str = "save_mask") -> Task:
 def save_segmentation(
     result: Segmentation, path: Path, models: Sequence[Model], scan: Series | Path | None = None
 ) -> list[Note]:
-    algorithm = f"MultiModalSeg {__version__} ({' + '.join(sorted(model.name for model in models))})"
+    algorithm = algorithm_name(model.name for model in models)
     return write_labels(result.labels, path, models[0].spec.task, result.structures, algorithm, scan)
 
 

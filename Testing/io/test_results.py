@@ -18,7 +18,8 @@ from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.io.formats import OWN_MARK
 from MultiModalSegLib.io.images import read_volume, write_volume
-from MultiModalSegLib.io.results import checksum_of, write_labels
+from MultiModalSegLib.io.provenance import checksum_of
+from MultiModalSegLib.io.results import write_labels
 
 BRAIN = builtin_task("brain")
 ENDINGS = [".nii.gz", ".nii", ".nrrd", ".seg.nrrd", ".mha"]

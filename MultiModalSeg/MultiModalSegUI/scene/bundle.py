@@ -7,9 +7,9 @@ from pathlib import Path
 
 import slicer
 
-from MultiModalSegLib import __version__
 from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.commands.segment import add_arguments
+from MultiModalSegLib.data.provenance import algorithm_name
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.io.images import read_labels
 from MultiModalSegLib.io.results import write_labels
@@ -59,8 +59,7 @@ def _as_segmentation_file(report: SegmentedCase, task: Task, folder: Path) -> Pa
     """Whatever the output's format, only a .seg.nrrd brings names, colours and terms into the scene."""
     looked_for = {row.structure for row in report.volumes}
     structures = [structure for structure in task.written_structures if structure.name in looked_for]
-    algorithm = f"MultiModalSeg {__version__} ({' + '.join(report.models)})"
     file = folder / "result.seg.nrrd"
     assert report.output
-    write_labels(read_labels(report.output)[0], file, task, structures, algorithm)
+    write_labels(read_labels(report.output)[0], file, task, structures, algorithm_name(report.models))
     return file
