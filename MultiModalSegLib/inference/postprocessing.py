@@ -1,13 +1,14 @@
 """Removing stray findings. It works on probabilities, so the next most likely class takes their place."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy import ndimage
 
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.data.volume import Box, Grid, bounding_box
+from MultiModalSegLib.data.volume import Box, bounding_box
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.measures.volumes import centre_of_finding_zyx
 from MultiModalSegLib.messages import Note
@@ -15,6 +16,14 @@ from MultiModalSegLib.models.spec import Postprocessing
 
 _TOUCHING = np.ones((3, 3, 3), bool)
 _SMALLEST_NAMED_ML = 0.5
+
+
+@dataclass(frozen=True)
+class Removal:
+    """A sizeable finding that was left out."""
+
+    warning: Note
+    probabilities: Probabilities  # of this finding alone, in a box around it
 
 
 def combined(settings: Sequence[Postprocessing]) -> Postprocessing:
@@ -29,36 +38,37 @@ def combined(settings: Sequence[Postprocessing]) -> Postprocessing:
     )
 
 
-def clean(probabilities: Probabilities, settings: Postprocessing, undivided: bool) -> list[Note]:
-    """Change `probabilities` in place. Returns a warning for each sizeable finding that was left out."""
+def clean(probabilities: Probabilities, settings: Postprocessing, undivided: bool) -> list[Removal]:
+    """Change `probabilities` in place."""
     if settings.one_piece_each:
         keep_one_piece_each(probabilities)
-    warnings = _remove_islands(probabilities, settings.largest_piece)
-    warnings += _remove_strays(probabilities, settings)
+    removals = _remove_islands(probabilities, settings.largest_piece)
+    removals += _remove_strays(probabilities, settings)
     for name, ml in settings.specks_ml.items():
         if not undivided and name in probabilities.outputs.channels:
-            _remove_specks(probabilities, name, ml)
-    return warnings
+            for part in (probabilities, *(removal.probabilities for removal in removals)):
+                _remove_specks(part, name, ml)
+    return removals
 
 
-def _remove_islands(probabilities: Probabilities, names: Sequence[str]) -> list[Note]:
+def _remove_islands(probabilities: Probabilities, names: Sequence[str]) -> list[Removal]:
     """Keep the largest piece of each of these classes. The others become background."""
     if not names:
         return []
-    labels, grid, warnings = probabilities.labels(), probabilities.grid, []
+    labels, grid, removals = probabilities.labels(), probabilities.grid, []
     for name in names:
         box, pieces, volumes_ml = _pieces(labels == probabilities.task.values(name)[0], grid.voxel_ml)
         islands = np.argsort(-volumes_ml[1:], kind="stable")[1:] + 1
-        _clear(probabilities.values[:, *box], np.isin(pieces, islands), probabilities)
-        warnings += [
-            _left_out(f"separate piece of {name}", pieces == piece, grid.cropped(box))
+        removals += [
+            _removal(f"separate piece of {name}", pieces == piece, box, probabilities)
             for piece in islands
             if volumes_ml[piece] >= _SMALLEST_NAMED_ML
         ]
-    return warnings
+        _clear(probabilities.values[:, *box], np.isin(pieces, islands), probabilities)
+    return removals
 
 
-def _remove_strays(probabilities: Probabilities, settings: Postprocessing) -> list[Note]:
+def _remove_strays(probabilities: Probabilities, settings: Postprocessing) -> list[Removal]:
     if not settings.smallest_ml and not settings.least_confidence:
         return []
     box, pieces, volumes_ml = _pieces(probabilities.labels() > 0, probabilities.grid.voxel_ml)
@@ -67,20 +77,31 @@ def _remove_strays(probabilities: Probabilities, settings: Postprocessing) -> li
     confident[pieces[(found.any_structure() >= settings.least_confidence).cpu().numpy()]] = True
     dropped = ~confident | (volumes_ml < settings.smallest_ml)
     dropped[0] = False
-    _clear(found.values, dropped[pieces], probabilities)
     named = sorted(np.flatnonzero(dropped & (volumes_ml >= _SMALLEST_NAMED_ML)), key=lambda n: -volumes_ml[n])
-    return [
-        _left_out("small finding" if confident[piece] else "doubtful finding", pieces == piece, found.grid)
+    removals = [
+        _removal(
+            "small finding" if confident[piece] else "doubtful finding", pieces == piece, box, probabilities
+        )
         for piece in named
     ]
+    _clear(found.values, dropped[pieces], probabilities)
+    return removals
 
 
-def _left_out(what: str, piece: np.ndarray, grid: Grid) -> Note:
-    centre = centre_of_finding_zyx(piece)
-    assert centre is not None
-    cause = f"A {what} of {np.count_nonzero(piece) * grid.voxel_ml:.1f} ml was left out."
-    place = tuple(grid.to_lps_mm(centre).tolist())
-    return Note(cause, "Look at the scan there.", "left-out", place_lps_mm=place, level="warning")
+def _removal(what: str, piece: np.ndarray, box: Box, probabilities: Probabilities) -> Removal:
+    """`piece` marks the finding within `box`."""
+    mask = np.zeros(probabilities.grid.shape_zyx, bool)
+    mask[box] = piece
+    around, centre = bounding_box(mask, margin=2), centre_of_finding_zyx(mask)
+    assert around is not None and centre is not None
+    alone = probabilities.cropped(around)
+    alone = replace(alone, values=alone.values.clone())
+    _clear(alone.values, (alone.labels() > 0) & ~mask[around], alone)
+    cause = f"A {what} of {np.count_nonzero(piece) * alone.grid.voxel_ml:.1f} ml was left out."
+    place = tuple(probabilities.grid.to_lps_mm(centre).tolist())
+    return Removal(
+        Note(cause, "Look at the scan there.", "left-out", place_lps_mm=place, level="warning"), alone
+    )
 
 
 def _remove_specks(probabilities: Probabilities, name: str, smallest_ml: float) -> None:

@@ -9,6 +9,7 @@ import torch
 
 from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.exam import Exam, exam_foreground
+from MultiModalSegLib.data.pieces import LeftOut, Piece
 from MultiModalSegLib.data.task import Structure, Task
 from MultiModalSegLib.data.volume import Volume, from_upright
 from MultiModalSegLib.inference.devices import cpu_in_place_of, full_device
@@ -37,6 +38,7 @@ class Segmentation:
     notes: tuple[Note, ...]
     exam: Exam  # as the models saw it
     uncertainty: Volume | None = None  # in percentage points
+    left_out: tuple[LeftOut, ...] = ()
 
     def volumes(self, task: Task) -> tuple[StructureVolume, ...]:
         cut = {note.subject for note in self.notes if note.code == CUT_OFF}
@@ -107,12 +109,25 @@ def _segment(
         (undivided.structure,) if undivided else tuple(s for s in task.structures if s.name not in unseen)
     )
     field = covering_box(work.region, scan_grid) if work.region else None
-    notes = [*exam.notes, *input_notes(exam, task, unseen), *removals]
+    notes = [*exam.notes, *input_notes(exam, task, unseen), *(removal.warning for removal in removals)]
     notes += cut_off_warnings(Volume(labels, scan_grid), task, structures, field)
     if not labels.any():
         notes.append(Note("Nothing was found: the segmentation is empty.", code="empty"))
+    left_out = tuple(
+        LeftOut(
+            one.warning,
+            Piece.of(from_upright(one.probabilities.labels_on_scan(scan_grid, undivided), exam.grid)),
+        )
+        for one in removals
+    )
     return Segmentation(
-        from_upright(labels, exam.grid), structures, str(work.device), tuple(notes), exam, uncertainty
+        from_upright(labels, exam.grid),
+        structures,
+        str(work.device),
+        tuple(notes),
+        exam,
+        uncertainty,
+        left_out,
     )
 
 

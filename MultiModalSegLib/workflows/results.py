@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from MultiModalSegLib.data.pieces import LeftOut
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.measures.volumes import StructureVolume
 from MultiModalSegLib.messages import Failure, InputError, Note, to_look_at
@@ -23,6 +24,7 @@ class SegmentedCase:
     centre_lps_mm: tuple[float, ...] | None
     notes: tuple[Note, ...]
     labels: Volume | None  # kept for a single case; a cohort's would fill the memory
+    left_out: tuple[LeftOut, ...] = ()  # the findings that `notes` warn of, so that they can be put back
 
 
 @dataclass(frozen=True)

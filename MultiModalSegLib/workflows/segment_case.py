@@ -76,6 +76,7 @@ def segment_case(
         centre_lps_mm=centre,
         notes=(*result.notes, *dict.fromkeys(notes)),
         labels=result.labels,
+        left_out=result.left_out,
     )
 
 

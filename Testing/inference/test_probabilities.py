@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import torch
 from geometry import seeds
@@ -5,10 +7,12 @@ from hypothesis import given
 from torch.nn import functional
 
 from MultiModalSegLib.data.declaration import builtin_tasks
-from MultiModalSegLib.data.volume import Grid
+from MultiModalSegLib.data.pieces import Piece
+from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.inference.postprocessing import clean
 from MultiModalSegLib.inference.probabilities import Probabilities, mean
 from MultiModalSegLib.models.spec import Outputs, Postprocessing
+from MultiModalSegLib.schema import parse, to_json
 from MultiModalSegLib.spatial.tensors import resample
 
 BRAIN, HEART = builtin_tasks()["brain"], builtin_tasks()["heart"]
@@ -104,9 +108,34 @@ def test_a_sizeable_finding_that_is_left_out_is_given_with_its_place():
     values = torch.zeros(3, 30, 20, 20)
     values[0, 20:29, 2:11, 6:15] = 0.6
     probabilities = Probabilities(values, Grid.upright((30, 20, 20)), BRAIN, REGIONS)
-    (note,) = clean(probabilities, Postprocessing(least_confidence=0.9), False)
+    (removal,) = clean(probabilities, Postprocessing(least_confidence=0.9), False)
+    note = removal.warning
     assert "0.7 ml" in note.cause and note.place_lps_mm == (10, 6, 24) and note.level == "warning"
     assert not probabilities.labels().any()
+
+
+@given(seeds)
+def test_the_findings_that_are_left_out_and_the_result_make_up_the_uncleaned_labels(seed):
+    random = np.random.default_rng(seed)
+    values = torch.zeros(3, 24, 12, 12)
+    for start, strength in ((1, 0.6), (8, 0.99), (15, 0.7)):  # one slice apart
+        values[0, start : start + 6, 2:10, 2:10] = strength
+        values[1:, start + 1 : start + 4, 4:8, 4:8] = torch.from_numpy(
+            random.uniform(0, strength, (2, 3, 4, 4))
+        )
+    probabilities = Probabilities(values, Grid.upright((24, 12, 12), (2, 2, 2)), BRAIN, REGIONS)
+    uncleaned = probabilities.labels()
+    removals = clean(probabilities, Postprocessing(least_confidence=0.9), False)
+    labels = probabilities.labels()
+    assert len(removals) == 2
+    for removal in removals:
+        piece = Piece.of(
+            Volume(removal.probabilities.labels_on_scan(probabilities.grid, None), probabilities.grid)
+        )
+        part = parse(Piece, json.loads(to_json(piece)), "the piece").labels()
+        corner = np.rint(part.grid.zyx_to_lps[2::-1, 3] / 2).astype(int)
+        labels[tuple(map(slice, corner, corner + part.grid.shape_zyx))] += part.voxels_zyx.astype(np.uint8)
+    assert np.array_equal(labels, uncleaned)
 
 
 @given(seeds)

@@ -111,6 +111,8 @@ def test_a_sizeable_piece_that_the_clean_up_drops_is_named_with_its_place():
     found = torch.zeros(40, 40, 40)
     found[:15, :15, :15], found[29:40, 29:40, 29:40], found[20, 20, 20] = 1, 1, 1
     probabilities = Probabilities(torch.stack([1 - found, found]), Grid.upright((40,) * 3), task, Outputs())
-    (warning,) = clean(probabilities, Postprocessing(largest_piece=("liver",)), False)
+    (warning,) = (
+        one.warning for one in clean(probabilities, Postprocessing(largest_piece=("liver",)), False)
+    )
     assert probabilities.labels().sum() == 15**3
     assert "1.3 ml" in warning.cause and warning.place_lps_mm == pytest.approx((34, 34, 34))
