@@ -8,6 +8,7 @@ from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET, NnunetPipeline
 
 FORMAT_VERSION = 3
+CLICKS = "clicks"  # the network of a model that corrects labels, and cannot segment
 RESEARCH_ONLY = "For research use only. Not a medical device."
 NYUL_PERCENTILES = (1, *range(10, 100, 10), 99)
 

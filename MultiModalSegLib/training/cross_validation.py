@@ -12,6 +12,7 @@ from MultiModalSegLib.models.spec import FORMAT_VERSION, ModelSpec
 from MultiModalSegLib.models.weights import UnsavedModel, member_names
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.card import SeenCase, with_provenance
+from MultiModalSegLib.training.clicks.trainer import ClickTrainer
 from MultiModalSegLib.training.data.cases import LabelledCase
 from MultiModalSegLib.training.data.examples import Example, class_names
 from MultiModalSegLib.training.data.preparation import cached_examples, with_landmarks
@@ -55,7 +56,7 @@ def train_ensemble(run: Run, reporter: Reporter) -> UnsavedModel:
             watched=[examples[id(item)] for item in watched[number]],
             first_weights=first_weights(setup.parent, recipe, number) if setup.parent else None,
         )
-        trainer = Trainer(recipe, fold, run.device, processes)
+        trainer = (ClickTrainer if recipe.clicks else Trainer)(recipe, fold, run.device, processes)
         states.append({k: v.cpu() for k, v in trainer.run(run.fold_reporter(number, reporter)).items()})
         steps += trainer.state.step
         seen += [SeenCase(e.fingerprints, e.inputs, e.is_negative) for e in (*fold.training, *fold.tuning)]

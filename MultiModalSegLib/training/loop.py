@@ -25,7 +25,7 @@ from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.runs import checkpoints
 from MultiModalSegLib.training.runs.checkpoints import TrainingState, load_checkpoint, save_checkpoint
 from MultiModalSegLib.training.runs.status import append_to_log, rewind_log
-from MultiModalSegLib.training.sampling.batches import BatchesAhead, BatchSource
+from MultiModalSegLib.training.sampling.batches import Batch, BatchesAhead, BatchSource
 from MultiModalSegLib.training.self_training import completed, is_partly_labelled
 from MultiModalSegLib.training.validation import Monitor, mean_dice
 
@@ -88,7 +88,7 @@ class Trainer:
         if self.checkpoint.exists():
             self.state, self.best = load_checkpoint(self.checkpoint, self.network, self.optimisers)
         self.source = BatchSource(fold.training, recipe, self.network.context, device, fold.number, processes)
-        self._batches = BatchesAhead(self.source.batch, overlapped=device.type == "cuda")
+        self._batches = BatchesAhead(lambda step: self.source.batch(step), overlapped=device.type == "cuda")
         self._replica = replicated(self.network, processes, len(recipe.task.streams))
         self._monitor = Monitor(fold.watched, recipe, device, fold.folder.parent)
         self._losses: list[float] = []
@@ -120,9 +120,7 @@ class Trainer:
         for module in self.network.modules():
             module.training = not (frozen and isinstance(module, nn.BatchNorm3d))
         self.network.zero_grad()
-        with devices.mixed_precision(self.device):
-            logits = self._replica(batch.images, batch.stream)
-        loss = self.loss(logits, batch)
+        loss = self.loss_of(batch)
         self.scaler.scale(loss).backward()
         (mean_loss,) = averaged([loss.item()], self.processes)
         self._require_sound(math.isfinite(mean_loss))
@@ -138,6 +136,11 @@ class Trainer:
         average_statistics(self.network, self.processes)
         state.step += 1
         return mean_loss
+
+    def loss_of(self, batch: Batch) -> Tensor:
+        with devices.mixed_precision(self.device):
+            logits = self._replica(batch.images, batch.stream)
+        return self.loss(logits, batch)
 
     def _run_steps(self, reporter: Reporter) -> None:
         state, earlier_seconds = self.state, self.state.seconds

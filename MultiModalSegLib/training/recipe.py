@@ -10,7 +10,7 @@ from MultiModalSegLib.data.declaration import builtin_task, declarations
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
-from MultiModalSegLib.models.spec import Card, NetworkSpec, Outputs, Postprocessing, Preprocessing
+from MultiModalSegLib.models.spec import CLICKS, Card, NetworkSpec, Outputs, Postprocessing, Preprocessing
 from MultiModalSegLib.schema import parse, read_toml
 from MultiModalSegLib.storage import PathLike
 
@@ -103,6 +103,17 @@ class Synthesis:
 
 
 @dataclass(frozen=True)
+class Clicks:
+    """For a click model: where the mistakes come from that it learns to correct."""
+
+    errors_from: str = ""  # a segmenting model's name or folder; without one, all mistakes are made up
+    guesses: int = 3  # how often that model labels each case, each time more hindered
+
+    def __post_init__(self) -> None:
+        require(self.guesses > 0, "guesses must be above 0.")
+
+
+@dataclass(frozen=True)
 class Recipe:
     task: Task
     network: NetworkSpec
@@ -116,12 +127,16 @@ class Recipe:
     split: Split = Split()
     self_training_at: tuple[float, ...] = ()  # shares of the run at which the network fills in missing labels
     synthesis: Synthesis | None = None
+    clicks: Clicks | None = None
     seed: int = 0
     card: Card = Card()
 
     def __post_init__(self) -> None:
         self.outputs.check(self.task)
         self.postprocessing.check(self.task, self.outputs)
+        require(
+            (self.network.name == CLICKS) == bool(self.clicks), "clicks goes with the network of that name."
+        )
         require(0 <= self.seed < 2**32, f"seed must lie from 0 to {2**32 - 1}.")
         require(min(self.loss.values(), default=0) >= 0, "The weights of loss cannot be negative.")
 

@@ -15,6 +15,7 @@ from MultiModalSegLib.models.weights import build_network
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.storage import PathLike, one_or_many
 from MultiModalSegLib.training import recipe as recipes
+from MultiModalSegLib.training.clicks.planning import with_segmenter_tables
 from MultiModalSegLib.training.data.cases import DatasetOptions, LabelledCase, labelled_cases, negative_cases
 from MultiModalSegLib.training.data.discovery import discover_task
 from MultiModalSegLib.training.data.memo import Memo
@@ -120,7 +121,7 @@ def _first_table(
 ) -> dict[str, Any]:
     """The recipe before planning, with its task."""
     parent = request.parent.spec if request.parent else None
-    table = recipes.recipe_table(source) if source else {}
+    table = with_segmenter_tables(recipes.recipe_table(source), request.changes) if source else {}
     task = recipes.task_named(request.changes.get("task", table.get("task")), source)
     if task is None:
         task = discover_task(request.sources, options, reporter)

@@ -1,0 +1,1 @@
+"""Training a click model: wrong labels, simulated clicks, and the loss."""
