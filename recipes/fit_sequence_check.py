@@ -1,8 +1,9 @@
 """Fit the check for swapped sequences, and print how it does in cross-validation.
 
-    python recipes/fit_sequence_check.py HEADS BRAINS
+    python recipes/fit_sequence_check.py HEADS BRAINS LOW_GRADE_HEADS
 
-Validation cases are left out. Each scan is also used with thick slices.
+Validation cases are left out. The brain is found as `segment` finds it, and each scan is also used with
+thick slices and under a coil's gain.
 """
 
 import sys
@@ -20,19 +21,29 @@ from MultiModalSegLib.io.images import read_volume
 from MultiModalSegLib.spatial.masked_scan import MaskedScan
 from MultiModalSegLib.spatial.resampling import resampled
 from MultiModalSegLib.storage import write_json
+from MultiModalSegLib.tasks.brain.extraction import brain_alone
 from MultiModalSegLib.tasks.brain.sequences import SEQUENCES, WEIGHTS_FILE, Classifier, features, mistaken
 
-VALIDATION = Path(__file__).with_name("brain-validation.txt").read_text().split()
+LISTS = ("brain-validation.txt", "brain-lgg-validation.txt")
+VALIDATION = {name for file in LISTS for name in Path(__file__).with_name(file).read_text().split()}
 FOLDS = 5
 RIDGE = 0.5
 
-Exams = dict[tuple[str, bool], dict[str, np.ndarray]]  # features by case, thickness and sequence
+Exams = dict[tuple[str, str], dict[str, np.ndarray]]  # features by case, change and sequence
 
 
 def thickened(brain: MaskedScan) -> MaskedScan:
     grid = brain.scan.grid
     thick = resampled(brain.scan, grid.rescaled(grid.spacing_zyx_mm * (2.75, 1, 1)))
     return MaskedScan(resampled(thick, grid), brain.share)
+
+
+def shaded(brain: MaskedScan, rng: np.random.Generator) -> MaskedScan:
+    """The gain rises in a random direction, up to two and a half times across the brain."""
+    direction = rng.standard_normal(3)
+    along = np.tensordot(direction, np.indices(brain.mask.shape), 1)
+    gain = rng.uniform(1.3, 2.5) ** ((along - along[brain.mask].mean()) / np.ptp(along[brain.mask]))
+    return MaskedScan(Volume(brain.scan.voxels_zyx * gain.astype(np.float32), brain.scan.grid), brain.share)
 
 
 def fit(exams: Exams) -> Classifier:
@@ -88,21 +99,20 @@ def cross_validate(exams: Exams) -> None:
 
 def main(*folders: Path) -> None:
     exams: Exams = defaultdict(dict)
+    rng = np.random.default_rng(0)
     for case in (case for folder in folders for case in find_cases(folder, builtin_tasks()["brain"])):
         if case.name in VALIDATION:
             continue
         for name, path in case.scans.items():
-            scan = read_volume(path)
-            if name in case.masks:
-                scan = Volume(scan.voxels_zyx * (read_volume(case.masks[name]).voxels_zyx > 0), scan.grid)
-            brain = MaskedScan.of_foreground(scan.upright())
-            exams[case.name, False][name] = features(brain)
-            exams[case.name, True][name] = features(thickened(brain))
+            brain = brain_alone(read_volume(path).upright())[1]
+            exams[case.name, "as given"][name] = features(brain)
+            exams[case.name, "thick"][name] = features(thickened(brain))
+            exams[case.name, "shaded"][name] = features(shaded(brain, rng))
     cross_validate(exams)
     write_json(WEIGHTS_FILE, {name: rows.round(4).tolist() for name, rows in vars(fit(exams)).items()})
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 4:
         sys.exit(__doc__)
     main(*map(Path, sys.argv[1:]))

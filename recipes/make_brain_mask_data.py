@@ -1,11 +1,14 @@
 """Build the data set of the bundled brain-mask model.
 
-    python recipes/make_brain_mask_data.py HEADS BRAINS OUT
+    python recipes/make_brain_mask_data.py HEADS BRAINS PATIENTS OUT
 
 HEADS holds whole heads with a mask for each sequence, and BRAINS skull-stripped BraTS cases. Each head's scan
-becomes a case. No head has a tumour or a contrast T1, so three sequences of each tumour brain are
+becomes a case. None of those heads has a tumour or a contrast T1, so three sequences of each tumour brain are
 placed inside real heads, and the fourth inside a painted skull. Validation heads are kept as they are;
 nothing is pasted from or into a validation case.
+
+PATIENTS holds real heads with a tumour label, but no mask. Their masks are model-labelled: what the installed
+brain-mask model finds in most of the sequences, and the tumour.
 """
 
 import sys
@@ -18,11 +21,14 @@ from scipy import linalg, ndimage
 from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.datasets.finding import find_cases
+from MultiModalSegLib.inference.devices import CPU
 from MultiModalSegLib.io.images import read_volume, write_volume
 from MultiModalSegLib.spatial.resampling import coarsened, resampled
+from MultiModalSegLib.tasks.brain.extraction import found_by_model
 
 SPACING_MM = 2.0
-VALIDATION = Path(__file__).with_name("brain-validation.txt").read_text().split()
+LISTS = ("brain-validation.txt", "brain-lgg-validation.txt")
+VALIDATION = {name for file in LISTS for name in Path(__file__).with_name(file).read_text().split()}
 
 
 def coarse(path: Path) -> Volume:
@@ -61,7 +67,13 @@ def in_painted_skull(brain: Volume, rng: np.random.Generator) -> tuple[np.ndarra
     return np.where(mask, voxels, shell), mask
 
 
-def main(heads_folder: Path, brains_folder: Path, out: Path) -> None:
+def model_labelled(heads: list[Volume], tumour: np.ndarray) -> np.ndarray:
+    shares = [found_by_model(head, CPU).share for head in heads]
+    share = np.maximum(np.median(shares, axis=0), ndimage.binary_closing(tumour, iterations=2))
+    return ndimage.binary_fill_holes((ndimage.gaussian_filter(share, 0.7) > 0.5) | tumour)
+
+
+def main(heads_folder: Path, brains_folder: Path, patients_folder: Path, out: Path) -> None:
     task, rng = builtin_tasks()["brain"], np.random.default_rng(0)
 
     def save(name: str, voxels: np.ndarray, mask: np.ndarray, like: Volume) -> None:
@@ -91,9 +103,16 @@ def main(heads_folder: Path, brains_folder: Path, out: Path) -> None:
             )
         brain = coarse(case.scans[painted])
         save(f"{case.name}_{painted}", *in_painted_skull(brain, rng), brain)
+    for case in find_cases(patients_folder, task):
+        if case.name in VALIDATION or not case.labels:
+            continue
+        heads = {sequence: coarse(path) for sequence, path in case.scans.items()}
+        mask = model_labelled(list(heads.values()), coarse(case.labels).voxels_zyx > 0.5)
+        for sequence, head in heads.items():
+            save(f"{case.name}_{sequence}", head.voxels_zyx, mask, head)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4:
+    if len(sys.argv) != 5:
         sys.exit(__doc__)
     main(*map(Path, sys.argv[1:]))

@@ -10,6 +10,7 @@ from torch import Tensor
 from MultiModalSegLib.data.exam import Exam, background_value, exam_foreground
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Box, Grid, Volume, bounding_box
+from MultiModalSegLib.inference.bias_field import without_bias_field
 from MultiModalSegLib.inference.devices import CPU, with_room
 from MultiModalSegLib.inference.normalisation import Scaler, fit_scaler
 from MultiModalSegLib.models.spec import Preprocessing
@@ -40,9 +41,12 @@ def preprocess(exam: Exam, task: Task, settings: Preprocessing, device: torch.de
     images = torch.zeros(shape, device=device)
     for channel, name in enumerate(task.streams[stream]):
         if name in exam.scans:
-            voxels = exam.scans[name].voxels_zyx
-            scaler = fit_scaler(voxels[box], background_value(voxels), settings.normalisation_of(name))
-            images[channel] = _scale_and_resample(Volume(voxels[box], source), scaler, target, device)
+            whole, normalisation = exam.scans[name].voxels_zyx, settings.normalisation_of(name)
+            voxels, background = whole[box], background_value(whole)
+            if normalisation.correct_bias:
+                voxels, background = without_bias_field(voxels, background), 0.0
+            scaler = fit_scaler(voxels, background, normalisation)
+            images[channel] = _scale_and_resample(Volume(voxels, source), scaler, target, device)
     return Prepared(images, target, stream)
 
 

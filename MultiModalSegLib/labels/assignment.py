@@ -148,6 +148,7 @@ def checked_convention(name: str, legend: Legend, task: Task, chosen: Assignment
     """The convention that the user has named, provided that the file fits it.
 
     A cohort may mix it with another that only numbers a structure differently, as BraTS 2021 and 2023 do.
+    Masks of an undivided whole may be mixed with labels of its parts.
     """
     convention = own_convention(task) if name == PLAIN else conventions()[name]
     require_task(legend, task, convention.task)
@@ -157,7 +158,10 @@ def checked_convention(name: str, legend: Legend, task: Task, chosen: Assignment
             shown = declared_convention(legend, values)
             shown = shown or only_convention(legend.path, values, fitting_conventions(values, task))
             shared = [str(value) for value in values if convention.covers([value])]
-            if shown and shared and all(shown.values[key] == convention.values[key] for key in shared):
+            is_mask = task.undivided and {*convention.values.values()} == {task.undivided.structure.name}
+            if shown and (
+                is_mask or (shared and all(shown.values[k] == convention.values[k] for k in shared))
+            ):
                 convention = shown
     require(
         convention.covers(values) and not legend.layered,

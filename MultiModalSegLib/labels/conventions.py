@@ -50,12 +50,23 @@ class Convention:
 
     def unlabelled(self, task: Task) -> tuple[str, ...]:
         """The structures that lie unmarked in this convention's background."""
-        return tuple(name for name in task.structure_names if name not in self.values.values())
+        marked = {*self.values.values(), *self._undivided_parts(task)}
+        return tuple(name for name in task.structure_names if name not in marked)
 
     def scorable(self, task: Task) -> tuple[str, ...]:
         """The structures and regions that this convention marks just as the task defines them."""
         inexact = {*self.unlabelled(task), *(self.structure_of(value) for value in self.wider)}
-        return tuple(name for name in task.scored_names if not inexact & set(task.parts(name)))
+        joined = self._undivided_parts(task)
+        parts = {name: set(task.parts(name)) for name in task.scored_names}
+        return tuple(
+            name for name, own in parts.items() if not own & inexact and (joined <= own or not joined & own)
+        )
+
+    def _undivided_parts(self, task: Task) -> set[str]:
+        """The structures that it marks only as one whole."""
+        if not task.undivided or task.undivided.structure.name not in self.values.values():
+            return set()
+        return set(task.parts(task.undivided.region)) - set(self.values.values())
 
 
 @cache

@@ -27,6 +27,7 @@ class Normalisation:
     limits: tuple[float, float] | None = None  # intensities for "window", percentiles for "percentiles"
     scale_to: tuple[float, float] = (0.0, 1.0)
     landmarks: tuple[float, ...] = ()  # for "nyul": the standard scale, which training fits
+    correct_bias: bool = False  # first take out the coil's smooth gain; for scans with a plain background
 
     def __post_init__(self) -> None:
         require(

@@ -47,6 +47,8 @@ class Sampling:
     out_of_place: float = 0.0  # the share of patches joined to other anatomy, which must stay background
     grafts: float = 0.0  # the share of patches into which another case's lesion is set
     negatives: float = 0.05  # the share of patches from scans with none of the structures, if any are given
+    undivided: float | None = None  # of the others, the share from cases labelled only as one whole
+    whole_negatives: bool = False  # such a case's scans are taken together, and not each on its own
 
     def __post_init__(self) -> None:
         require(min(*self.patch, self.batch) > 0, "patch and batch must be above 0.")

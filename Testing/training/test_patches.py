@@ -103,7 +103,7 @@ def test_a_graft_brings_its_labels_and_stays_inside_the_host(seed):
     lesion[tuple(slice(start, start + 14) for start in rng.integers(10, 20, 3))] = 1
     host = Patch(host_images, torch.zeros_like(lesion), np.eye(1, 4, dtype=bool), ("a",))
     donor = Patch(2 + 3.0 * lesion[None], lesion, np.eye(4, dtype=bool)[[0, 2]], ("a",))
-    mixed = grafted(host, donor, rng)
+    mixed = grafted(host, donor, builtin_task("brain"), rng)
     classes = torch.from_numpy(mixed.allowed.argmax(axis=1))[mixed.codes.long()]
     assert torch.equal(classes == 2, mixed.images[0] > 3) and (classes == 2).any()
     assert not mixed.images[..., 26:].any() and mixed.images[0, 0, 0, 0] < 1.01

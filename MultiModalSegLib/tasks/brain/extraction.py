@@ -59,7 +59,7 @@ def brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> Mask
             "Give that scan's mask.",
         )
     else:
-        brain = _found_by_model(coarsened(scan, COARSE_MM), device).trimmed()
+        brain = found_by_model(coarsened(scan, COARSE_MM), device).trimmed()
         if brain_ml(brain) < SMALLEST_BRAIN_ML or np.mean(brain.share[brain.mask] > 0.9) < _LEAST_SURE_SHARE:
             exam.refuse(
                 f"No brain was found in {exam.sources[name]}.",
@@ -72,7 +72,7 @@ def brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> Mask
 
 
 @torch.inference_mode()
-def _found_by_model(head: Volume, device: torch.device) -> MaskedScan:
+def found_by_model(head: Volume, device: torch.device) -> MaskedScan:
     model = find_model(declarations()["brain"].mask_model)
     exam = Exam({model.spec.task.input_names[0]: head}, head.grid, {})
     probabilities, _ = predictor_for(model).predict(exam, Work(OpenExam(exam), device, SILENT))

@@ -135,16 +135,18 @@ def labelled_cases(
     return [replace(item, for_testing=item.name in testing) for item in cases]
 
 
-def negative_cases(dataset: Path, task: Task, modality: str | None, problems: Problems) -> list[LabelledCase]:
-    """Scans that hold none of the structures. Each stands alone, so a case's scans need not be aligned."""
+def negative_cases(
+    dataset: Path, task: Task, modality: str | None, problems: Problems, whole: bool = False
+) -> list[LabelledCase]:
+    """Scans that hold none of the structures. Unless `whole`, each stands alone and need not be aligned."""
     found = find_cases(dataset, task, modality)
     testing = names_for_testing(dataset, found)
     cases = [case for case in found if case.name not in testing]
     problems += [note for case in cases for note in case.problem]
     return [
-        LabelledCase(replace(case, scans={name: path}, labels=None), own_convention(task), dataset)
+        LabelledCase(replace(case, scans=scans, labels=None), own_convention(task), dataset)
         for case in cases
-        for name, path in case.scans.items()
+        for scans in ([case.scans] if whole and task.paired else [dict([one]) for one in case.scans.items()])
         if not case.problem
     ]
 

@@ -154,7 +154,9 @@ def _checked_cases(
     for source in request.sources:
         cases += labelled_cases(source, task, options, problems, reporter.part(0, 0))
     for folder in one_or_many(request.negatives):
-        cases += negative_cases(Path(folder), task, request.modality, problems)
+        cases += negative_cases(
+            Path(folder), task, request.modality, problems, recipe.sampling.whole_negatives
+        )
     sound = problems.try_each("Checking", lambda item: survey(item, recipe, options.memo), cases, reporter)
     if unknown := ", ".join(unknown_names(request.held_out, cases)):
         problems.append(

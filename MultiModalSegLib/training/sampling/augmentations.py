@@ -111,9 +111,10 @@ class Shading(IntensityChange):
     """A smooth gain across the patch, as from a surface coil."""
 
     strength: float = 0.2
+    zero: float = 0.0  # the value of no signal, which the gain leaves alone: about -4 in a z-scored brain
 
     def change(self, images: Tensor, rng: np.random.Generator) -> Tensor:
-        return images * smooth_field(images, 3, self.strength, rng).exp_()
+        return (images - self.zero).mul_(smooth_field(images, 3, self.strength, rng).exp_()).add_(self.zero)
 
 
 @dataclass(frozen=True)
@@ -142,10 +143,17 @@ class DropInputs(Augmentation):
             return patch
         subset = rng.integers(1, 2 ** len(patch.inputs) - 1)
         inputs = tuple(name for bit, name in enumerate(patch.inputs) if subset >> bit & 1)
-        kept = torch.tensor([name in inputs for name in task.input_names]).to(patch.images)
-        undivided = task.undivided_given(inputs)
-        allowed = merge_classes(patch.allowed, task, undivided.region) if undivided else patch.allowed
-        return Patch(patch.images * kept.view(-1, 1, 1, 1), patch.codes, allowed, inputs)
+        return _with_inputs(patch, inputs, task)
+
+
+def _with_inputs(patch: Patch, inputs: tuple[str, ...], task: Task) -> Patch:
+    """The other inputs are blank, and what only they tell apart is merged."""
+    if len(inputs) == len(patch.inputs):
+        return patch
+    kept = torch.tensor([name in inputs for name in task.input_names]).to(patch.images)
+    undivided = task.undivided_given(inputs)
+    allowed = merge_classes(patch.allowed, task, undivided.region) if undivided else patch.allowed
+    return Patch(patch.images * kept.view(-1, 1, 1, 1), patch.codes, allowed, inputs)
 
 
 @dataclass(frozen=True)
@@ -235,10 +243,15 @@ def blurred(images: Tensor, sigma_voxels: float) -> Tensor:
     return images.contiguous()
 
 
-def grafted(host: Patch, donor: Patch, rng: np.random.Generator) -> Patch:
-    """The donor's structures and a rim of its tissue, wherever both show anything."""
-    if host.inputs != donor.inputs:
+def grafted(host: Patch, donor: Patch, task: Task, rng: np.random.Generator) -> Patch:
+    """The donor's structures and a rim of its tissue, wherever both show anything.
+
+    The donor must have all of the host's inputs. A lesion is not set into a host with one input of several,
+    as it may not show there.
+    """
+    if not set(host.inputs) <= set(donor.inputs) or len(host.inputs) == 1 < len(donor.inputs):
         return host
+    donor = _with_inputs(donor, host.inputs, task)
     share = blurred(donor.may_be_structure().float(), rng.uniform(*_SEAM_VOXELS)).mul_(_REACH).clamp_(max=1)
     share *= (host.images.abs().amax(0) > 0) & (donor.images.abs().amax(0) > 0)
     codes = torch.where(share > 0.5, donor.codes + len(host.allowed), host.codes)

@@ -46,9 +46,20 @@ class BatchSource:
         self._augmentations = build_augmentations(recipe.augmentations)
         self.examples = list(examples)
         # Each way of labelling is drawn as often, so that a small data set is not drowned by a large one.
-        self._kinds: dict[tuple[int, bool], dict[bytes, list[int]]] = defaultdict(lambda: defaultdict(list))
+        self._kinds: dict[tuple[int, bool], dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
+        self._undivided: dict[int, list[int]] = defaultdict(list)  # by stream, if they have their own share
+        wholly = [recipe.sampling.undivided is not None and _is_undivided(one) for one in examples]
+        divided = {
+            e.stream for e, whole in zip(examples, wholly, strict=True) if not whole and not e.is_negative
+        }
         for index, example in enumerate(examples):
-            self._kinds[example.stream, example.is_negative][example.allowed[0].tobytes()].append(index)
+            if wholly[index] and example.stream in divided:
+                self._undivided[example.stream].append(index)
+                continue
+            together = example.is_negative and len(example.inputs) > 1
+            self._kinds[example.stream, example.is_negative][example.allowed[0].tobytes(), together].append(
+                index
+            )
         if synthesis := recipe.synthesis:
             require(
                 not recipe.task.paired
@@ -90,10 +101,12 @@ class BatchSource:
             patch = self._cut(self._pick(stream, negative, rng), sampling, rng)
         if sampling.grafts and rng.random() < sampling.grafts:
             donor = self._cut(self._pick(stream, False, rng), replace(sampling, on_structure=1), rng)
-            patch = grafted(patch, donor, rng)
+            patch = grafted(patch, donor, task, rng)
         return self._joined(patch, rng) if rng.random() < sampling.out_of_place else patch
 
     def _pick(self, stream: int, negative: bool, rng: np.random.Generator) -> Example:
+        if not negative and self._undivided[stream] and rng.random() < (self._recipe.sampling.undivided or 0):
+            return self.examples[rng.choice(self._undivided[stream])]
         kinds = list(self._kinds[stream, negative].values())
         return self.examples[rng.choice(kinds[rng.integers(len(kinds))])]
 
@@ -140,6 +153,11 @@ class BatchSource:
 
     def _inner(self, codes: Tensor) -> Tensor:
         return codes[tuple(slice(self._context, size - self._context) for size in codes.shape)]
+
+
+def _is_undivided(example: Example) -> bool:
+    """Whether it marks a region, but none of the structures within."""
+    return bool(example.points) and bool((example.allowed[list(example.points), 1:-1].sum(axis=1) > 1).all())
 
 
 class BatchesAhead:
