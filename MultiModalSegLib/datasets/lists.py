@@ -23,9 +23,14 @@ def is_case_heading(heading: str) -> bool:
 
 
 def read_case_list(text_or_file: str | Path) -> list[str]:
-    """Case names: a table's case column, a JSON list, or text with commas, semicolons or line breaks."""
+    """Case names: a table's case column, a JSON list, or text with commas, semicolons or line breaks.
+
+    Several files may be given, with commas between them.
+    """
     text = str(text_or_file)
     # Path.is_file raises for a list that is too long to be a file's name.
+    if isinstance(text_or_file, str) and "," in text and all(map(os.path.isfile, text.split(","))):
+        return [name for file in text.split(",") for name in read_case_list(Path(file))]
     if isinstance(text_or_file, Path) or ("," not in text and os.path.isfile(text)):  # noqa: PTH113
         path = Path(text)
         if rows := read_table(path, is_case_heading):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import combinations
 from pathlib import Path
 from typing import Protocol
 
@@ -29,6 +30,7 @@ class Work:
     device: torch.device
     reporter: Reporter
     region: Grid | None = None  # the part of the scan that the user asked for
+    mirror: bool = False  # the answers for the scan's mirror images count too
 
 
 class Predictor(Protocol):
@@ -39,7 +41,7 @@ class Predictor(Protocol):
     ) -> tuple[Probabilities, torch.device]:
         """The members' mean probabilities, and the device that the last of them ran on.
 
-        Each member's own are added to `each`, if that is given.
+        The single answers are added to `each`, if that is given.
         """
 
 
@@ -58,24 +60,28 @@ class NetworkPredictor:
         key = id(exam.scans), repr((spec.task.streams, spec.preprocessing, device))
         prepared = work.opened.once(key, partial(preprocess, exam, spec.task, spec.preprocessing, device))
         prepared = focused(prepared, exam, work.region, spec, self.members[0], device, reporter.part(0, 0.3))
+        axes = ["zyx".index(axis) - 3 for axis in spec.mirror_axes]
+        mirrors = [own for count in range(len(axes) + 1) for own in combinations(axes, count)]
+        averaged = [(network, own) for network in self.members for own in (mirrors if work.mirror else [()])]
+        # One network has only its answers for mirror images to disagree with. They leave the result alone.
+        lone = each is not None and len(averaged) == 1
+        passes = averaged + [(self.members[0], (axis,)) for axis in axes if lone]
         total = None
-        for index, network in enumerate(self.members):
-            reporter.progress("Segmenting", 0.3 + 0.7 * index / len(self.members))
-            logits, device = run_network(
-                network, prepared.images, prepared.stream, device, reporter, spec.window
-            )
+        for index, (network, flipped) in enumerate(passes):
+            reporter.progress("Segmenting", 0.3 + 0.7 * index / len(passes))
+            images = prepared.images.flip(flipped) if flipped else prepared.images
+            logits, device = run_network(network, images, prepared.stream, device, reporter, spec.window)
+            logits = logits.flip(flipped) if flipped else logits
             for name, offset in spec.postprocessing.logit_offsets.items():
                 logits[spec.outputs.names(spec.task).index(name)] += offset
             probabilities = Probabilities.from_logits(logits, prepared.grid, spec.task, spec.outputs)
             if each is not None:
                 each.append(replace(probabilities, values=probabilities.values.clone()))
-            total = (
-                probabilities.values
-                if total is None
-                else total.to(probabilities.values).add_(probabilities.values)
-            )
+            if index < len(averaged):
+                values = probabilities.values
+                total = values if total is None else total.to(values).add_(values)
         assert total is not None
-        return replace(probabilities, values=total.div_(len(self.members))), device
+        return replace(probabilities, values=total.div_(len(averaged))), device
 
 
 def predictor_for(model: Model) -> Predictor:

@@ -58,15 +58,16 @@ def segment_exam(
     reporter: Reporter,
     corners_lps_mm: np.ndarray | None = None,
     uncertain: bool = False,
+    mirror: bool = False,
 ) -> Segmentation:
     """Check the scans, take them in, run the models, clean and check the result, and label the input's grid.
 
-    The box around `corners_lps_mm` limits the work. With `uncertain`, the members' disagreement is mapped.
+    The box around `corners_lps_mm` limits the work. With `uncertain`, the answers' disagreement is mapped.
     """
     models = in_fixed_order(models)
     while True:
         try:
-            return _segment(Work(opened, device, reporter), models, corners_lps_mm, uncertain)
+            return _segment(Work(opened, device, reporter, mirror=mirror), models, corners_lps_mm, uncertain)
         except (RuntimeError, MemoryError) as error:  # in the steps around `run_network`, which has its own
             if not (full := full_device(error, device)):
                 raise
@@ -157,7 +158,7 @@ def _predicted(
     if not work.opened.keeps_probabilities or members is not None:
         return predict()
     region = (work.region.shape_zyx, work.region.zyx_to_lps.tobytes()) if work.region else None
-    variant = predictor_for(model), id(exam.scans), work.device, region
+    variant = predictor_for(model), id(exam.scans), work.device, region, work.mirror
     kept, device = work.opened.once(("probabilities", model.folder, model.spec.members), predict, variant)
     return replace(kept, values=kept.values.clone()), device
 

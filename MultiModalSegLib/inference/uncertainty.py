@@ -1,4 +1,4 @@
-"""Where the members of an ensemble disagree."""
+"""Where an ensemble's members disagree, or one network's answers for a scan and its mirror images."""
 
 from collections.abc import Sequence
 

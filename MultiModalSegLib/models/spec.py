@@ -170,6 +170,7 @@ class ModelSpec:
     nnunet: NnunetPipeline | None = None  # takes the place of `preprocessing` and `window`
     checksums: dict[str, str] = field(default_factory=dict)  # by member, its SHA-256; none before format 3
     training_patch: tuple[int, int, int] | None = None  # z, y, x; fine-tuning keeps it
+    mirror_axes: tuple[Literal["z", "y", "x"], ...] = ()  # along which it was trained on mirror images too
 
     def __post_init__(self) -> None:
         self.outputs.check(self.task)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.folder import Model
 
 
@@ -26,8 +26,20 @@ def in_fixed_order(models: Sequence[Model]) -> list[Model]:
     return sorted(models, key=lambda model: (model.name, model.folder.resolve()))
 
 
-def is_ensemble(models: Sequence[Model]) -> bool:
-    return sum(len(model.spec.members) for model in models) > 1
+def has_uncertainty(models: Sequence[Model]) -> bool:
+    """Whether there are answers to compare: those of several networks, or of one for mirror images."""
+    return sum(len(model.spec.members) for model in models) > 1 or any(m.spec.mirror_axes for m in models)
+
+
+def require_mirroring(models: Sequence[Model]) -> None:
+    for model in models:
+        require(
+            model.spec.mirror_axes or (model.spec.nnunet and model.spec.nnunet.mirror_axes),
+            f"The model {model.name} was not trained on mirror images, so it would answer them wrongly.",
+            "Leave mirroring out.",
+            code="no-mirroring",
+            option="mirror",
+        )
 
 
 def require_suitable(model: Model, inputs: Collection[str]) -> None:

@@ -70,6 +70,7 @@ def train_ensemble(run: Run, reporter: Reporter) -> UnsavedModel:
         recipe.outputs,
         inputs_optional=dropping.get("probability", 1) > 0,
         training_patch=recipe.sampling.patch,
+        mirror_axes=recipe.sampling.flip_axes,
     )
     spec = with_provenance(spec, setup, seen, steps)
     return UnsavedModel(with_ancestry(spec, setup.parent.spec) if setup.parent else spec, states)

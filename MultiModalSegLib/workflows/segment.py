@@ -16,7 +16,7 @@ from MultiModalSegLib.io.results import check_output_name, is_seg, refuse_to_rep
 from MultiModalSegLib.messages import Failure, notes_of, require
 from MultiModalSegLib.models.catalogue import default_model
 from MultiModalSegLib.models.folder import Model
-from MultiModalSegLib.models.suitability import in_fixed_order, is_ensemble
+from MultiModalSegLib.models.suitability import has_uncertainty, in_fixed_order, require_mirroring
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, as_path, refuse_to_replace
@@ -39,6 +39,7 @@ def segment(
     save_mask: PathLike | None = None,
     save_uncertainty: PathLike | None = None,
     roi_lps_mm: Sequence[float] | None = None,
+    mirror: bool = False,
     force: bool = False,
     reporter: Reporter = SILENT,
     last_exam: LastExam | None = None,
@@ -55,8 +56,9 @@ def segment(
         order: The inputs in a 4D file, or in files that end in _0000, _0001 and so on.
         series: DICOM series by input, each by its number or description, as in {"t1ce": 7}.
         mask, save_mask: For one case, your own brain mask, and a file for the mask that was used.
-        save_uncertainty: A file or folder like `output`, for a map of how far the members disagree.
+        save_uncertainty: A file or folder like `output`, for a map of how far the answers disagree.
         roi_lps_mm: For one case, two opposite corners (x, y, z, x, y, z) of a box that limits the work.
+        mirror: Average the answers for the scan's mirror images too, which takes up to eight times as long.
         force: Skip the checks that judge the scans' content.
         reporter: Receives progress and notices.
         last_exam: Keeps the work on these scans for the next call that is given the same object.
@@ -76,6 +78,8 @@ def segment(
         inputs, task_of(models, task), modality, order, series, reporter, settle=False
     )
     models = in_fixed_order(models) or [default_model(chosen)]
+    if mirror:
+        require_mirroring(models)
     if mask or save_mask:
         from MultiModalSegLib.workflows.segment_case import mask_task
 
@@ -96,7 +100,7 @@ def segment(
         where = choose_device(processes.device_name(device), reporter)
         opened = last_exam.open if last_exam else OpenExam
         settings = SegmentSettings(
-            models, where, lambda case: opened(reading.take(case)), corners, mask_file, maps
+            models, where, lambda case: opened(reading.take(case)), corners, mask_file, maps, mirror
         )
         if len(cases) == 1:
             return SegmentResult(
@@ -165,8 +169,9 @@ def _uncertainty_files(
     if name is None:
         return {}
     require(
-        is_ensemble(models),
-        f"Uncertainty is an ensemble's disagreement, but {models[0].name} is one network.",
+        has_uncertainty(models),
+        f"Uncertainty is the disagreement of several answers, but {models[0].name} is one network, "
+        "which was not trained on mirror images.",
         "Add a model.",
     )
     files = [path for path in _output_files(cases, name, "nii.gz", maps=True) if path]

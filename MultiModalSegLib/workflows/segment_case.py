@@ -33,6 +33,7 @@ class SegmentSettings:
     corners_lps_mm: np.ndarray | None
     mask_file: Path | None
     uncertainty_files: Mapping[str, Path]  # by case
+    mirror: bool
 
 
 def segment_case(
@@ -52,6 +53,7 @@ def segment_case(
         reporter.part(0.15, 0.9),
         settings.corners_lps_mm,
         bool(settings.uncertainty_files),
+        settings.mirror,
     )
     if output:
         reporter.progress("Saving", 0.9)

@@ -229,7 +229,7 @@ def test_segmentations_saved_by_slicer(shared_data):
 
 def test_a_named_task_settles_what_the_values_leave_open(tmp_path):
     predicted, reference = (save(tmp_path / name, tumour(), (0, 0, 0, 1)) for name in ("a.nii", "b.nii"))
-    with pytest.raises(InputError, match="brain, brats2021, brats2015, decathlon-brain\\."):
+    with pytest.raises(InputError, match="brain, brats2021, brats2015, decathlon-brain, whole-tumour\\."):
         evaluate(predicted, reference, task="brain")
     with pytest.raises(InputError, match="compared with heart labels"):
         evaluate(predicted, save(tmp_path / "Brats18_1_seg.nii", tumour(), BRATS_2021), task="heart")

@@ -6,7 +6,7 @@ import torch
 from geometry import seeds
 from hypothesis import given
 
-from MultiModalSegLib.data.declaration import declaration_of
+from MultiModalSegLib.data.declaration import builtin_task, declaration_of
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.inference.devices import CPU

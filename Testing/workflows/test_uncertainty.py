@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from small_cases import write_brain
@@ -5,8 +7,9 @@ from untrained import write_model
 
 from MultiModalSegLib import InputError, evaluate, segment
 from MultiModalSegLib.cli.main import main
-from MultiModalSegLib.data.volume import Grid
-from MultiModalSegLib.io.images import read_volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.io.images import read_volume, write_volume
+from MultiModalSegLib.models.folder import open_model, write_description
 
 
 def always(*logits):
@@ -69,3 +72,20 @@ def test_a_map_that_cannot_be_made_is_refused_first(tmp_path, members, name, cau
     with pytest.raises(InputError, match=cause):
         segment(files, tmp_path / "out.nii", model=model, save_uncertainty=tmp_path / name)
     assert not (tmp_path / "out.nii").exists()
+
+
+def test_one_network_disagrees_with_its_mirror_images_and_can_average_them(tmp_path):
+    files, model = write_brain(tmp_path)[0], write_model(tmp_path / "model")
+    with pytest.raises(InputError, match="not trained on mirror images"):
+        segment(files, model=model, mirror=True)
+    write_description(model, replace(open_model(model).spec, mirror_axes=("x",)))
+    plain = segment(files, model=model).labels
+    assert np.array_equal(segment(files, model=model, save_uncertainty=tmp_path / "map.nii").labels, plain)
+    assert read_volume(tmp_path / "map.nii").voxels_zyx.any()
+
+    averaged = segment(files, model=model, mirror=True).labels
+    for path in files.values():
+        scan = read_volume(path)
+        write_volume(Volume(scan.voxels_zyx[..., ::-1].copy(), scan.grid), path)
+    assert np.mean(segment(files, model=model, mirror=True).labels[..., ::-1] == averaged) > 0.999
+    assert np.mean(segment(files, model=model).labels[..., ::-1] == plain) < 0.99

@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--mask", metavar="FILE", help="your own brain mask, in place of the automatic one")
     parser.add_argument("--save-mask", metavar="FILE", help="also write the brain mask that was used")
     parser.add_argument(
-        "--save-uncertainty", metavar="OUT", help="also write how far the ensemble's members disagree"
+        "--save-uncertainty", metavar="OUT", help="also write how far the model's answers disagree"
     )
     parser.add_argument(
         "--roi",
@@ -44,6 +44,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=float,
         metavar=("X", "Y", "Z") * 2,
         help="two corners of a box to work in, in LPS mm",
+    )
+    parser.add_argument(
+        "--mirror", action="store_true", help="also average the answers for mirror images; up to 8x as slow"
     )
     options.add_task(parser)
     options.add_reading(parser)
@@ -68,6 +71,7 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         save_mask=arguments.save_mask,
         save_uncertainty=arguments.save_uncertainty,
         roi_lps_mm=arguments.roi,
+        mirror=arguments.mirror,
         reporter=reporter,
     )
     paragraphs = [describe(case) for case in result.cases]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from MultiModalSegLib.models.suitability import is_ensemble
+from MultiModalSegLib.models.suitability import has_uncertainty
 
 from ...scene import views
 from ...scene.label_export import LABEL_CLASSES
@@ -33,7 +33,7 @@ class ExamOptions:
             region=choices.reference("Region"),
             mask=choices.reference("Mask") if masked else None,
             show_mask=masked and choices.flag("ShowMask"),
-            show_uncertainty=is_ensemble(request.models) and choices.flag("Uncertainty"),
+            show_uncertainty=has_uncertainty(request.models) and choices.flag("Uncertainty"),
             force=self._trusted == request.inputs,
         )
 
@@ -49,7 +49,7 @@ class ExamOptions:
         ui.maskSelector.setCurrentNode(request.mask)
         ui.showMaskBox.checked = request.show_mask
         ui.uncertaintyBox.checked = request.show_uncertainty
-        ui.uncertaintyBox.enabled = is_ensemble(request.models)
+        ui.uncertaintyBox.enabled = has_uncertainty(request.models)
         ui.forceBox.checked = request.force
         ui.maskLabel.visible = ui.maskSelector.visible = ui.showMaskBox.visible = _takes_a_mask(request)
 
