@@ -1,6 +1,6 @@
 """What a built-in task declares in tasks/<name>/task.toml. Shared code asks this, never the task's name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -23,6 +23,7 @@ class Functions:
     order_volumes: str = ""  # (volumes) -> their inputs, or () if unsure, for a 4D file that does not say
     identify_scan: str = ""  # (volume, the other scans by input) -> its input, or None if there is a doubt
     contrast_score: str = ""  # (volume) -> the log odds that it shows contrast agent
+    is_stack: str = ""  # (input, spacing_zyx_mm, shape_zyx) -> whether the scan is one for `stack_model`
     check_scans: str = ""  # (Exam, ModelSpec), before the intake
     intake: str = ""  # (Exam, device, Reporter) -> Exam with its scans on one grid
     # (Exam, Probabilities, ModelSpec, region or None, a function that runs the models on another Exam)
@@ -36,6 +37,7 @@ class Declaration:
     task: Task
     rank: int = 100  # the lowest comes first in lists, and takes an input that several tasks have
     model: str = ""  # the default one, by its name in the catalogue
+    stack_model: str = ""  # takes its place for stacks of thick slices; stack_recipe.toml trains one
     modalities: dict[str, str] = field(default_factory=dict)  # by input, as DICOM names them
     spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by input: words in scans' names
     name_words: dict[str, tuple[str, ...]] = field(default_factory=dict)  # more for datasets/names.py
@@ -53,6 +55,10 @@ class Declaration:
     @property
     def folder(self) -> Path:
         return TASKS_FOLDER / self.task.name
+
+    def is_stack(self, input_name: str, spacing_zyx_mm: Iterable[float], shape_zyx: Iterable[int]) -> bool:
+        test = self.function("is_stack")
+        return bool(test and test(input_name, tuple(spacing_zyx_mm), tuple(shape_zyx)))
 
     def function(self, role: str) -> Callable[..., Any] | None:
         module, _, name = getattr(self.functions, role).rpartition(".")

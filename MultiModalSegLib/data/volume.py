@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations, product
 
@@ -70,6 +71,15 @@ class Grid:
         new_to_old[:3, 3] = (steps - 1) / 2
         return Grid(tuple(sizes.tolist()), self.zyx_to_lps @ new_to_old)
 
+    def transposed(self, order: Sequence[int]) -> "Grid":
+        depth, height, width = (self.shape_zyx[axis] for axis in order)
+        return Grid((depth, height, width), self.zyx_to_lps[:, [*order, 3]])
+
+    @property
+    def slice_axis(self) -> int:
+        """The axis along which the voxels are longest; z unless another clearly is."""
+        return int((self.spacing_zyx_mm * (1.05, 1, 1)).argmax())
+
     def describe(self) -> str:
         size = "x".join(str(size) for size in self.shape_zyx[::-1])
         spacing = "x".join(f"{mm:.3g}" for mm in self.spacing_zyx_mm[::-1])
@@ -92,6 +102,11 @@ class Volume:
             matrix[:, axis] *= -1
         depth, height, width = voxels.shape
         return Volume(voxels, Grid((depth, height, width), matrix))
+
+    def thick_axis_first(self) -> "Volume":
+        """The same voxels, with a stack's slices along the first axis however it lies in the patient."""
+        order = sorted(range(3), key=lambda axis: axis != self.grid.slice_axis)
+        return Volume(self.voxels_zyx.transpose(order), self.grid.transposed(order))
 
     def cropped(self, box: Box | None) -> "Volume":
         return Volume(self.voxels_zyx[box], self.grid.cropped(box)) if box else self

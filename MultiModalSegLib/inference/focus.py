@@ -13,12 +13,14 @@ from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.spec import ModelSpec
 from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.progress import Reporter
-from MultiModalSegLib.spatial.grids import covering_box
+from MultiModalSegLib.spatial.grids import axis_order, covering_box
 
 _CONTEXT_VOXELS = 24
 _AROUND_FOREGROUND_VOXELS = 2
 _LONG_SCAN_VOXELS = 8_000_000
 _TILE_SIDE = 208
+_SLICES_LOOKED_AT = (0.2, 0.4, 0.6, 0.8)  # of the way through a stack
+_SIDE_MULTIPLE = 16
 
 
 def focused(
@@ -35,7 +37,10 @@ def focused(
         box = covering_box(exam.first.grid.cropped(foreground), prepared.grid, _AROUND_FOREGROUND_VOXELS)
         prepared = prepared.cropped(_grown(box, prepared.grid, network.size_multiple))
     if region:
+        region = region.transposed(axis_order(region, prepared.grid))
         prepared = prepared.cropped(region_box(region, prepared.grid, _CONTEXT_VOXELS))
+    if spec.postprocessing.one_piece_each and spec.preprocessing.in_plane_mm:
+        return prepared.cropped(_box_in_stack(prepared, spec, network, device, reporter))
     if spec.postprocessing.one_piece_each and prepared.images[0].numel() > _LONG_SCAN_VOXELS:
         prepared = prepared.cropped(_organ_box(prepared, spec, network, device, reporter))
     return prepared
@@ -72,3 +77,15 @@ def _organ_box(
             logits, prepared.grid.cropped(tile), spec.task, spec.outputs
         ).labels()
     return bounding_box(likeliest_organ(labels, spec.task), _CONTEXT_VOXELS) or tiles[0]
+
+
+def _box_in_stack(
+    prepared: Prepared, spec: ModelSpec, network: Network, device: torch.device, reporter: Reporter
+) -> Box:
+    """Look for the organ in a few whole slices. The box runs through the stack, and is all of it at worst."""
+    grid = prepared.grid
+    chosen = sorted({int(share * grid.shape_zyx[0]) for share in _SLICES_LOOKED_AT})
+    logits, _ = run_network(network, prepared.images[:, chosen], prepared.stream, device, reporter)
+    labels = Probabilities.from_logits(logits, grid, spec.task, spec.outputs).labels()
+    box = bounding_box(likeliest_organ(labels, spec.task), _CONTEXT_VOXELS) or grid.whole
+    return grid.whole[0], *_grown(box, grid, _SIDE_MULTIPLE)[1:]

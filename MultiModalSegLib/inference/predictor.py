@@ -75,6 +75,8 @@ class NetworkPredictor:
             for name, offset in spec.postprocessing.logit_offsets.items():
                 logits[spec.outputs.names(spec.task).index(name)] += offset
             probabilities = Probabilities.from_logits(logits, prepared.grid, spec.task, spec.outputs)
+            if spec.preprocessing.in_plane_mm:
+                probabilities = probabilities.in_axis_order_of(exam.first.grid)
             if each is not None:
                 each.append(replace(probabilities, values=probabilities.values.clone()))
             if index < len(averaged):

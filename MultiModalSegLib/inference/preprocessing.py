@@ -1,7 +1,7 @@
 """From an exam to a network's input. Training and inference both come through here."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -32,9 +32,13 @@ class Prepared:
 
 def preprocess(exam: Exam, task: Task, settings: Preprocessing, device: torch.device = CPU) -> Prepared:
     """The images are made on `device`, if it has room."""
+    if settings.in_plane_mm:
+        exam = replace(exam, scans={name: scan.thick_axis_first() for name, scan in exam.scans.items()})
     box = (foreground_box(exam) if settings.crop_to_foreground else None) or exam.first.grid.whole
     source = exam.first.grid.cropped(box)
     target = source.rescaled(settings.spacing_mm) if settings.spacing_mm else source
+    if settings.in_plane_mm:
+        target = source.rescaled((source.spacing_zyx_mm[0], settings.in_plane_mm, settings.in_plane_mm))
     stream = task.stream_of(exam.scans)
     shape = (len(task.streams[stream]), *target.shape_zyx)
     device = with_room(device, _WORKING_COPIES * math.prod(shape))

@@ -11,7 +11,7 @@ from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Task, Undivided
 from MultiModalSegLib.data.volume import Box, Grid, blocks, bounding_box
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.spec import Outputs
-from MultiModalSegLib.spatial.grids import covering_box, index_map, sources_of
+from MultiModalSegLib.spatial.grids import axis_order, covering_box, index_map, sources_of
 from MultiModalSegLib.spatial.tensors import resample
 
 _BLOCK_SIDE = 64
@@ -40,7 +40,7 @@ class Probabilities:
         for name in wanted:
             parts = (BACKGROUND, HEALTHY) if name == BACKGROUND else self.task.parts(name)
             indices = [i for i, channel in enumerate(own) if channel in (parts if exclusive else (name,))]
-            if not indices:
+            if not indices and not exclusive:
                 raise InputError("These models predict different regions, so they cannot form an ensemble.")
             channels.append(self.values[indices].sum(0))
         return replace(self, values=torch.stack(channels), outputs=outputs)
@@ -90,6 +90,12 @@ class Probabilities:
         for index, channel in enumerate(self.values):
             labels[(channel > 0.5).cpu().numpy()] = self.task.values(self._painted_by(index))[0]
         return labels
+
+    def in_axis_order_of(self, grid: Grid) -> "Probabilities":
+        """Undo `Volume.thick_axis_first`, given the grid that it was applied to."""
+        order = axis_order(self.grid, grid)
+        values = self.values.permute(0, *(axis + 1 for axis in order))
+        return replace(self, values=values.contiguous(), grid=self.grid.transposed(order))
 
     def labels_on_scan(self, scan: Grid, undivided: Undivided | None) -> np.ndarray:
         """Labels on the scan's upright grid. Probabilities are interpolated, so edges are not staircases."""

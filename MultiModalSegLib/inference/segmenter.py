@@ -24,7 +24,7 @@ from MultiModalSegLib.inference.uncertainty import disagreement, percent_on_scan
 from MultiModalSegLib.measures.volumes import StructureVolume, structure_volumes
 from MultiModalSegLib.messages import Note
 from MultiModalSegLib.models.folder import Model
-from MultiModalSegLib.models.suitability import common_task, in_fixed_order, require_suitable
+from MultiModalSegLib.models.suitability import common_task, in_fixed_order, require_alike, require_suitable
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.spatial.grids import covering_box
 from MultiModalSegLib.spatial.resampling import resampled
@@ -106,9 +106,8 @@ def _segment(
     if check_result := declaration_of(task).function("check_result"):
         check_result(exam, probabilities, specs[0], work.region, partial(_second_look, models, work))
     labels = probabilities.labels_on_scan(scan_grid, undivided)
-    structures = (
-        (undivided.structure,) if undivided else tuple(s for s in task.structures if s.name not in unseen)
-    )
+    given = set(task.structure_names).difference(unseen, specs[0].outputs.left_out(task))
+    structures = (undivided.structure,) if undivided else tuple(s for s in task.structures if s.name in given)
     field = covering_box(work.region, scan_grid) if work.region else None
     notes = [*exam.notes, *input_notes(exam, task, unseen), *(removal.warning for removal in removals)]
     notes += cut_off_warnings(Volume(labels, scan_grid), task, structures, field)
@@ -141,6 +140,7 @@ def run_model(exam: Exam, model: Model, device: torch.device, reporter: Reporter
 
 def _taken_in(work: Work, models: Sequence[Model]) -> Exam:
     exam, specs = work.opened.exam, [model.spec for model in models]
+    require_alike(models)
     for model in models:
         require_suitable(model, exam.scans)
     if check_scans := declaration_of(specs[0].task).function("check_scans"):

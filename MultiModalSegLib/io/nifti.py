@@ -75,6 +75,8 @@ def require_little_shear(path: Path) -> None:
 def placement_note(path: Path, grid: Grid) -> Note | None:
     """`grid` is the one that ITK takes from the header. The note is an error if a result would be a guess."""
     header = _header(path)
+    if _has_blank_sform(header):
+        return None
     if conflict := _conflict(header, grid):
         remedy = "Convert the scan again, or mend the field that is wrong. Or take Slicer's placement."
         cause = f"The header of {path} contradicts itself: {conflict}."
@@ -91,6 +93,15 @@ def placement_note(path: Path, grid: Grid) -> Note | None:
             "placement was used; a NIfTI result keeps both, so it fits the scan in any viewer."
         )
     return None
+
+
+def _has_blank_sform(header: Any) -> bool:
+    """As in ACDC's files: the sform is ITK's default, which says nothing, and the spacing is in pixdim."""
+    return (
+        bool(header["sform_code"])
+        and np.array_equal(header.get_sform(), np.diag([-1, -1, 1, 1]))
+        and header["pixdim"][3] > 2 * header["pixdim"][1:3].max() > 0
+    )
 
 
 def _conflict(header: Any, grid: Grid) -> str:

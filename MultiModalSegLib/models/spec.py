@@ -47,9 +47,13 @@ class Preprocessing:
     skull_stripped: bool = False  # the model has seen only brains, so heads are stripped and registered
     registered: bool = False  # the scans are registered rigidly to the first, not placed by their headers
     normalisation: dict[str, Normalisation] = field(default_factory=dict)  # by input, or "all"
+    # In place of spacing_mm, for stacks: the thick axis comes first, and slices are never mixed.
+    in_plane_mm: float | None = None
 
     def __post_init__(self) -> None:
         require(not self.spacing_mm or min(self.spacing_mm) > 0, "spacing_mm must be above 0.")
+        require(self.in_plane_mm is None or self.in_plane_mm > 0, "in_plane_mm must be above 0.")
+        require(not (self.spacing_mm and self.in_plane_mm), "spacing_mm and in_plane_mm exclude each other.")
 
     def normalisation_of(self, input_name: str) -> Normalisation:
         return self.normalisation.get(input_name) or self.normalisation.get("all") or Normalisation()
@@ -65,11 +69,17 @@ class Outputs:
     def names(self, task: Task) -> tuple[str, ...]:
         return self.channels or (BACKGROUND, *task.structure_names)
 
+    def left_out(self, task: Task) -> tuple[str, ...]:
+        """The task's structures that have no softmax channel, and so count as background."""
+        if self.activation != "softmax":
+            return ()
+        return tuple(name for name in task.structure_names if name not in self.names(task))
+
     def check(self, task: Task) -> None:
         if self.activation == "softmax":
             require(
-                set(self.names(task)) - {HEALTHY} == {BACKGROUND, *task.structure_names},
-                "softmax channels must be the background and each of the task's structures.",
+                {BACKGROUND} < set(self.names(task)) - {HEALTHY} <= {BACKGROUND, *task.structure_names},
+                "softmax channels must be the background and some or all of the task's structures.",
             )
         else:
             require(

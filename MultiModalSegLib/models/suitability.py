@@ -1,6 +1,7 @@
 """Whether models suit each other, and the scans that they are given."""
 
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import InputError, require
@@ -19,6 +20,16 @@ def common_task(models: Sequence[Model]) -> Task:
                 f"The models {models[0].name} and {model.name} are for different tasks.", "Use one."
             )
     return models[0].spec.task
+
+
+def require_alike(models: Sequence[Model]) -> None:
+    """In an ensemble, a model would vote against each structure that it leaves out."""
+    for one, other in pairwise(models):
+        require(
+            one.spec.outputs.left_out(one.spec.task) == other.spec.outputs.left_out(other.spec.task),
+            f"The models {one.name} and {other.name} give different structures, so they form no ensemble.",
+            "Use one.",
+        )
 
 
 def in_fixed_order(models: Sequence[Model]) -> list[Model]:

@@ -39,11 +39,11 @@ class CompactUNet(UNet):
         self.features_per_voxel = width + ports.inputs + 2 * ports.outputs
 
     def fold_norms(self) -> None:
-        for layer in [module for module in self.modules() if isinstance(module, _Layer)]:
+        for layer in [module for module in self.modules() if isinstance(module, Layer)]:
             layer.fold()
 
 
-class _Layer(nn.Module):
+class Layer(nn.Module):
     """Convolution, batch norm and ReLU, with an optional addition before the ReLU."""
 
     def __init__(self, convolution: nn.Conv3d | nn.ConvTranspose3d, streams: int) -> None:
@@ -66,9 +66,7 @@ class _Layer(nn.Module):
 
 class _Residuals(nn.ModuleList):
     def __init__(self, width: int, depth: int, streams: int) -> None:
-        super().__init__(
-            _Layer(Conv3d(width, width, 3, padding=1, bias=False), streams) for _ in range(depth)
-        )
+        super().__init__(Layer(Conv3d(width, width, 3, padding=1, bias=False), streams) for _ in range(depth))
 
     def forward(self, features: Tensor, stream: int) -> Tensor:
         for layer in self:
@@ -76,8 +74,8 @@ class _Residuals(nn.ModuleList):
         return features
 
 
-def _halving(inputs: int, outputs: int, streams: int) -> _Layer:
-    return _Layer(Conv3d(inputs, outputs, 2, stride=2, bias=False), streams)
+def _halving(inputs: int, outputs: int, streams: int) -> Layer:
+    return Layer(Conv3d(inputs, outputs, 2, stride=2, bias=False), streams)
 
 
 class _Encoder(nn.Module):
@@ -96,7 +94,7 @@ class _Decoder(nn.Module):
     def __init__(self, ports: Ports, widths: list[int], level: int) -> None:
         super().__init__()
         doubling = nn.ConvTranspose3d(widths[level + 1], widths[level], 2, stride=2, bias=False)
-        self.up = _Layer(doubling, ports.streams)
+        self.up = Layer(doubling, ports.streams)
         self.body = _Residuals(widths[level], 1, ports.streams)
         self.head = None if level else nn.ConvTranspose3d(widths[0], ports.outputs, 2, stride=2)
 

@@ -7,6 +7,7 @@ from MultiModalSegLib.networks.base import Network
 NETWORKS = {
     "compact": "compact.CompactUNet",
     "clicks": "clicks.ClickNetwork",
+    "slices": "slices.SliceUNet",
     "thesis-unet": "thesis.ThesisUNet",
     "deepmedic": "deepmedic.DeepMedic",
     "highres3dnet": "highres.HighRes3DNet",

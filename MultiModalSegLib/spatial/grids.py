@@ -13,6 +13,11 @@ def index_map(source: Grid, target: Grid) -> np.ndarray:
     return np.linalg.solve(target.zyx_to_lps, source.zyx_to_lps)
 
 
+def axis_order(source: Grid, target: Grid) -> list[int]:
+    """For each axis of `target`, the axis of `source` that runs along it."""
+    return np.abs(index_map(source, target)[:3, :3]).argmax(axis=1).tolist()
+
+
 def box_around(grids: Sequence[Grid], lattice: Grid) -> Box:
     """The voxels of `lattice`, continued in every direction, whose centres may lie in any of `grids`."""
     corners = np.concatenate([_corners_in(grid, lattice) for grid in grids])

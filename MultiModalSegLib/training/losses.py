@@ -69,7 +69,10 @@ class Loss:
         task, names = recipe.task, recipe.outputs.names(recipe.task)
         self._weights = weighted_terms(recipe)
         self._exclusive = recipe.outputs.activation == "softmax"
-        membership = [[name in task.parts(channel) for channel in names] for name in class_names(task)]
+        classes = [
+            BACKGROUND if name in recipe.outputs.left_out(task) else name for name in class_names(task)
+        ]
+        membership = [[name in task.parts(channel) for channel in names] for name in classes]
         self.membership = torch.tensor(membership, dtype=torch.float32, device=device)  # (classes, channels)
         self.foreground = torch.tensor([name != BACKGROUND for name in names], device=device)
         self.examples = examples

@@ -43,6 +43,7 @@ class Sampling:
     rotation_probability: float = 0.5  # for each axis
     scale: tuple[float, float] = (1, 1)
     scale_probability: float = 0.5
+    bend_voxels: float = 0.0  # at most, the spread of a smooth random displacement across z
     flip_axes: tuple[Literal["z", "y", "x"], ...] = ()
     out_of_place: float = 0.0  # the share of patches joined to other anatomy, which must stay background
     grafts: float = 0.0  # the share of patches into which another case's lesion is set
@@ -148,8 +149,13 @@ def recipe_names() -> list[str]:
 
 
 def _recipe_files() -> dict[str, Path]:
-    """The papers' recipes, the general one, and each built-in task's own under the task's name."""
+    """The papers' recipes, the general one, and each built-in task's own under their models' names."""
     own = {name: declared.folder / "recipe.toml" for name, declared in declarations().items()}
+    own |= {
+        one.stack_model: one.folder / "stack_recipe.toml"
+        for one in declarations().values()
+        if one.stack_model
+    }
     return {path.stem: path for path in RECIPES.glob("*.toml")} | {n: p for n, p in own.items() if p.exists()}
 
 

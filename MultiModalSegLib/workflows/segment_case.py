@@ -21,6 +21,7 @@ from MultiModalSegLib.measures.volumes import centre_of_finding_lps_mm
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.models.routing import routed
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.workflows.results import SegmentedCase
 
@@ -39,15 +40,16 @@ class SegmentSettings:
 def segment_case(
     case: Case, output: Path | None, settings: SegmentSettings, reporter: Reporter
 ) -> SegmentedCase:
-    started, models, task = time.perf_counter(), settings.models, settings.models[0].spec.task
-    names = tuple(model.name for model in models)
+    started, task = time.perf_counter(), settings.models[0].spec.task
     case = settle_case(case)
     scan = case.grid_source(task)
     segs = [path for path in (output, settings.mask_file) if path and is_seg(path) and not case.problem]
     notes = [note for path in segs for note in _seg_notes(seg_source(path, scan))]
     reporter.progress("Reading", 0)
+    opened = settings.open(case)
+    models, routing = routed(settings.models, opened.exam)
     result = segment_exam(
-        settings.open(case),
+        opened,
         models,
         settings.device,
         reporter.part(0.15, 0.9),
@@ -71,12 +73,12 @@ def segment_case(
         output=output,
         inputs=dict(result.exam.sources),
         grid_input=next(iter(result.exam.scans)),
-        models=names,
+        models=tuple(model.name for model in models),
         device=result.device,
         seconds=time.perf_counter() - started,
         volumes=volumes,
         centre_lps_mm=centre,
-        notes=(*result.notes, *dict.fromkeys(notes)),
+        notes=(*routing, *result.notes, *dict.fromkeys(notes)),
         labels=result.labels,
         left_out=result.left_out,
     )

@@ -7,23 +7,36 @@ from MultiModalSegLib.data.intensities import is_ct
 from MultiModalSegLib.models.spec import ModelSpec
 
 _THICKEST_MR_MM = 4.5
+_THICK = 3  # times the pixels' width, which counts in a stack as short as a child's
+_MOST_THIN_SLICES = 24
 _INTERCEPT_HU = 1024
 
 
+def is_stack(input_name: str, spacing_zyx_mm: tuple[float, ...], shape_zyx: tuple[int, ...]) -> bool:
+    """Whether a scan is MR in thick slices, as cine is, and not a 3D one."""
+    slice_mm, slices = max(zip(spacing_zyx_mm, shape_zyx, strict=True))
+    is_short = slices <= _MOST_THIN_SLICES and slice_mm >= _THICK * min(spacing_zyx_mm)
+    return input_name == "mr" and bool(slice_mm > _THICKEST_MR_MM or is_short)
+
+
 def check_scan(exam: Exam, spec: ModelSpec) -> None:
-    """Refuse the wrong modality, a CT that is not in Hounsfield units, and a cine stack."""
+    """Refuse the wrong modality, a CT that is not in Hounsfield units, and slices unlike the model's."""
     if exam.trusted:
         return
     ((name, scan),) = exam.scans.items()
     source, slice_mm = exam.sources[name], scan.grid.spacing_zyx_mm.max()
+    stack = is_stack(name, tuple(scan.grid.spacing_zyx_mm), scan.grid.shape_zyx)
     if name == "ct":
         if needs_hounsfield(spec):
             _check_hounsfield(exam)
     elif is_ct(scan):
         exam.refuse(f"{source} is given as MR but looks like a CT.", "Give it as CT.", code="wrong-modality")
-    elif slice_mm > max(_THICKEST_MR_MM, 2 * max(spec.preprocessing.spacing_mm or [np.inf])):
-        cause = f"{source} has {slice_mm:.1f} mm slices, like a cine stack."
-        exam.refuse(cause, "Give a 3D whole-heart MR.", code="thick-slices")
+    elif spec.preprocessing.in_plane_mm and not stack:
+        cause = f"{source} has {slice_mm:.1f} mm slices, like a 3D scan, but the model is for cine stacks."
+        exam.refuse(cause, "Use the model heart, or mend the spacing in the header.", code="thin-slices")
+    elif stack and slice_mm > 2 * max(spec.preprocessing.spacing_mm or [np.inf]):
+        cause = f"{source} has {slice_mm:.1f} mm slices, like a cine stack, but the model is for 3D scans."
+        exam.refuse(cause, "Use the model heart-cine, or give a 3D whole-heart MR.", code="thick-slices")
 
 
 def needs_hounsfield(spec: ModelSpec) -> bool:

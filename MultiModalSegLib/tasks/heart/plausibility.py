@@ -20,7 +20,8 @@ from MultiModalSegLib.spatial.grids import covering_box
 from MultiModalSegLib.spatial.resampling import coarsened, labels_on, resampled
 from MultiModalSegLib.tasks.heart import mistakes
 from MultiModalSegLib.tasks.heart.anatomy import VALUES, Heart, measured, populations
-from MultiModalSegLib.tasks.heart.checks import needs_hounsfield
+from MultiModalSegLib.tasks.heart.checks import is_stack, needs_hounsfield
+from MultiModalSegLib.tasks.heart.short_axis import check_stack_result
 
 Predict = Callable[[Exam], Probabilities]
 
@@ -67,6 +68,9 @@ def check_result(
     is_tiny = scan.voxels_zyx.size * scan.grid.voxel_ml < _SMALLEST_FIELD_ML
     if exam.trusted or (is_tiny and not spec.postprocessing.one_piece_each):
         return
+    if is_stack(name, tuple(scan.grid.spacing_zyx_mm), scan.grid.shape_zyx) and _is_for_short_axis(spec):
+        check_stack_result(exam, probabilities, region)
+        return
 
     def labels_of(scan: Volume) -> Volume:
         return _labels(predict(Exam({name: scan}, scan.grid, exam.sources, trusted=True)), spec)
@@ -95,6 +99,12 @@ def check_result(
     volumes = ", ".join(f"{structure} {ml:.0f} ml" for structure, ml in heart.ml.items() if ml >= 0.5)
     found = f" As it stands, it gives {volumes}." if volumes else ""
     exam.refuse(f"{exam.sources[name]} {cause}.{found}", _REMEDIES[code], code=code)
+
+
+def _is_for_short_axis(spec: ModelSpec) -> bool:
+    """A model that was trained on stacks, unless it has learnt what only other views show."""
+    known = _known_structures(spec) or set(VALUES) - set(spec.outputs.left_out(spec.task))
+    return {"LV", "MYO"} <= known <= {"LV", "MYO", "RV"}
 
 
 def _labels(probabilities: Probabilities, spec: ModelSpec) -> Volume:

@@ -25,7 +25,8 @@ from MultiModalSegLib.training.data.memo import Memo, key_of
 from MultiModalSegLib.training.data.problems import Problems
 from MultiModalSegLib.training.data.set_aside import names_for_testing, rows_for_testing
 
-_VISIT = re.compile(r"([_-](s|ses-?|tp|visit)\d+|(?<=\d{5})-\d{3})$")  # the last is BraTS 2023's -001
+# A visit or a frame of the heartbeat; the last is BraTS 2023's -001.
+_VISIT = re.compile(r"([_-]((s|ses-?|tp|visit|frame|phase)\d+|ed|es)|(?<=\d{5})-\d{3})+$")
 
 
 @dataclass(frozen=True)

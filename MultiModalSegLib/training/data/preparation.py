@@ -10,6 +10,7 @@ import numpy as np
 from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.exam import Exam, exam_foreground, foreground
 from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Task
+from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.distributed import SINGLE_PROCESS, ProcessGroup
 from MultiModalSegLib.inference.normalisation import landmarks_of, standard_landmarks
 from MultiModalSegLib.inference.preprocessing import preprocess
@@ -37,6 +38,9 @@ def prepare_example(exam: Exam, labels_zyx: np.ndarray, convention: Convention, 
     """`labels_zyx` lies on the exam's upright grid."""
     task = recipe.task
     prepared = preprocess(exam, task, recipe.preprocessing)
+    if recipe.preprocessing.in_plane_mm:
+        labels_zyx = Volume(labels_zyx, exam.first.grid).thick_axis_first().voxels_zyx
+        exam = replace(exam, scans={name: scan.thick_axis_first() for name, scan in exam.scans.items()})
     box = covering_box(prepared.grid, exam.first.grid)
     labels = labels_zyx[box]
     values = sorted({0, *np.flatnonzero(np.bincount(labels.ravel())).tolist()})

@@ -107,6 +107,18 @@ class Blur(IntensityChange):
 
 
 @dataclass(frozen=True)
+class Sharpness(IntensityChange):
+    """Blur or sharpen within the slices, as makers' filters do. An amount of -1 is the full blur."""
+
+    amount: Range = (-1.0, 1.5)
+    sigma_voxels: Range = (0.6, 1.3)
+
+    def change(self, images: Tensor, rng: np.random.Generator) -> Tensor:
+        soft = blurred(images, rng.uniform(*self.sigma_voxels), dims=(-2, -1))
+        return images.lerp(soft, -rng.uniform(*self.amount))
+
+
+@dataclass(frozen=True)
 class Shading(IntensityChange):
     """A smooth gain across the patch, as from a surface coil."""
 
@@ -201,6 +213,7 @@ AUGMENTATIONS: dict[str, type[Augmentation]] = {
     "contrast_curve": ContrastCurve,
     "highlights": Highlights,
     "blur": Blur,
+    "sharpness": Sharpness,
     "shading": Shading,
     "thick_slices": ThickSlices,
     "drop_inputs": DropInputs,
@@ -234,8 +247,8 @@ def _grid_of(images: Tensor) -> Grid:
     return Grid.upright((depth, height, width))
 
 
-def blurred(images: Tensor, sigma_voxels: float) -> Tensor:
-    for dim in (-3, -2, -1):
+def blurred(images: Tensor, sigma_voxels: float, dims: tuple[int, ...] = (-3, -2, -1)) -> Tensor:
+    for dim in dims:
         index = torch.arange(images.shape[dim], device=images.device)
         squared = ((index[:, None] - index) / max(sigma_voxels, 1e-3)) ** 2
         weights = functional.normalize(torch.exp(-squared.clamp(max=25) / 2) * (squared < 25), p=1)

@@ -112,8 +112,9 @@ class BatchSource:
 
     def _cut(self, example: Example, sampling: Sampling, rng: np.random.Generator) -> Patch:
         spacing_mm = np.array(self._recipe.preprocessing.spacing_mm or (1, 1, 1))
+        stack = bool(self._recipe.preprocessing.in_plane_mm)
         for _ in range(_MOST_REDRAWS):
-            patch = cut_patch(example, sampling, self._context, spacing_mm, rng, self._device)
+            patch = cut_patch(example, sampling, self._context, spacing_mm, rng, self._device, stack)
             if (
                 not (sampling.skip_background and example.points)
                 or self._inner(patch.may_be_structure()).any()

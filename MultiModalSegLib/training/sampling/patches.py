@@ -12,6 +12,8 @@ from torch.nn import functional
 from MultiModalSegLib.training.data.examples import Example
 from MultiModalSegLib.training.recipe import Sampling
 
+_BEND_KNOTS = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Patch:
@@ -34,18 +36,26 @@ def cut_patch(
     spacing_mm: np.ndarray,
     rng: np.random.Generator,
     device: torch.device,
+    stack: bool = False,
 ) -> Patch:
+    """The slices of a `stack` are never mixed, and each is drawn about as often."""
     size = np.array(settings.patch) + 2 * context
     centre = _centre(example, settings, rng)
     matrix = _rotation_and_scale(settings, rng) * spacing_mm / spacing_mm[:, None]
-    if np.allclose(matrix, np.eye(3)):
+    if stack:
+        depth, margin = example.codes.shape[0], min(size[0], example.codes.shape[0]) // 2
+        centre[0] = np.clip(rng.integers(depth), margin, depth - 1 - margin)
+        matrix[0] = matrix[:, 0] = (1, 0, 0)
+    bend = _bend(settings.bend_voxels, size, rng, device) if settings.bend_voxels else None
+    if bend is None and np.allclose(matrix, np.eye(3)):
         images, codes = _crop(example, centre - size // 2, size, device)
     else:
         reach = np.ceil(np.abs(matrix) @ size).astype(int) + 2
+        reach[1:] += math.ceil(4 * settings.bend_voxels)
         low = (centre - reach // 2).clip(0, np.array(example.codes.shape) - 1)
         extent = (centre - reach // 2 + reach).clip(low + 1, example.codes.shape) - low
         images, codes = _crop(example, low, extent, device)
-        images, codes = _warp(images, codes, matrix, centre - low, size)
+        images, codes = _warp(images, codes, matrix, centre - low, size, bend)
     flipped = ["zyx".index(axis) - 3 for axis in settings.flip_axes if rng.random() < 0.5]
     if flipped:
         images, codes = images.flip(flipped), codes.flip(flipped)
@@ -71,6 +81,15 @@ def _rotation_and_scale(settings: Sampling, rng: np.random.Generator) -> np.ndar
     return Rotation.from_euler("xyz", degrees, degrees=True).as_matrix() / scale
 
 
+def _bend(most_voxels: float, size: np.ndarray, rng: np.random.Generator, device: torch.device) -> Tensor:
+    """A displacement (y, x, 3) in voxels along x, y and z, which is alike in all slices and 0 along z."""
+    knots = rng.normal(0, rng.uniform(0, most_voxels), (1, 2, _BEND_KNOTS, _BEND_KNOTS))
+    field = functional.interpolate(
+        torch.tensor(knots, dtype=torch.float32, device=device), size[1:].tolist(), mode="bicubic"
+    )
+    return functional.pad(field[0].permute(1, 2, 0), (0, 1))
+
+
 def _crop(example: Example, low: np.ndarray, size: np.ndarray, device: torch.device) -> tuple[Tensor, Tensor]:
     start, stop = low.clip(0), np.minimum(low + size, example.codes.shape)
     inside = tuple(map(slice, start, stop))
@@ -83,7 +102,12 @@ def _crop(example: Example, low: np.ndarray, size: np.ndarray, device: torch.dev
 
 
 def _warp(
-    images: Tensor, codes: Tensor, matrix: np.ndarray, centre: np.ndarray, size: np.ndarray
+    images: Tensor,
+    codes: Tensor,
+    matrix: np.ndarray,
+    centre: np.ndarray,
+    size: np.ndarray,
+    bend: Tensor | None,
 ) -> tuple[Tensor, Tensor]:
     extent = np.array(codes.shape)
     # grid_sample wants x, y, z from -1 to 1. Adding three rows is much cheaper than affine_grid's product.
@@ -93,6 +117,8 @@ def _warp(
         (torch.arange(n, device=images.device) - n // 2)[:, None] * steps[i] for i, n in enumerate(size)
     )
     grid = ((z[:, None] + y + origin).repeat(1, 1, len(x)) + x.flatten()).view(*size, 3)
+    if bend is not None:
+        grid += bend * torch.tensor(2 / extent[::-1]).to(images)
     return _sampled(images, grid, "bilinear"), _sampled(codes[None].float(), grid, "nearest")[0].to(
         codes.dtype
     )
