@@ -30,6 +30,19 @@ class Functions:
     check_result: str = ""
     settle_labels: str = ""  # (codes, candidates, voxel_mm): what anatomy says of a partly labelled case
     mend_self_training: str = ""  # (Task, Example, classes, sure): corrects model-labelled voxels
+    size_rule: str = ""  # (a lesion's Measure, Grid) -> whether it is measurable, or None if no rule applies
+
+
+@dataclass(frozen=True)
+class Measures:
+    """What `measure` gives beside volumes and the diameters of the `lesion_wise` structures."""
+
+    sided: bool = False  # the organ is symmetric, so a lesion lies left or right of its midline
+    indexed: bool = False  # volumes and masses are also given for each m² of body surface
+    density_g_per_ml: dict[str, float] = field(default_factory=dict)  # the structures that have a mass
+    size_rule: str = ""  # what to call the rule of `Functions.size_rule`
+    method: str = ""  # sentences that tell a reader how the figures were taken
+    pictured_on: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by structure: the best inputs first
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,7 @@ class Declaration:
     lesion_wise: tuple[str, ...] = ()  # the structures and regions that are also scored lesion by lesion
     intake_setting: str = ""  # the preprocessing key by which a model of any task asks for this intake
     mask_model: str = ""  # the model with which the intake finds the organ
+    measures: Measures = Measures()
     functions: Functions = Functions()
 
     @property

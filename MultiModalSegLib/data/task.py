@@ -108,6 +108,10 @@ class Task:
     def stream_of(self, inputs: Collection[str]) -> int:
         return next(index for index, stream in enumerate(self.streams) if set(inputs) <= set(stream))
 
+    def title_of(self, name: str) -> str:
+        titles = {structure.name: structure.title for structure in self.written_structures}
+        return titles.get(name) or next(region.title for region in self.regions if region.name == name)
+
     def parts(self, name: str) -> tuple[str, ...]:
         """The structures of a region; any other name stands for itself."""
         return next((region.structures for region in self.regions if region.name == name), (name,))

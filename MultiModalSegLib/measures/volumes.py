@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from MultiModalSegLib.data.task import Structure, Task
 from MultiModalSegLib.data.volume import Volume, bounding_box
+from MultiModalSegLib.measures.masks import measured_names
 
 _COARSE_SIDE = 64
 
@@ -25,25 +26,16 @@ def structure_volumes(
 ) -> tuple[StructureVolume, ...]:
     """Measure each of `structures`, and each region that they make up whole."""
     voxels = labels.voxels_zyx[bounding_box(labels.voxels_zyx) or slice(0)]
-    volumes = [
+    counts = {one.value: int(np.count_nonzero(voxels == one.value)) for one in structures}
+    return tuple(
         StructureVolume(
-            s.name,
-            s.title,
-            int(np.count_nonzero(voxels == s.value)) * labels.grid.voxel_ml,
-            s.name in cut_off,
+            name,
+            task.title_of(name),
+            sum(counts.get(value, 0) for value in task.values(name)) * labels.grid.voxel_ml,
+            any(one.name in cut_off and one.value in task.values(name) for one in structures),
         )
-        for s in structures
-    ]
-    by_value = {structure.value: volume for structure, volume in zip(structures, volumes, strict=True)}
-    for region in task.regions:
-        parts = [by_value[value] for value in task.values(region.name) if value in by_value]
-        names = {part.structure for part in parts}
-        if names >= set(region.structures) or names - set(region.structures):  # whole, or undivided
-            at_least = any(part.at_least for part in parts)
-            volumes.append(
-                StructureVolume(region.name, region.title, sum(part.ml for part in parts), at_least)
-            )
-    return tuple(volumes)
+        for name in measured_names(task, structures)
+    )
 
 
 def centre_of_finding_zyx(labels_zyx: np.ndarray) -> np.ndarray | None:

@@ -1,0 +1,124 @@
+"""The plane between the patient's left and right, and which side of it a lesion lies on."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Literal
+
+import numpy as np
+from scipy import ndimage
+
+from MultiModalSegLib.data.exam import background_value
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.measures.diameters import Point
+from MultiModalSegLib.spatial.resampling import coarsened
+
+Side = Literal["left", "right", "both"]
+
+_LEAST_SHARE = 0.1  # of a lesion on each side, for "both"
+_FIELD_DOUBT_MM = 10.0  # heads seldom lie exactly in the middle of the field
+_FIELD_WIDTHS_MM = (120.0, 320.0)  # a narrower field has been cropped, and a wider one is not a head's
+_COARSE_MM = 4.0
+_SAMPLES = 4000
+_YAWS, _ROLLS = range(-75, 91, 15), range(-45, 46, 15)  # in degrees
+_STARTS = 3
+_LEAST_SYMMETRY = 0.5
+_MOST_TURN_DEGREES = 70  # near 90, the scanner's left does not tell which half is the patient's
+
+
+@dataclass(frozen=True)
+class Midline:
+    point_lps_mm: Point
+    to_left: Point  # the unit normal
+    basis: Literal["scan", "field"]  # the scan's symmetry, or only the middle of the label map's field
+
+    def side_of(self, points_lps_mm: np.ndarray) -> Side | None:
+        """Return None for a lesion that is too near the middle of the field for that to tell."""
+        left_mm = (points_lps_mm - self.point_lps_mm) @ self.to_left
+        share = float(np.mean(np.sign(left_mm.round(3)) + 1)) / 2
+        if _LEAST_SHARE <= share <= 1 - _LEAST_SHARE:
+            unsure = self.basis == "field" and min(left_mm.max(), -left_mm.min()) < _FIELD_DOUBT_MM / 2
+            return None if unsure else "both"
+        if self.basis == "field" and abs(left_mm.mean()) < _FIELD_DOUBT_MM:
+            return None
+        return "left" if share > 0.5 else "right"
+
+
+def midline_of_field(grid: Grid) -> Midline | None:
+    """The middle of a head-sized field of view, for want of a scan."""
+    upright = Volume(np.broadcast_to(0, grid.shape_zyx), grid).upright().grid
+    step_mm = upright.spacing_zyx_mm[2]
+    if not _FIELD_WIDTHS_MM[0] <= step_mm * upright.shape_zyx[2] <= _FIELD_WIDTHS_MM[1]:
+        return None
+    middle = upright.to_lps_mm((np.array(upright.shape_zyx) - 1) / 2)
+    return Midline(tuple(middle.tolist()), tuple((upright.zyx_to_lps[:3, 2] / step_mm).tolist()), "field")
+
+
+def midline_of_scan(scan: Volume) -> Midline | None:
+    """The plane in which a head, with or without its skull, is most like its mirror image.
+
+    Returns None if there is no such plane, or if the head is turned by nearly a right angle.
+    """
+    coarse = _tissue(scan)
+    if coarse is None:
+        return None
+    mirror = _Mirror(coarse)
+    starts = sorted((np.array([yaw, roll, 0.0]) for yaw, roll in product(_YAWS, _ROLLS)), key=mirror.symmetry)
+    best = max((mirror.refined(start, 8, 4) for start in starts[-_STARTS:]), key=mirror.symmetry)
+    best = mirror.refined(best, 2, 0.5)
+    point, normal = mirror.plane(best)
+    if mirror.symmetry(best) < _LEAST_SYMMETRY or abs(normal[0]) < np.cos(np.radians(_MOST_TURN_DEGREES)):
+        return None
+    return Midline(tuple(point.tolist()), tuple((normal * np.sign(normal[0])).tolist()), "scan")
+
+
+def _tissue(scan: Volume) -> Volume | None:
+    """Coarse, from 0 for air to 1 for ordinary tissue and all that is brighter, such as most tumours."""
+    sampled = scan.upright().sampled(_COARSE_MM / 2)
+    voxels = np.nan_to_num(sampled.voxels_zyx.astype(np.float32))
+    voxels = np.abs(voxels - background_value(voxels))
+    coarse = coarsened(Volume(voxels, sampled.grid), _COARSE_MM)
+    bright = coarse.voxels_zyx[coarse.voxels_zyx > coarse.voxels_zyx.mean()]
+    if not bright.size:
+        return None
+    return Volume((coarse.voxels_zyx / np.percentile(bright, 75)).clip(0, 1), coarse.grid)
+
+
+class _Mirror:
+    """Compares a scan with its reflection. A pose is yaw and roll in degrees, and a shift in mm."""
+
+    def __init__(self, tissue: Volume) -> None:
+        self._voxels = ndimage.gaussian_filter(tissue.voxels_zyx, 0.7)
+        self._to_index = np.linalg.inv(tissue.grid.zyx_to_lps)
+        body = self._voxels > 0.3
+        self._centre = tissue.grid.to_lps_mm(np.argwhere(body | (self._voxels == self._voxels.max())).mean(0))
+        near = np.argwhere(ndimage.maximum_filter(self._voxels, 3) >= min(0.3, self._voxels.max()))
+        indices = near[np.random.default_rng(0).integers(len(near), size=_SAMPLES)]
+        self._points, self._values = tissue.grid.to_lps_mm(indices), self._voxels[*indices.T]
+
+    def plane(self, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        yaw, roll = np.radians(pose[:2])
+        normal = np.array([np.cos(yaw) * np.cos(roll), np.sin(yaw) * np.cos(roll), np.sin(roll)])
+        return self._centre + pose[2] * normal, normal
+
+    def symmetry(self, pose: np.ndarray) -> float:
+        """The correlation between points and their reflections, where the scan holds both."""
+        point, normal = self.plane(pose)
+        mirrored = self._points - 2 * np.outer((self._points - point) @ normal, normal)
+        indices = self._to_index[:3, :3] @ mirrored.T + self._to_index[:3, 3:]
+        theirs = ndimage.map_coordinates(self._voxels, indices, order=1, cval=-1)
+        seen = theirs >= 0
+        if seen.mean() < 0.5:
+            return -1.0
+        own, theirs = (values[seen] - values[seen].mean() for values in (self._values, theirs))
+        return float(own @ theirs / (np.linalg.norm(own) * np.linalg.norm(theirs) + 1e-9))
+
+    def refined(self, pose: np.ndarray, step: float, last_step: float) -> np.ndarray:
+        best = self.symmetry(pose)
+        while step >= last_step:
+            before = best
+            for move in (*np.eye(3), *-np.eye(3)):
+                if (score := self.symmetry(pose + step * move)) > best:
+                    best, pose = score, pose + step * move
+            if best == before:
+                step /= 2
+        return pose
