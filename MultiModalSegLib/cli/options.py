@@ -24,27 +24,32 @@ def add_modality(parser: ArgumentParser) -> None:
     )
 
 
-def add_matching(parser: ArgumentParser, source: str) -> None:
-    """`source` is what to write before a colon to speak of a prediction, not of the reference."""
+def add_matching(parser: ArgumentParser, source: str = "") -> None:
+    """`source` is what to write before a colon to speak of a prediction, where there is a reference too."""
+    subject = "reference" if source else "segmentation"
+
+    def or_prediction(value: str) -> str:
+        return f"; {source}:{value} is about a prediction" if source else ""
+
     parser.add_argument(
         "--convention",
         action="append",
         metavar="NAME",
-        help=f"the reference's labels, where its files do not settle them: {', '.join(conventions())}, or "
-        f"{PLAIN} for bare numbers; {source}:NAME is about a prediction",
+        help=f"the {subject}'s labels, where its files do not settle them: {', '.join(conventions())}, or "
+        f"{PLAIN} for bare numbers{or_prediction('NAME')}",
     )
     parser.add_argument(
         "--match",
         action="append",
         metavar="SEGMENT=STRUCTURE",
-        help=f"what a segment or value of the reference is, or none; {source}:SEGMENT is about a prediction",
+        help=f"what a segment or value of the {subject} is, or none{or_prediction('SEGMENT')}",
     )
     parser.add_argument(
         "--absent",
         action="append",
         default=[],
         metavar="STRUCTURE",
-        help="score a structure that the reference has no segment for, as the patient has none",
+        help=f"count a structure that the {subject} has no segment for, as the patient has none",
     )
     parser.add_argument("--cases", metavar="LIST", help="only these cases: a text file, or names with commas")
 
@@ -66,6 +71,10 @@ def add_inputs(parser: ArgumentParser) -> None:
         metavar="FOLDER",
         help="one case or a cohort: a folder, a CSV table of files, or a 4D file",
     )
+    add_named_inputs(parser)
+
+
+def add_named_inputs(parser: ArgumentParser) -> None:
     titles = defaultdict(list)  # tasks may share an input
     for task in builtin_tasks().values():
         for item in task.inputs:

@@ -28,6 +28,21 @@ class SegmentRequest(Request):
 
 
 @dataclass(frozen=True)
+class MeasureRequest(Request):
+    result = "MultiModalSegLib.workflows.results:MeasureResult"
+    labels: Path
+    scan: dict[str, Path] = field(default_factory=dict)
+    json: Path | None = None
+    csv: Path | None = None
+    height_cm: float | None = None
+    weight_kg: float | None = None
+    task: str | None = None
+    convention: str | None = None
+    match: dict[str, str] = field(default_factory=dict)
+    absent: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class CompareRequest(Request):
     """Without a `cohort` folder, it is about the one case in `scans`, and writes no report."""
 

@@ -14,6 +14,7 @@ BAD_INPUT = 2
 _CASE_COLUMNS = ("dice", "hd_mm", "hd95_mm", "surface_dice", "lesion_dice", "lesion_recall", "difference_ml")
 _FLAGS = {"start_from": "from", "settings": "set", "roi_lps_mm": "roi", "file_format": "format"}
 _FLAGS |= {"inputs": "input", "scans": "input", "models": "model", "segmentations": "segmentation"}
+_FLAGS |= {"height_cm": "height", "weight_kg": "weight"}
 _SUMMARY_COLUMNS = ("dice", "hd95_mm", "lesion_dice", "lesion_recall")
 
 

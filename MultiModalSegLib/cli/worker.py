@@ -25,6 +25,7 @@ from MultiModalSegLib.cli.requests import (
     CheckRequest,
     CommandRequest,
     CompareRequest,
+    MeasureRequest,
     Request,
     SegmentRequest,
 )
@@ -98,6 +99,8 @@ def _answer(request: Request, reporter: Reporter, last_exam: LastExam) -> object
     match request:
         case SegmentRequest():
             return MultiModalSegLib.segment(**given, last_exam=last_exam).without_labels()
+        case MeasureRequest():
+            return MultiModalSegLib.measure(**given)
         case CompareRequest():
             cohort, scans = given.pop("cohort"), given.pop("scans")
             return MultiModalSegLib.compare(cohort or scans, **given, report=bool(cohort))

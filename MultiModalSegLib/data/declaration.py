@@ -42,7 +42,9 @@ class Measures:
     density_g_per_ml: dict[str, float] = field(default_factory=dict)  # the structures that have a mass
     size_rule: str = ""  # what to call the rule of `Functions.size_rule`
     method: str = ""  # sentences that tell a reader how the figures were taken
-    pictured_on: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by structure: the best inputs first
+    pictured_on: dict[str, tuple[str, ...]] = field(
+        default_factory=dict
+    )  # by structure: the best inputs first
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What the scans cannot show: structures that need an input which is missing, or that run off the edge."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -57,6 +57,10 @@ def input_notes(exam: Exam, task: Task, unseen: Sequence[str]) -> Iterator[Note]
 
 def _titles(task: Task, inputs: Sequence[str]) -> str:
     return " or ".join(item.title for item in task.inputs if item.name in inputs)
+
+
+def cut_off_structures(notes: Iterable[Note]) -> set[str]:
+    return {note.subject for note in notes if note.code == CUT_OFF}
 
 
 def cut_off_warnings(

@@ -15,7 +15,12 @@ from MultiModalSegLib.data.volume import Volume, from_upright
 from MultiModalSegLib.inference.devices import cpu_in_place_of, full_device
 from MultiModalSegLib.inference.focus import region_box
 from MultiModalSegLib.inference.intake import intake_for
-from MultiModalSegLib.inference.limits import CUT_OFF, cut_off_warnings, input_notes, unseen_structures
+from MultiModalSegLib.inference.limits import (
+    cut_off_structures,
+    cut_off_warnings,
+    input_notes,
+    unseen_structures,
+)
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.postprocessing import clean, combined
 from MultiModalSegLib.inference.predictor import Work, predictor_for
@@ -41,8 +46,7 @@ class Segmentation:
     left_out: tuple[LeftOut, ...] = ()
 
     def volumes(self, task: Task) -> tuple[StructureVolume, ...]:
-        cut = {note.subject for note in self.notes if note.code == CUT_OFF}
-        return structure_volumes(self.labels, task, self.structures, cut)
+        return structure_volumes(self.labels, task, self.structures, cut_off_structures(self.notes))
 
     def mask(self) -> Volume:
         """What the intake took for the organ, on the grid of the labels."""

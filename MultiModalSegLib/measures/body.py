@@ -34,7 +34,7 @@ class Body:
 
 
 def body_of(scan: object, height_cm: float | None = None, weight_kg: float | None = None) -> Body | None:
-    """What the user gives comes before the tags of a DICOM `scan`. Tags that cannot be right are passed over."""
+    """What the user gives comes before the tags of a DICOM `scan`. Impossible tags are passed over."""
     is_given = height_cm is not None or weight_kg is not None
     if isinstance(scan, Series) and None in (height_cm, weight_kg):
         from MultiModalSegLib.io.dicom.patient import patient_of
@@ -49,5 +49,7 @@ def body_of(scan: object, height_cm: float | None = None, weight_kg: float | Non
         return None
     body = Body(height_cm, weight_kg)
     cause = f"Nobody is {height_cm:g} cm tall and weighs {weight_kg:g} kg."
-    require(body.is_possible or not is_given, cause, "Give the height in centimetres and the weight in kilograms.")
+    require(
+        body.is_possible or not is_given, cause, "Give the height in centimetres and the weight in kilograms."
+    )
     return body if body.is_possible else None

@@ -71,7 +71,9 @@ def _axial_planes(lesion: Volume) -> Volume:
     share = np.pad(lesion.voxels_zyx, 1).astype(np.float32)
     if np.abs(grid.zyx_to_lps[2, 1:3]) @ grid.shape_zyx[1:] < _LEVEL_MM:
         return Volume(share, grid)
-    step_mm = max(grid.spacing_zyx_mm.min() / 2, (1000 * grid.voxel_ml * share.size / _MOST_SAMPLES) ** (1 / 3))
+    step_mm = max(
+        grid.spacing_zyx_mm.min() / 2, (1000 * grid.voxel_ml * share.size / _MOST_SAMPLES) ** (1 / 3)
+    )
     lattice = Grid.upright((1, 1, 1), [step_mm] * 3)
     lattice.zyx_to_lps[:3, 3] = lesion.grid.to_lps_mm(np.array(_a_middle_voxel(lesion.voxels_zyx)))
     axial = lattice.cropped(box_around([grid], lattice))
@@ -85,7 +87,7 @@ def _a_middle_voxel(mask: np.ndarray) -> tuple[np.intp, ...]:
 
 
 def _parts(planes: Volume, level: float) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
-    """Each connected part of each slice, the largest first: a bound on its diameter, its corner and its pixels."""
+    """Each connected part of each slice, largest first: a bound on its diameter, its corner, its pixels."""
     numbers, _ = ndimage.label(planes.voxels_zyx >= level, _IN_PLANE)
     boxes = ndimage.find_objects(numbers)
     sizes = np.array([[side.stop - side.start + 1 for side in box[1:]] for box in boxes])
@@ -94,7 +96,11 @@ def _parts(planes: Volume, level: float) -> Iterator[tuple[float, np.ndarray, np
         z, y, x = boxes[index]
         place = z.start, slice(y.start - 1, y.stop + 1), slice(x.start - 1, x.stop + 1)
         is_own = (numbers[place] == 0) | (numbers[place] == index + 1)
-        yield bounds_mm[index], np.array([z.start, y.start - 1, x.start - 1]), planes.voxels_zyx[place] * is_own
+        yield (
+            bounds_mm[index],
+            np.array([z.start, y.start - 1, x.start - 1]),
+            planes.voxels_zyx[place] * is_own,
+        )
 
 
 def _crossings(pixels: np.ndarray, level: float) -> np.ndarray:
@@ -110,7 +116,9 @@ def _farthest_apart(points: np.ndarray) -> np.ndarray:
     return pairs[:, np.square(pairs[0] - pairs[1]).sum(axis=1).round(6).argmax()]
 
 
-def _longest_across(part: np.ndarray, level: float, spacing_mm: np.ndarray, ends_mm: np.ndarray) -> np.ndarray:
+def _longest_across(
+    part: np.ndarray, level: float, spacing_mm: np.ndarray, ends_mm: np.ndarray
+) -> np.ndarray:
     """The ends of the longest line at right angles to the one between `ends_mm`, from outline to outline."""
     middle, mm = ends_mm.mean(axis=0), length_mm(ends_mm)
     step_mm = min(max(spacing_mm.min() / 4, mm / 200), mm / 4)

@@ -10,7 +10,7 @@ _TOUCHING = np.ones((3, 3, 3), bool)
 
 
 def number_lesions(mask: np.ndarray) -> np.ndarray:
-    """Number the pieces of an upright mask from 1, the largest first. Voxels that share a corner are joined."""
+    """Number the pieces of an upright mask from 1, the largest first. A shared corner joins voxels."""
     pieces, count = ndimage.label(mask, _TOUCHING)
     by_size = np.argsort(-np.bincount(pieces[mask], minlength=count + 1)[1:], kind="stable")
     numbers = np.zeros(count + 1, np.min_scalar_type(count))
@@ -19,7 +19,7 @@ def number_lesions(mask: np.ndarray) -> np.ndarray:
 
 
 def lesion_map(labels: Volume, task: Task, name: str) -> Volume:
-    """On the grid of `labels`, each voxel's lesion of the structure or region `name`, numbered as in the rows."""
+    """Each voxel's lesion of the structure or region `name`, numbered as in the rows, on the same grid."""
     upright = labels.upright().voxels_zyx
     box = bounding_box(upright) or (slice(0, 1),) * 3
     found = number_lesions(np.isin(upright[box], task.values(name)))

@@ -1,49 +1,43 @@
 """The structures and regions of one segmentation, as masks. Measures and pictures are taken from these."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
 from MultiModalSegLib.data.task import Structure, Task
-from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
-from MultiModalSegLib.spatial.grids import box_around
-
-if TYPE_CHECKING:
-    from MultiModalSegLib.labels.labelling import Labelling
+from MultiModalSegLib.data.volume import Volume, bounding_box
 
 
-@dataclass(frozen=True, eq=False)
-class Masks:
-    task: Task
-    names: tuple[str, ...]  # the structures and regions that the segmentation settles, found or not
-    grid: Grid  # upright, and cut down to the labelled voxels
-    of: Callable[[str], np.ndarray]  # makes one mask at a time, since they might not all fit in memory
+class Masks(Protocol):
+    """A `LabelMap` that was read from a file is one, and so are `LabelMasks`."""
+
+    @property
+    def task(self) -> Task: ...
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The structures and regions that the segmentation settles, found or not."""
+
+    def mask(self, name: str) -> Volume:
+        """Upright, and on one grid for all names."""
 
 
-def masks_of_labels(labels: Volume, task: Task, structures: Sequence[Structure] | None = None) -> Masks:
+class LabelMasks:
     """`labels` has the task's own values, and `structures` are those that were looked for; by default all."""
-    small = labels.cropped(bounding_box(labels.voxels_zyx) or (slice(0, 1),) * 3).upright()
-    voxels = np.ascontiguousarray(small.voxels_zyx)
-    if structures is None:
-        undivided = task.undivided and (voxels == task.undivided.structure.value).any()
-        structures = [task.undivided.structure] if task.undivided and undivided else task.structures
-    names = measured_names(task, structures)
-    if task.undivided and list(structures) == [task.undivided.structure]:
-        names = (task.undivided.region,)  # which says the same as its only part
 
-    def mask(name: str) -> np.ndarray:
-        return np.logical_or.reduce([voxels == value for value in task.values(name)])
+    def __init__(self, labels: Volume, task: Task, structures: Sequence[Structure] | None = None) -> None:
+        small = labels.cropped(bounding_box(labels.voxels_zyx) or (slice(0, 1),) * 3).upright()
+        self.task, self._grid, self._voxels = task, small.grid, np.ascontiguousarray(small.voxels_zyx)
+        self.names = measured_names(task, task.structures if structures is None else structures)
+        if whole := task.undivided:
+            is_held = structures is None and (self._voxels == whole.structure.value).any()
+            if is_held or list(structures or ()) == [whole.structure]:
+                self.names = (whole.region,)
 
-    return Masks(task, names, small.grid, mask)
-
-
-def masks_of_labelling(labelling: "Labelling") -> Masks:
-    segments = labelling.segments
-    grid = segments.grid.cropped(box_around([layer.grid for layer in segments.layers], segments.grid))
-    names = tuple(name for name in labelling.task.scored_names if name in labelling.formulas)
-    return Masks(labelling.task, names, grid, labelling.masks_on(grid))
+    def mask(self, name: str) -> Volume:
+        parts = [self._voxels == value for value in self.task.values(name)]
+        return Volume(np.logical_or.reduce(parts), self._grid)
 
 
 def measured_names(task: Task, structures: Sequence[Structure]) -> tuple[str, ...]:

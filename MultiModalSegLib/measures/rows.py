@@ -12,7 +12,7 @@ from MultiModalSegLib.data.task import Structure, Task
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.measures.diameters import Line, Point, axial_diameters, length_mm
 from MultiModalSegLib.measures.lesions import number_lesions
-from MultiModalSegLib.measures.masks import Masks, masks_of_labels
+from MultiModalSegLib.measures.masks import LabelMasks, Masks
 from MultiModalSegLib.measures.midline import Midline, Side
 
 MOST_LESIONS = 100  # of one structure; smaller ones are counted, but get no row
@@ -44,7 +44,9 @@ class Measure:
     def as_row(self, case: str) -> dict[str, Any]:
         """For JSON and CSV: the figures that apply, and a lesion's side even if it is unknown."""
         kept = ("lesion", "side") if self.lesion else ("lesion",)
-        figures = {key: _plain(value) for key, value in vars(self).items() if value is not None or key in kept}
+        figures = {
+            key: _plain(value) for key, value in vars(self).items() if value is not None or key in kept
+        }
         return {"case": case, **figures}
 
 
@@ -65,7 +67,7 @@ def measure_labels(
         body_surface_m2: What volumes and masses are indexed to, if the task indexes them.
         cut_off: The structures that the scan's edge cuts through.
     """
-    return measure_masks(masks_of_labels(labels, task, structures), midline, body_surface_m2, cut_off)
+    return measure_masks(LabelMasks(labels, task, structures), midline, body_surface_m2, cut_off)
 
 
 def measure_masks(
@@ -80,13 +82,13 @@ def measure_masks(
     surface_m2 = body_surface_m2 if declared.measures.indexed else None
     wholes, lesions = [], {}
     for name in masks.names:
-        mask = masks.of(name)
-        ml = int(np.count_nonzero(mask)) * masks.grid.voxel_ml
+        mask = masks.mask(name)
+        ml = int(np.count_nonzero(mask.voxels_zyx)) * mask.grid.voxel_ml
         row = Measure(name, task.title_of(name), None, ml, not cut_values.isdisjoint(task.values(name)))
         if density := declared.measures.density_g_per_ml.get(name):
             row = replace(row, mass_g=ml * density, mass_g_per_m2=surface_m2 and ml * density / surface_m2)
         if name in declared.lesion_wise:
-            numbers = Volume(number_lesions(mask), masks.grid)
+            numbers = Volume(number_lesions(mask.voxels_zyx), mask.grid)
             lesions[name] = list(_lesion_rows(row, numbers, task, midline))
             row = replace(row, lesions=int(numbers.voxels_zyx.max()))
         wholes.append(replace(row, volume_ml_per_m2=surface_m2 and ml / surface_m2))

@@ -1,14 +1,20 @@
-"""What `segment` returns."""
+"""What `segment` and `measure` return."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from MultiModalSegLib.data.pieces import LeftOut
 from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.measures.body import Body
+from MultiModalSegLib.measures.midline import Midline
+from MultiModalSegLib.measures.rows import Measure
+from MultiModalSegLib.measures.sheet import sheet_rows
 from MultiModalSegLib.measures.volumes import StructureVolume
 from MultiModalSegLib.messages import Failure, InputError, Note, to_look_at
+from MultiModalSegLib.spatial.movement import Movement
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,10 @@ class SegmentedCase:
     notes: tuple[Note, ...]
     labels: Volume | None  # kept for a single case; a cohort's would fill the memory
     left_out: tuple[LeftOut, ...] = ()  # the findings that `notes` warn of, so that they can be put back
+    measures: tuple[Measure, ...] = ()  # as `measure` gives them
+    midline: Midline | None = None  # with `body`, what `measure_labels` needs to measure an edit
+    body: Body | None = None
+    moved: dict[str, Movement] = field(default_factory=dict)  # by input, the scans that registration moved
 
 
 @dataclass(frozen=True)
@@ -48,3 +58,36 @@ class SegmentResult:
                 "A cohort's label maps are not kept in memory.", "Read them from the output folder."
             )
         return self.cases[0].labels.voxels_zyx
+
+
+@dataclass(frozen=True)
+class MeasuredCase:
+    case: str
+    file: Path
+    task: str
+    convention: str  # how the file's labels were understood
+    measures: tuple[Measure, ...]
+    midline: Midline | None
+    body: Body | None
+    notes: tuple[Note, ...]
+
+
+@dataclass(frozen=True)
+class MeasureResult:
+    cases: tuple[MeasuredCase, ...]
+    failures: tuple[Failure, ...]  # of a cohort, which goes on past a bad case; a single case raises
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each structure and each lesion of each case."""
+        return [measure.as_row(case.case) for case in self.cases for measure in case.measures]
+
+    @property
+    def sheet(self) -> list[dict[str, Any]]:
+        """The rows with the same keys in each, and with the warnings and failures."""
+        return sheet_rows({case.case: (case.measures, case.notes) for case in self.cases}, self.failures)
+
+    @property
+    def to_look_at(self) -> dict[str, list[Note]]:
+        """By case, the errors of those that failed and the warnings of the others."""
+        return to_look_at({case.case: case.notes for case in self.cases}, self.failures)

@@ -9,20 +9,26 @@ import numpy as np
 import torch
 
 from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.provenance import algorithm_name
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.content import settle_case
 from MultiModalSegLib.inference.intake import declared_intake
+from MultiModalSegLib.inference.limits import cut_off_structures
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.segmenter import Segmentation, segment_exam
 from MultiModalSegLib.io.results import is_seg, seg_source, write_labels, write_uncertainty
+from MultiModalSegLib.measures.body import body_of
+from MultiModalSegLib.measures.midline import midline_of_scan
+from MultiModalSegLib.measures.rows import measure_labels
 from MultiModalSegLib.measures.volumes import centre_of_finding_lps_mm
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.routing import routed
 from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.spatial.movement import movement_of
 from MultiModalSegLib.workflows.results import SegmentedCase
 
 
@@ -66,6 +72,17 @@ def segment_case(
         kind = mask_task(models)
         notes += write_labels(result.mask(), settings.mask_file, kind, kind.structures, "MultiModalSeg", scan)
     volumes = result.volumes(task)
+    declared = declaration_of(task).measures
+    midline = midline_of_scan(result.exam.first) if declared.sided else None
+    body = body_of(scan) if declared.indexed else None
+    measures = measure_labels(
+        result.labels,
+        task,
+        result.structures,
+        midline=midline,
+        body_surface_m2=body.surface_m2 if body else None,
+        cut_off=cut_off_structures(result.notes),
+    )
     centre = centre_of_finding_lps_mm(result.labels)
     reporter.progress("Done", 1)
     return SegmentedCase(
@@ -81,6 +98,12 @@ def segment_case(
         notes=(*routing, *result.notes, *dict.fromkeys(notes)),
         labels=result.labels,
         left_out=result.left_out,
+        measures=measures,
+        midline=midline,
+        body=body,
+        moved={
+            name: movement_of(one, result.exam.first.grid) for name, one in result.exam.transforms.items()
+        },
     )
 
 

@@ -1,0 +1,108 @@
+"""Measure a label map or a folder of them, from files to rows and a report. Nothing here needs torch."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+
+from MultiModalSegLib.data.declaration import builtin_task
+from MultiModalSegLib.datasets.label_folders import LabelFiles, Likeness, find_label_files, label_file
+from MultiModalSegLib.io.dataset_json import description_file
+from MultiModalSegLib.io.tables import write_csv
+from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
+from MultiModalSegLib.labels.conventions import Convention
+from MultiModalSegLib.labels.label_maps import label_map_of
+from MultiModalSegLib.labels.reading import read_segments
+from MultiModalSegLib.messages import require
+from MultiModalSegLib.progress import SILENT, Reporter
+from MultiModalSegLib.storage import PathLike, as_path, refuse_to_replace, write_json
+from MultiModalSegLib.workflows.cohorts import CaseList, list_file, score_cohort, selected
+from MultiModalSegLib.workflows.inputs import Inputs
+from MultiModalSegLib.workflows.label_scans import LabelScans
+from MultiModalSegLib.workflows.measure_case import measure_case
+from MultiModalSegLib.workflows.results import MeasuredCase, MeasureResult
+
+
+def measure(
+    labels: PathLike,
+    *,
+    scan: Inputs | None = None,
+    json: PathLike | None = None,
+    csv: PathLike | None = None,
+    height_cm: float | None = None,
+    weight_kg: float | None = None,
+    task: str | None = None,
+    convention: str | Sequence[str] | None = None,
+    match: Mapping[str, str] | None = None,
+    absent: str | Sequence[str] = (),
+    cases: CaseList | None = None,
+    reporter: Reporter = SILENT,
+) -> MeasureResult:
+    """Measure the structures and lesions of a segmentation, or of each in a folder.
+
+    Args:
+        labels: A label map or segmentation in any form that `evaluate` takes, or a folder of them.
+        scan: What the labels were drawn on: a file, a DICOM folder, files by input name, or a folder of one
+            case or of the cohort. It gives the midline, and from DICOM the height and weight.
+        json, csv: Files to write the rows to.
+        height_cm, weight_kg: For one case, what a heart's measures are indexed by.
+        task: A built-in task's name. By default the labels decide.
+        convention, match, absent: What the labels mean, as for the reference of `evaluate`.
+        cases: The cases to measure: names, or a file of them. By default all are measured.
+        reporter: Receives progress and notes.
+
+    Returns:
+        A `MeasureResult`. Its `cases` hold typed measures and notes, and `rows` is what `json` gets.
+
+    Raises:
+        InputError: For anything that the user can mend. A cohort goes on past a bad case.
+
+    Example:
+        >>> measure("tumour.seg.nrrd", scan="T1c.nii.gz").rows[0]["volume_ml"]
+    """
+    known_task = builtin_task(task) if task else None
+    choices = LabelChoices.parse(convention, match, absent, [])
+    files = _label_files(as_path(labels))
+    names = selected(files, cases, reporter)
+    require(
+        len(names) == 1 or (height_cm is None and weight_kg is None),
+        f"A height and weight belong to one case, but {labels} holds {len(names)}.",
+        "Give the cohort's DICOM scans, which may hold them, or measure each case alone.",
+    )
+    outputs = [Path(path) for path in (json, csv) if path]
+    require(len({path.resolve() for path in outputs}) == len(outputs), "Each output needs a file of its own.")
+    inputs = [path for found in files.values() for path in found.paths]
+    descriptions = filter(None, {description_file(path.parent) for path in inputs})
+    refuse_to_replace(outputs, [*inputs, *descriptions, *list_file(cases)])
+    scans = LabelScans(scan, for_cohort=len(files) > 1) if scan else None
+    started, used_matches = count(), set[str]()
+
+    def work(name: str, settled: Collection[Convention]) -> tuple[MeasuredCase, Convention | None]:
+        reporter.progress(f"Measuring {name}", min(next(started) / len(names), 1))
+        segments = read_segments(files[name].only())
+        label_map = label_map_of(segments, choices, known_task, settled)
+        used_matches.update(choices.used_by({REFERENCE: segments}))
+        own = scans.of(name, label_map.task) if scans else None
+        refuse_to_replace(outputs, own.files if own else ())
+        measured = measure_case(name, label_map, own, height_cm, weight_kg)
+        return measured.result, label_map.labelling.evident_convention
+
+    done, failures = score_cohort(names, work, lambda outcome: outcome[1])
+    choices.require_used(used_matches)
+    result = MeasureResult(tuple(case for case, _ in done.values()), tuple(failures))
+    if json:
+        write_json(Path(json), result.rows)
+    if csv:
+        write_csv(Path(csv), result.sheet)
+    return result
+
+
+def _label_files(labels: Path) -> dict[str, LabelFiles]:
+    require(labels.exists(), f"There is no {labels}.", "Check the path.")
+    if not labels.is_dir():
+        found = [label_file(labels)]
+    else:
+        found = list(find_label_files(labels).values())
+        require(found, f"{labels} holds no label files.", "Check the path.")
+        least = min(max(files.likeness for files in found), Likeness.BARE)  # the rest are scans and masks
+        found = [files for files in found if files.likeness >= least]
+    return {files.case: files for files in sorted(found, key=lambda files: files.case)}
