@@ -1,7 +1,7 @@
 """One case's scans, read and brought into one axis order."""
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,11 +11,14 @@ from MultiModalSegLib.messages import InputError, Note
 
 
 @dataclass(frozen=True, eq=False)
-class Phase:
-    """One of the times at which the first scan was taken. Its voxels stay on disk until they are read."""
+class Phases:
+    """The times at which a scan was taken. Their voxels stay on disk until they are read."""
 
-    title: str
-    read: Callable[[], Volume]  # gives it upright
+    count: int
+    read: Callable[[], Generator[Volume, None, None]]  # gives each in order of time, as it is stored
+
+    def __len__(self) -> int:
+        return self.count
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,7 @@ class Exam:
     # For each scan that registration moved: the 4x4 matrix from the first scan's LPS mm to its own.
     transforms: dict[str, np.ndarray] = field(default_factory=dict)
     date: datetime.date | None = field(default=None, repr=False)  # from DICOM; it goes into no output
-    phases: tuple[Phase, ...] = ()  # in order of time; empty for a scan that was taken once
+    phases: Phases | None = None  # None for a scan that was taken once
     phase: int = 0  # the index of the one that `scans` holds
 
     @property

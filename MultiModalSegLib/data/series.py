@@ -31,9 +31,22 @@ class Acquisition:
 
 
 @dataclass(frozen=True)
+class Timing:
+    """The tags that can tell one pass over the anatomy from the next; 0 where one is missing."""
+
+    percent: float  # of the heartbeat
+    position: float  # in a list of time points
+    trigger_ms: float
+    percent_in_words: float  # as the image's comment or the series' description gives it
+    acquisition: float
+    instance: float = field(compare=False)  # a second export may number the images anew
+
+
+@dataclass(frozen=True)
 class Slice:
     path: Path
     frame: int  # its index in a multi-frame file
+    frames: int  # how many that file holds
     sop_class: str
     uid: str
     series_uid: str  # as the file has it; an even stack can span several
@@ -42,20 +55,32 @@ class Slice:
     spacing_yx_mm: tuple[float, ...]
     slope: float
     intercept: float
-    phase: tuple[float, ...]  # the tags that can tell one pass over the anatomy from the next
+    timing: Timing
+
+    @property
+    def place(self) -> tuple[float, ...]:
+        """Its position, rounded so that the phases of one slice share it."""
+        return tuple(round(mm, 2) for mm in self.position_lps_mm)
 
 
 @dataclass(frozen=True)
 class Series:
+    """One volume, or a stack over time: that has `phases`, and the slices of the first of them."""
+
     acquisition: Acquisition
     slices: tuple[Slice, ...]
     key: str = ""  # what the user calls it: its number, and a letter if that holds several volumes
-    phase: str = ""
-    phases: tuple["Series", ...] = field(default=(), compare=False, repr=False)  # with itself, by time
+    phase: str = ""  # for one of several phases, what its tags call it
+    turn: tuple[int, int] = (1, 1)  # and which of how many it is
+    phases: tuple["Series", ...] = field(default=(), compare=False, repr=False)  # in order of time
+
+    @property
+    def volumes(self) -> tuple["Series", ...]:
+        return self.phases or (self,)
 
     @property
     def files(self) -> list[Path]:
-        return list(dict.fromkeys(one.path for one in self.slices))
+        return list(dict.fromkeys(one.path for volume in self.volumes for one in volume.slices))
 
     @property
     def place(self) -> Path:
@@ -66,7 +91,12 @@ class Series:
     @property
     def title(self) -> str:
         name = f' "{self.acquisition.description}"' if self.acquisition.description else ""
-        facts = (self.acquisition.modality, f"{len(self.slices)} slices", self.phase)
+        slices = f"{len(self.slices)} slices" if len(self.slices) > 1 else "1 slice"
+        facts = (
+            self.acquisition.modality,
+            slices,
+            f"{len(self.phases)} phases" if self.phases else self.phase,
+        )
         return f"series {self.key}{name} ({', '.join(filter(None, facts))})"
 
     def __str__(self) -> str:

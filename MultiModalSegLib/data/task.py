@@ -84,6 +84,11 @@ class Task:
             )
 
     @property
+    def takes_phases(self) -> bool:
+        """Where a case is one scan, several volumes are its phases and not its sequences."""
+        return len(self.streams[0]) == 1
+
+    @property
     def input_names(self) -> tuple[str, ...]:
         return tuple(item.name for item in self.inputs)
 

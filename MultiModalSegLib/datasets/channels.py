@@ -10,7 +10,7 @@ from MultiModalSegLib.io.dataset_json import description_near
 from MultiModalSegLib.messages import InputError, require
 
 SKIPPED = "none"  # in place of an input or a series, to leave it out
-ONE_PHASE = "If they are phases, save one in a file of its own."
+ONE_PHASE = "If they are phases of one CT or MR, give the file as that."
 
 
 def stated_order(folder: Path, task: Task, given: Sequence[str] = ()) -> Order:

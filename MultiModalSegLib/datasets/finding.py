@@ -205,8 +205,8 @@ def _cases_in_file(path: Path, task: Task, hints: Hints) -> list[Case]:
     only = task.input_names[0] if len(task.inputs) == 1 else None
     if name := hints.modality or only:
         return [case_of_scans({name: path}, task, hints)]
-    if volumes > 1:
-        paired = next((one for one in builtin_tasks().values() if one.paired), task)
+    paired = next((one for one in builtin_tasks().values() if one.paired), task)
+    if 1 < volumes <= len(paired.inputs):
         raise unknown_order(f"{path} holds {volumes} volumes.", paired, ONE_PHASE)
     name = task.input_names[-1]
     raise InputError(f"{path} is a file.", "Say which input it is.", option="inputs", example=f"{name}=FILE")

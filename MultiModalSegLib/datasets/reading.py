@@ -1,7 +1,8 @@
 """From a case's files to an exam."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, pairwise
@@ -11,20 +12,22 @@ import numpy as np
 
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.declaration import input_function, is_builtin, modality_of
-from MultiModalSegLib.data.exam import Exam, Phase
+from MultiModalSegLib.data.exam import Exam, Phases
 from MultiModalSegLib.data.series import FEWEST_SLICES, Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.datasets.channels import ONE_PHASE, SKIPPED, unknown_order
 from MultiModalSegLib.io.formats import is_nifti
-from MultiModalSegLib.io.images import placement_note, read_header, read_labels, read_volumes, several_volumes
+from MultiModalSegLib.io.images import placement_note, read_header, read_labels, read_volumes
+from MultiModalSegLib.io.phases import read_phases
 from MultiModalSegLib.io.spacing import require_possible_spacing
 from MultiModalSegLib.messages import InputError, Note, require
 
 _MOST_LABELS = 16
 
 
-def read_exam(case: Case, task: Task) -> Exam:
+def read_exam(case: Case, task: Task, over_phases: bool = False) -> Exam:
+    """A scan with phases is refused, unless the caller works `over_phases`. The exam then holds the first."""
     if case.problem:
         raise InputError.of(case.problem)
     names = [name for name in task.input_names if name in case.scans]
@@ -41,8 +44,10 @@ def read_exam(case: Case, task: Task) -> Exam:
     mask = read_labels(case.mask)[0] if case.mask else None
     notes = tuple(dict.fromkeys((*case.notes, *(note for scan in stored.values() for note in scan.notes))))
     exam = Exam(scans, stored[names[0]].volume.grid, sources, mask, trusted=case.trusted, notes=notes)
-    if series := case.series.get(names[0]):
-        exam = _with_date_and_phases(exam, series)
+    first, series = stored[names[0]], case.series.get(names[0])
+    if first.phases and not over_phases:
+        raise _one_phase_only(first, series, names[0])
+    exam = replace(exam, phases=first.phases, date=series.acquisition.date if series else None)
     _check_tags(exam, {name: case.series[name] for name in names if name in case.series})
     for name in names:
         if has_few_values(stored[name].volume.voxels_zyx):
@@ -60,18 +65,12 @@ def require_same_grid(one: Volume, one_path: Path | str, other: Volume, other_pa
         )
 
 
-def _with_date_and_phases(exam: Exam, series: Series) -> Exam:
-    phases = tuple(Phase(one.phase, partial(_read_phase, one)) for one in series.phases)
-    exam = replace(exam, date=series.acquisition.date, phases=phases)
-    if not phases:
-        return exam
-    index = series.phases.index(series)
-    cause = f"Phase {index + 1} of {len(phases)} ({phases[index].title}) was segmented."
-    return replace(exam, phase=index, notes=(*exam.notes, Note(cause, code="phase")))
-
-
-def _read_phase(series: Series) -> Volume:
-    return _from_series(series).volume.upright()
+def _one_phase_only(scan: "StoredScan", series: Series | None, name: str) -> InputError:
+    cause = f"{scan.source} has {len(scan.phases or ())} phases, and only one can be taken here."
+    if series is None:
+        return InputError(cause, "Save the 3D volume that you want in a file of its own.", code="phases")
+    example = f"{name}={series.phases[0].key}"
+    return InputError(cause, "Choose a phase.", code="phases", option="series", example=example)
 
 
 def same_voxels(one: np.ndarray, other: np.ndarray) -> bool:
@@ -102,6 +101,7 @@ class StoredScan:
     volume: Volume
     source: str  # what to call it in a message
     notes: tuple[Note, ...]
+    phases: Phases | None = None  # `volume` is then the first of them
 
 
 def read_scans(case: Case, task: Task, names: Sequence[str]) -> dict[str, StoredScan]:
@@ -126,7 +126,20 @@ def _from_series(series: Series, of_patient: bool = False) -> StoredScan:
     from MultiModalSegLib.io.dicom.volumes import read_series
 
     volume, notes = read_series(series, of_patient)
-    return StoredScan(_usable(volume, str(series)), str(series), notes)
+    if series.phase:
+        cause = f"Phase {series.turn[0]} of {series.turn[1]} ({series.phase}) was segmented."
+        notes += (Note(cause, code="phase"),)
+
+    def read() -> Generator[Volume, None, None]:
+        return (_usable(read_series(one, of_patient)[0], str(one)) for one in series.phases)
+
+    phases = Phases(len(series.phases), read) if series.phases else None
+    return StoredScan(_usable(volume, str(series)), str(series), notes, phases)
+
+
+def _phases_of_file(path: Path) -> Generator[Volume, None, None]:
+    for number, volume in enumerate(read_phases(path), 1):
+        yield _usable(volume, f"Phase {number} of {path}")
 
 
 def _from_file(path: Path, names: Sequence[str], case: Case, task: Task) -> dict[str, StoredScan]:
@@ -135,9 +148,11 @@ def _from_file(path: Path, names: Sequence[str], case: Case, task: Task) -> dict
     if header.may_be_colours and len(order) != count and (is_nifti(path) or count != len(task.streams[0])):
         cause = f"{path} holds colours (RGB), not a scan's own values."
         raise InputError(cause, "Export the scan itself.", code="colours", subject=str(path))
-    if count > 1 and len(task.streams[0]) == 1 and len(order) < 2:
-        raise several_volumes(path, count)
     notes = _check_geometry(path, header.grid, case, task) if header.grid else ()
+    if count > 1 and task.takes_phases and len(order) < 2:
+        phases = Phases(count, partial(_phases_of_file, path))
+        with closing(phases.read()) as each:
+            return dict.fromkeys(names, StoredScan(next(each), f"{path}", notes, phases))
     volumes = read_volumes(path)
     if count == 1:
         return dict.fromkeys(names, StoredScan(_usable(volumes[0], f"{path}"), f"{path}", notes))

@@ -14,7 +14,8 @@ CHECKSUM = "; #"  # comes last, before 12 digits; 0.3.0 wrote none
 RECORD = "MultiModalSeg.Provenance"  # starts the line that says what made a result
 UNCERTAINTY = "uncertainty"  # in place of the task's name
 COMPARISON_MARK = ".comparison.json"  # lies in every output folder of `compare`
-ENDINGS = (".seg.nrrd", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
+ENDINGS = (".seg.nrrd", ".seq.nrrd", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
+PHASE_ENDINGS = (".nii.gz", ".nii", ".seq.nrrd", ".nrrd")  # of the results that can hold phases
 
 
 def is_dicom(path: Path) -> bool:

@@ -35,6 +35,7 @@ class Header:
     fields: dict[str, str]
     grid: Grid | None  # None for a single slice
     may_be_colours: bool  # three or four bytes in each voxel
+    pixel_id: int  # ITK's code for the number type
 
 
 def read_header(path: Path) -> Header:
@@ -42,11 +43,11 @@ def read_header(path: Path) -> Header:
         grid = grid_of(reader) if reader.GetDimension() >= 3 else None
         bytewise = reader.GetPixelID() == sitk.sitkVectorUInt8 and reader.GetNumberOfComponents() in (3, 4)
         fields = _fields(reader)
-        if marked_task(fields) and _is_for_nibabel(path):
+        if marked_task(fields) and is_for_nibabel(path):
             from MultiModalSegLib.io.nifti import comments
 
             fields[RECORD] = next((text for text in comments(path) if text.startswith(RECORD)), "")
-        return Header(_volume_count(reader), fields, grid, bytewise)
+        return Header(_volume_count(reader), fields, grid, bytewise, reader.GetPixelID())
 
 
 def require_within_limit(voxels: int, source: object) -> None:
@@ -59,27 +60,26 @@ def read_volumes(path: Path) -> list[Volume]:
     with _reader(path) as reader:
         require_within_limit(math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), path)
         require(reader.GetDimension() >= 3, f"{path} is a single slice.", "Give the whole 3D scan.")
-    if not _is_for_nibabel(path):
+    if not is_for_nibabel(path):
         with _reader(path, with_voxels=True) as reader:
             return _volumes_of(reader.Execute())
     from MultiModalSegLib.io import nifti
 
-    if _fields(reader).get("ITK_sform_corrected") == "YES":
-        nifti.require_little_shear(path)
+    nifti.require_little_shear(path, _fields(reader))
     grid = grid_of(reader)
     return [Volume(voxels, grid) for voxels in nifti.read_voxels(path, grid.shape_zyx, _volume_count(reader))]
 
 
 def placement_note(path: Path, grid: Grid) -> Note | None:
     """Say what is odd about the way a file's header places it on `grid`."""
-    if not _is_for_nibabel(path):
+    if not is_for_nibabel(path):
         return None
     from MultiModalSegLib.io import nifti
 
     return nifti.placement_note(path, grid)
 
 
-def _is_for_nibabel(path: Path) -> bool:
+def is_for_nibabel(path: Path) -> bool:
     """The panels show scans before any package is installed, and ITK alone does for that."""
     return is_nifti(path) and find_spec("nibabel") is not None
 
@@ -100,7 +100,10 @@ def several_volumes(path: Path, count: int) -> InputError:
 
 def read_labels(path: Path) -> tuple[Volume, dict[str, str]]:
     """A label map of whole numbers, and its header fields."""
-    volume = read_volume(path)
+    return as_labels(read_volume(path), path), read_header(path).fields
+
+
+def as_labels(volume: Volume, path: Path) -> Volume:
     voxels = volume.voxels_zyx
     if voxels.dtype.kind == "f":
         voxels = np.rint(np.nan_to_num(voxels, copy=False))
@@ -112,7 +115,7 @@ def read_labels(path: Path) -> tuple[Volume, dict[str, str]]:
             f"{path} holds values outside 0 to 65535, so it is not a label map.", "Check the file."
         )
     labels = voxels.astype(np.min_scalar_type(int(high)), copy=False)
-    return Volume(labels, volume.grid), read_header(path).fields
+    return Volume(labels, volume.grid)
 
 
 def _are_rescaled(voxels: np.ndarray) -> bool:
@@ -136,7 +139,7 @@ def write_volume(
     for key, value in (header or {}).items():
         image.SetMetaData(key, value)
     placed_like, comment = scan if scan and is_nifti(scan) else None, (header or {}).get(RECORD, "")
-    copies = (placed_like or comment) and _is_for_nibabel(path)
+    copies = (placed_like or comment) and is_for_nibabel(path)
     with whole_or_nothing(path) as draft:
         # ITK knows only lower-case endings.
         plain = draft.with_name(f".volume{'.nii' if copies else ending_of(path.name)}")
@@ -195,7 +198,7 @@ def _has_read_header(reader: sitk.ImageFileReader, path: Path) -> bool:
     try:
         reader.ReadImageInformation()
     except RuntimeError:
-        if _is_for_nibabel(path):  # it may be NIfTI-2
+        if is_for_nibabel(path):  # it may be NIfTI-2
             return False
         raise
     return True
@@ -208,7 +211,7 @@ def _itk_can_name(path: Path) -> bool:
 
 def _copy_for_itk(path: Path, copy: Path, with_voxels: bool) -> None:
     """Copy no more than ITK needs of a file that it cannot open. The copy lasts for one read."""
-    if _is_for_nibabel(path):
+    if is_for_nibabel(path):
         from MultiModalSegLib.io.nifti import header_for_itk
 
         copy.write_bytes(header_for_itk(path))

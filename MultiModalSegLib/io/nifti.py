@@ -4,13 +4,14 @@ import gzip
 import math
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.volume import Grid, Shape
 from MultiModalSegLib.io.archives import DAMAGE
 from MultiModalSegLib.io.spacing import sides
@@ -23,6 +24,7 @@ nibabel = import_without("nibabel", "pydicom")
 _SFORM = ("sform_code", "srow_x", "srow_y", "srow_z")
 _QFORM = ("qform_code", "quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z")
 _MOST_DOUBLES = 2**27  # 1 GB
+_SPACE_UNITS, _TIME_UNITS = 0o7, 0o70  # their bits in xyzt_units
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 _MOST_SHEAR_DEGREES = 2.0
 _SAME_SIZE = 1.03  # as a ratio of lengths
@@ -31,8 +33,8 @@ _COMMENT = 6  # the code of an extension that holds text
 _SCANNER = 1  # the code of a form that gives the scanner's coordinates
 
 
-def read_voxels(path: Path, shape_zyx: Shape, count: int) -> np.ndarray:
-    """Read `count` volumes plane by plane, scaled, with 0 for what is not finite.
+def read_voxels(path: Path, shape_zyx: Shape, count: int) -> Iterator[np.ndarray]:
+    """Read `count` volumes in turn, plane by plane, scaled, with 0 for what is not finite.
 
     ITK would read a file that is cut short or damaged without a word, and hold over twice the voxels.
     """
@@ -42,26 +44,32 @@ def read_voxels(path: Path, shape_zyx: Shape, count: int) -> np.ndarray:
     slope, intercept = np.nan_to_num([header["scl_slope"], header["scl_inter"]]).astype(float)
     scaled = slope != 0 and (slope, intercept) != (1, 0)
     narrowed = kind.kind == "f" and count * math.prod(shape_zyx) > _MOST_DOUBLES
-    voxels = np.empty((count, *shape_zyx), np.float32 if scaled or narrowed else kind.newbyteorder("="))
     doubles = np.empty(shape_zyx[1:])
+
+    def volume_from(file: Any) -> np.ndarray:
+        voxels = np.empty(shape_zyx, np.float32 if scaled or narrowed else kind.newbyteorder("="))
+        for target in voxels:
+            stored = np.frombuffer(file.read(target.size * kind.itemsize), kind).reshape(target.shape)
+            if scaled:
+                stored = np.add(np.multiply(stored, slope, out=doubles), intercept, out=doubles)
+            target[:] = stored
+            if voxels.dtype.kind == "f":
+                target[~np.isfinite(target)] = 0
+        return voxels
+
     try:
         with _unpacked(path) as file:
             file.seek(max(header.get_data_offset(), header.single_vox_offset))
-            for target in voxels.reshape(-1, *shape_zyx[1:]):
-                stored = np.frombuffer(file.read(target.size * kind.itemsize), kind).reshape(target.shape)
-                if scaled:
-                    stored = np.add(np.multiply(stored, slope, out=doubles), intercept, out=doubles)
-                target[:] = stored
-                if voxels.dtype.kind == "f":
-                    target[~np.isfinite(target)] = 0
+            yield from (volume_from(file) for _ in range(count))
             file.seek(0, os.SEEK_END)  # gzip tests its checksum on reaching the end
     except DAMAGE as error:
         raise InputError(f"{path} is cut short or damaged.", "Copy or export it again.") from error
-    return voxels
 
 
-def require_little_shear(path: Path) -> None:
+def require_little_shear(path: Path, itk_fields: Mapping[str, str]) -> None:
     """ITK squares up the axes however far they lean, which would move the anatomy."""
+    if itk_fields.get("ITK_sform_corrected") != "YES":
+        return
     axes = _header(path).get_sform()[:3, :3]
     axes /= np.linalg.norm(axes, axis=0)
     degrees = np.degrees(np.arcsin(min(np.abs(axes.T @ axes - np.eye(3)).max(), 1)))
@@ -146,6 +154,21 @@ def save_copy(plain: Path, target: Path, scan: Path | None, comment: str) -> Non
         shutil.copyfileobj(source, file)
 
 
+def save_phases(first: Path, target: Path, labels: LabelPhases, scan: Path | None) -> None:
+    """Save all the phases under the header of the unpacked file `first`, with the time step of a scan."""
+    with first.open("rb") as file:
+        header = nibabel.Nifti1Header.from_fileobj(file, check=False)
+    header["dim"][[0, 4]] = 4, len(labels)
+    header["pixdim"][4], header["xyzt_units"] = 1, header["xyzt_units"] & _SPACE_UNITS
+    if scan and (theirs := _header(scan))["pixdim"][4] > 0:
+        header["pixdim"][4], header["toffset"] = theirs["pixdim"][4], theirs["toffset"]
+        header["xyzt_units"] |= int(theirs["xyzt_units"]) & _TIME_UNITS
+    with _created(target) as file:
+        header.write_to(file)
+        for one in labels:
+            file.write(one.voxels_zyx.data)
+
+
 def comments(path: Path) -> list[str]:
     with _unpacked(path) as file, suppress(nibabel.spatialimages.HeaderDataError):
         extensions = type(_header(path)).from_fileobj(file, check=False).extensions
@@ -166,7 +189,7 @@ def _copy_placement(theirs: Any, ours: Any) -> None:
 
 
 def _mm_per_unit(header: Any) -> float:
-    return _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1)
+    return _MM_PER_UNIT.get(int(header["xyzt_units"]) & _SPACE_UNITS, 1)
 
 
 def _header(path: Path) -> Any:

@@ -239,29 +239,27 @@ def test_gantry_tilt_leaves_the_anatomy_in_its_place(tmp_path, lean):
     assert "tilt of 12.6 degrees" in exam.notes[-1].cause
 
 
-def test_phases_are_offered_where_tags_tell_them_apart_and_named_where_not(tmp_path):
+def test_a_phase_is_chosen_where_tags_tell_them_apart_and_refused_where_not(tmp_path):
     for phase in (40, 75):
         write_series(noise(phase), tmp_path / "a", 5, Modality="CT", NominalPercentageOfCardiacPhase=phase)
         write_series(noise(phase), tmp_path / "b", 5, Modality="CT")
-    with pytest.raises(InputError, match=r"2 phases.*5b \(CT, 8 slices, cardiac phase 75"):
+    with pytest.raises(InputError, match=r"2 phases, and only one.*'ct': '5a'"):
         exam_of({"ct": tmp_path / "a"})
     assert np.array_equal(stored(exam_of(tmp_path / "a", series={"ct": "5b"})), noise(75).voxels_zyx)
     with pytest.raises(InputError, match="several phases"):
         exam_of(tmp_path / "b")
 
 
-def test_an_exam_has_its_date_and_its_phases_in_order_of_time(tmp_path):
+def test_an_exam_has_its_date_and_says_which_phase_it_holds(tmp_path):
     for seed, time in enumerate((7.5, 40, 112.5)):
         datasets = slices_of(noise(seed), 5, Modality="CT", StudyDate="20240229")
         for index, one in enumerate(datasets):
             one.TriggerTime = time + index / 4
         save(datasets, tmp_path)
     exam = exam_of(tmp_path, series={"ct": "5b"})
-    assert (str(exam.date), exam.phase) == ("2024-02-29", 1)
+    assert (str(exam.date), exam.phases) == ("2024-02-29", None)
     assert exam.notes[-1].cause == "Phase 2 of 3 (trigger time 40) was segmented."
-    assert len(exam.phases) == 3
-    for seed, phase in enumerate(exam.phases):
-        assert np.array_equal(phase.read().voxels_zyx, noise(seed).upright().voxels_zyx)
+    assert np.array_equal(stored(exam), noise(1).voxels_zyx)
 
 
 @pytest.mark.parametrize("kept", [0, 140, 200, 600, -20])

@@ -79,7 +79,7 @@ def test_a_real_4d_file_is_ordered_by_its_contrasts_only_if_sure(shared_data, tm
 
 @pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd"])
 def test_several_phases_in_one_file_are_named(tmp_path, name):
-    with pytest.raises(InputError, match=r"3 volumes \(phases"):
+    with pytest.raises(InputError, match="3 phases, and only one can be taken here"):
         exam_of({"ct": stack(tmp_path / name, map(noise, range(3)))})
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -44,7 +44,7 @@ def cases_in_dicom(
     )
     if required:
         _require_series(source, index)
-    exams, cases = [exam for own in indexes for exam in _exams(own.series)], []
+    exams, cases = [exam for own in indexes for exam in _exams(own.series, task)], []
     for name, exam in zip(_names(source if source.is_dir() else source.parent, exams), exams, strict=True):
         if required or any(input_of(one, task) for one in exam):
             case = judged(name, partial(_case, name, exam, index, task, hints), task)
@@ -63,7 +63,7 @@ def series_given_as(
     """The user's word counts where there is only one volume; among several, the tags decide."""
     index = _index(source)
     _require_series(source, index)
-    exams = _exams(index.series)
+    exams = _exams(index.series, task)
     require(
         len(exams) == 1,
         f"{source} holds {len(exams)} patients or studies.",
@@ -76,7 +76,7 @@ def series_given_as(
     alone = len({one.acquisition.series_uid for one in volumes}) == 1
     series, note = chosen(name, task, recognised or (volumes if alone else []), wish, volumes)
     _require_intact(series, index)
-    return series, [note, *not_used([one.title for one in exams[0] if one is not series])]
+    return series, [note, *not_used([one.title for one in _others(exams[0], [series])])]
 
 
 def _parted_by_archive(files: Sequence[Path]) -> list[list[Path]]:
@@ -90,8 +90,9 @@ def _parted_by_archive(files: Sequence[Path]) -> list[list[Path]]:
     seen: set[object] = set()
     for paths in by_archive.values():
         own = {
-            (series.acquisition, one.position_lps_mm, one.phase)
-            for series in index_of(paths).series
+            (series.acquisition, one.position_lps_mm, one.timing)
+            for stack in index_of(paths).series
+            for series in stack.volumes
             for one in series.slices
         }
         if own & seen:
@@ -110,7 +111,15 @@ def _index(source: Path) -> Index:
     if len(own.series) != 1 or len(own.series[0].slices) > 1:
         return own
     index = index_of([source, *(path for path in dicom_files(source.parent, deep=False) if path != source)])
-    return replace(index, series=tuple(one for one in index.series if source in one.files) or own.series)
+    holding = tuple(_part_holding(source, one) for one in index.series if source in one.files)
+    return replace(index, series=holding or own.series)
+
+
+def _part_holding(file: Path, stack: Series) -> Series:
+    """Where each phase is a series, a file stands for its own phase."""
+    if len({one.acquisition.series_uid for one in stack.volumes}) == 1:
+        return stack
+    return next(one for one in stack.volumes if file in one.files)
 
 
 def _require_series(source: Path, index: Index) -> None:
@@ -129,10 +138,12 @@ def _require_intact(series: Series, index: Index) -> None:
             raise damaged(path)
 
 
-def _exams(series: Sequence[Series]) -> list[list[Series]]:
-    exams = defaultdict(list)
+def _exams(series: Sequence[Series], task: Task) -> list[list[Series]]:
+    """A task with several sequences takes one volume of each, so it chooses among phases as among series."""
+    exams: dict[object, list[Series]] = defaultdict(list)
     for one in series:
-        exams[one.acquisition.study, one.acquisition.patient].append(one)
+        stays_whole = task.takes_phases or not volumes_among([one])
+        exams[one.acquisition.study, one.acquisition.patient] += [one] if stays_whole else one.volumes
     return sorted(exams.values(), key=lambda exam: min(path.parts for one in exam for path in one.files))
 
 
@@ -149,6 +160,12 @@ def _names(root: Path, exams: Sequence[Sequence[Series]]) -> list[str]:
         name if names.count(name) == 1 else f"{name}_exam{names[: index + 1].count(name)}"
         for index, name in enumerate(names)
     ]
+
+
+def _others(exam: Sequence[Series], taken: Collection[Series]) -> list[Series]:
+    """The series that were not taken; of one that gave a single phase, its other phases."""
+    parts = (one.phases if any(phase in taken for phase in one.phases) else [one] for one in exam)
+    return [one for part in parts for one in part if one not in taken]
 
 
 def _files_of(exam: Sequence[Series]) -> tuple[Path, ...]:
@@ -178,7 +195,7 @@ def _case(name: str, exam: Sequence[Series], index: Index, task: Task, hints: Hi
     series = {key: choices[key][0] for key in task.input_names if key in choices}
     for one in series.values():
         _require_intact(one, index)
-    unused = [one for one in exam if all(one is not taken for taken in series.values())]
+    unused = _others(exam, list(series.values()))
     notes = (*(choices[key][1] for key in series), *not_used([one.title for one in unused]))
     scans = {key: one.place for key, one in series.items()}
     return Case(name, scans, series=series, notes=notes, unused=_files_of(unused))

@@ -1,10 +1,10 @@
 """Which series of an exam is which input."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from string import ascii_lowercase
 
-from MultiModalSegLib.data.declaration import declarations, input_function, modality_of
+from MultiModalSegLib.data.declaration import declaration_of, declarations, input_function, modality_of
 from MultiModalSegLib.data.series import FEWEST_SLICES, Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.content import Judge, contrast_pair
@@ -89,13 +89,7 @@ def chosen(
 ) -> tuple[Series, Note]:
     """The series for an input and a note that says so. `wish` picks from the whole exam."""
     if wish:
-        candidates = [one for one in exam if wish.lower() == one.key] or [
-            one for one in exam if wish.lower() == one.key.rstrip(ascii_lowercase)
-        ]
-        if not candidates and not wish.isdecimal():
-            described = [one for one in exam if wish.lower() in one.acquisition.description.lower()]
-            candidates = [one for one in described if len(one.acquisition.description) == len(wish)]
-            candidates = candidates or described
+        candidates = _called(wish.lower(), exam)
     if not candidates:
         cause = f"is called {wish!r}" if wish else f"is recognised as {name}"
         raise open_choice(f"No series in {exam[0].place} {cause}.", name, exam)
@@ -109,6 +103,28 @@ def chosen(
     return best[0], Note(f"{name}: {best[0].title}.", code="inputs")
 
 
+def _called(wish: str, exam: Sequence[Series]) -> list[Series]:
+    """A stack over time is meant if all its phases fit the wish; otherwise, those that do."""
+
+    def fitting(fits: Callable[[Series], bool]) -> list[Series]:
+        found: list[Series] = []
+        for one in exam:
+            volumes = list(filter(fits, one.volumes))
+            found += [one] if len(volumes) == len(one.volumes) else volumes
+        return found
+
+    by_key = (
+        [one for one in exam if wish == one.key]
+        or fitting(lambda one: wish == one.key)
+        or fitting(lambda one: wish == one.key.rstrip(ascii_lowercase))
+    )
+    if by_key or wish.isdecimal():
+        return by_key
+    return fitting(lambda one: wish == one.acquisition.description.lower()) or fitting(
+        lambda one: wish in one.acquisition.description.lower()
+    )
+
+
 def open_choice(cause: str, name: str, series: Sequence[Series]) -> InputError:
     titles = tuple(one.title for one in series)
     fields = {"code": "choose-series", "subject": name, "option": "series", "example": f"{name}=NUMBER"}
@@ -116,12 +132,14 @@ def open_choice(cause: str, name: str, series: Sequence[Series]) -> InputError:
 
 
 def _best(name: str, task: Task, candidates: Sequence[Series]) -> list[Series]:
-    """Acquired rather than reformatted; for a CT, with contrast; then with clearly the most slices."""
+    """By the task's own rank; then acquired, not reformatted; with contrast for a CT; with most slices."""
+    own_rank = declaration_of(task).function("rank_series") or (lambda series: 0)
 
-    def rank(one: Series) -> tuple[bool, bool, bool]:
+    def rank(one: Series) -> tuple[bool, int, bool, bool]:
         about, stated = one.acquisition, contrast_in(one.acquisition.description, task)
         enhanced = modality_of(name) == "CT" and (about.with_contrast if stated is None else stated)
-        return not _NOT_ANATOMY.search(about.description), "DERIVED" not in about.image_type, enhanced
+        is_anatomy = not _NOT_ANATOMY.search(about.description)
+        return is_anatomy, own_rank(one), "DERIVED" not in about.image_type, enhanced
 
     highest = max(map(rank, candidates))
     best = [one for one in candidates if rank(one) == highest]

@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,18 +14,10 @@ import pydicom
 from pydicom.multival import MultiValue
 from pydicom.uid import UID, CTImageStorage, MRImageStorage, PositronEmissionTomographyImageStorage
 
-from MultiModalSegLib.data.series import Acquisition, Slice
+from MultiModalSegLib.data.series import Acquisition, Slice, Timing
 from MultiModalSegLib.io.archives import archive_of
 from MultiModalSegLib.messages import InputError
 
-PHASE_TAGS = {
-    "NominalPercentageOfCardiacPhase": "cardiac phase",
-    "TemporalPositionIdentifier": "time point",
-    "TemporalPositionIndex": "time point",
-    "NominalCardiacTriggerDelayTime": "trigger delay",
-    "TriggerTime": "trigger time",
-    "AcquisitionNumber": "acquisition",
-}
 _FUNCTIONAL_GROUPS = (
     "PlanePositionSequence",
     "PlaneOrientationSequence",
@@ -38,6 +31,7 @@ _FUNCTIONAL_GROUPS = (
     "MRImageFrameTypeSequence",
     "CTImageFrameTypeSequence",
 )
+_PERCENT = re.compile(r"(\d+(?:\.\d+)?) ?%")
 _NO_AGENT = {"", "0", "n", "no", "none", "na", "n/a", "native", "-"}
 _USUAL_CLASSES = {"CT": CTImageStorage, "MR": MRImageStorage, "PT": PositronEmissionTomographyImageStorage}
 _SCAN_CLASSES = ("CT Image Storage", "MR Image Storage")
@@ -157,12 +151,23 @@ def _frame(path: Path, dataset: pydicom.Dataset, index: int) -> tuple[Acquisitio
         shape_yx=(dataset.Rows, dataset.Columns),
     )
     slope, intercept = number("RescaleSlope", default=1) or 1, number("RescaleIntercept")
-    phase = tuple(map(number, PHASE_TAGS))
+    in_words = _PERCENT.search(f"{text('ImageComments')} {acquisition.description}")
+    timing = Timing(
+        percent=number("NominalPercentageOfCardiacPhase"),
+        position=number("TemporalPositionIndex", "TemporalPositionIdentifier"),
+        trigger_ms=number("NominalCardiacTriggerDelayTime") or number("TriggerTime"),
+        percent_in_words=float(in_words[1]) if in_words else 0,
+        acquisition=number("AcquisitionNumber"),
+        instance=number("InstanceNumber"),
+    )
     kind = UID(text("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID", ""))
     if kind.type != "SOP Class":  # some anonymisers replace every UID
         kind = _USUAL_CLASSES[dataset.Modality]
     uids = str(kind), text("SOPInstanceUID"), text("SeriesInstanceUID")
-    return acquisition, Slice(path, index, *uids, position, cosines, spacing, slope, intercept, phase)
+    frames = int(number("NumberOfFrames")) or 1
+    return acquisition, Slice(
+        path, index, frames, *uids, position, cosines, spacing, slope, intercept, timing
+    )
 
 
 def _date(text: str) -> datetime.date | None:

@@ -11,7 +11,8 @@ from string import ascii_lowercase
 import numpy as np
 
 from MultiModalSegLib.data.series import FEWEST_SLICES, Acquisition, Series, Slice
-from MultiModalSegLib.io.dicom.headers import PHASE_TAGS, pixel_digest, slices_in
+from MultiModalSegLib.io.dicom.headers import pixel_digest, slices_in
+from MultiModalSegLib.io.dicom.phases import Timeline, joined_in_time, split_in_time
 from MultiModalSegLib.messages import InputError
 
 _SAME_COSINE = 1e-3
@@ -40,13 +41,13 @@ def index_of(files: Iterable[Path]) -> Index:
         for parallel in _by_orientation(_without_copies(slices))
     ]
     stacks = _joined(_joined(parts, within_series=True), within_series=False)
-    volumes = [series for stack in stacks for series in _by_phase(stack.acquisition, stack.slices)]
-    return Index(tuple(_with_keys(volumes)), tuple(unreadable))
+    timelines = [one for stack in stacks for one in split_in_time(stack.acquisition, _by_place(stack))]
+    return Index(tuple(_with_keys(joined_in_time(timelines))), tuple(unreadable))
 
 
 def are_copies(one: Series, other: Series) -> bool:
     """Whether two series hold the same pixels at the same places, whatever their UIDs."""
-    return _places(one) == _places(other) and all(
+    return (_places(one), len(one.phases)) == (_places(other), len(other.phases)) and all(
         a.frame == b.frame and pixel_digest(a.path) == pixel_digest(b.path)
         for a, b in zip(one.slices, other.slices, strict=False)
     )
@@ -56,7 +57,7 @@ def _without_copies(slices: Iterable[Slice]) -> list[Slice]:
     """A second export of a series may have new UIDs, so the pixels of slices at one place are compared."""
     alike = defaultdict(list)
     for one in sorted(slices, key=lambda one: len(one.path.parts)):  # a subfolder's is the copy
-        alike[one.position_lps_mm, one.cosines, one.frame, one.phase].append(one)
+        alike[one.position_lps_mm, one.cosines, one.frame, one.timing].append(one)
     kept: list[Slice] = []
     for same in alike.values():
         if len(same) == 1 or (same[0].uid and all(one.uid == same[0].uid for one in same)):
@@ -69,9 +70,11 @@ def _without_copies(slices: Iterable[Slice]) -> list[Slice]:
 def _joined(parts: Sequence[Series], within_series: bool) -> list[Series]:
     """Join the parts that form one even stack. Each takes the tags of its largest part."""
     alike = defaultdict(list)
+    parallel = _by_orientation(part.slices[0] for part in parts)
+    orientations = {one: index for index, group in enumerate(parallel) for one in group}
     for part in parts:
         about, first = part.acquisition, part.slices[0]
-        geometry = about.shape_yx, *np.round([*first.cosines, *first.spacing_yx_mm], 3).tolist()
+        geometry = about.shape_yx, orientations[first], *np.round(first.spacing_yx_mm, 3).tolist()
         family = about.series_uid if within_series else about.echo_ms
         alike[about.patient, about.modality, family, geometry].append(part)
     stacks = []
@@ -86,7 +89,8 @@ def _even_stacks(parts: list[Series], within_series: bool) -> list[list[Series]]
     if len(parts) == 1 or _are_even(parts, within_series):
         return [parts]
     stacks: list[list[Series]] = []
-    for part in sorted(parts, key=lambda one: _heights(one).min()):
+    # A cine's slice is taken again when the breath-hold has failed, so the later one joins the stack.
+    for part in sorted(parts, key=lambda one: (round(_heights(one).min(), 1), -_retake(one))):
         words = part.acquisition.description
         likeliest_first = sorted(stacks, key=lambda stack: stack[-1].acquisition.description != words)
         if home := next((stack for stack in likeliest_first if _are_even([*stack, part], within_series)), []):
@@ -97,7 +101,7 @@ def _even_stacks(parts: list[Series], within_series: bool) -> list[list[Series]]
 
 
 def _are_even(parts: Sequence[Series], within_series: bool) -> bool:
-    """Within a series a gap means missing slices, which must be noticed; between series it parts them."""
+    """A gap parts two series. Within one, or between a cine's slices, it is a loss that must be noticed."""
     own_places = [_places(part) for part in parts]
     places = np.array(list(set().union(*own_places)))
     if len(places) < sum(map(len, own_places)) or not (within_series or _may_be_one_scan(parts)):
@@ -108,8 +112,18 @@ def _are_even(parts: Sequence[Series], within_series: bool) -> bool:
     length = np.linalg.norm(usual)
     if usual @ normal < _STEEPEST_TILT_COSINE * length:
         return False
-    multiples = np.rint(steps @ usual / length**2).clip(1, None if within_series else 1)
+    spans_gaps = within_series or all(map(_is_cine_slice, parts))
+    multiples = np.rint(steps @ usual / length**2).clip(1, None if spans_gaps else 1)
     return bool(np.linalg.norm(steps - np.outer(multiples, usual), axis=1).max() < _OFF_STEP * length)
+
+
+def _is_cine_slice(part: Series) -> bool:
+    return len(part.slices) > 1 and len(_places(part)) == 1
+
+
+def _retake(part: Series) -> int:
+    number = part.acquisition.number
+    return int(number) if number.isdecimal() and _is_cine_slice(part) else 0
 
 
 def _may_be_one_scan(parts: Sequence[Series]) -> bool:
@@ -130,12 +144,8 @@ def _heights(series: Series) -> np.ndarray:
     return np.array([one.position_lps_mm for one in series.slices]) @ _normal(series.slices[0])
 
 
-def _place(one: Slice) -> tuple[float, ...]:
-    return tuple(round(mm, 2) for mm in one.position_lps_mm)
-
-
 def _places(series: Series) -> set[tuple[float, ...]]:
-    return set(map(_place, series.slices))
+    return {one.place for one in series.slices}
 
 
 def _by_orientation(slices: Iterable[Slice]) -> list[list[Slice]]:
@@ -149,38 +159,33 @@ def _by_orientation(slices: Iterable[Slice]) -> list[list[Slice]]:
     return groups
 
 
-def _by_phase(acquisition: Acquisition, slices: Sequence[Slice]) -> list[Series]:
-    """Where every place is imaged equally often, make one volume for each time, if a tag orders them."""
-    normal = _normal(slices[0])
-    slices = sorted(slices, key=lambda one: float(normal @ one.position_lps_mm))
-    places = defaultdict(list)
-    for one in slices:
-        places[_place(one)].append(one)
-    times = max(map(len, places.values()))
-    for index, title in enumerate(PHASE_TAGS.values()):
-        timed = [{one.phase[index]: one for one in place} for place in places.values()]
-        if times > 1 and all(len(place) == times for place in timed):
-            # Each slice of a cine has its own heartbeat, so phases are matched by rank and not by time.
-            phases = zip(*([place[time] for time in sorted(place)] for place in timed), strict=True)
-            return [Series(acquisition, own, phase=f"{title} {own[0].phase[index]:g}") for own in phases]
-    return [Series(acquisition, tuple(slices))]
+def _by_place(stack: Series) -> list[list[Slice]]:
+    normal, places = _normal(stack.slices[0]), defaultdict(list)
+    for one in sorted(stack.slices, key=lambda one: float(normal @ one.position_lps_mm)):
+        places[one.place].append(one)
+    return list(places.values())
 
 
-def _with_keys(volumes: Iterable[Series]) -> Iterator[Series]:
+def _with_keys(timelines: Sequence[Timeline]) -> Iterator[Series]:
+    """A few slices that share their number with a volume, such as a picture of its layout, are dropped."""
     numbered = defaultdict(list)
-    for series in volumes:
-        about = series.acquisition
-        numbered[about.patient, about.study, about.number or "0"].append(series)
+    for timeline in sorted(timelines, key=lambda one: one[0].acquisition.echo_ms):
+        for series in timeline:
+            about = series.acquisition
+            numbered[about.patient, about.study, about.number or "0"].append(series)
+    keys, shares = {}, {}
     for (*_, number), parts in sorted(numbered.items(), key=lambda item: (len(item[0][2]), item[0][2])):
         whole = [part for part in parts if len(part.slices) >= FEWEST_SLICES] or parts[:1]
-        keyed = sorted(whole, key=lambda one: one.acquisition.echo_ms)
-        keys = (number + letter * size for size in count(1) for letter in ascii_lowercase)
-        keyed = [replace(part, key=next(keys) if len(keyed) > 1 else number) for part in keyed]
-        for part in keyed:
-            phases = tuple(one for one in keyed if part.phase and one.phase and _are_one_stack(one, part))
-            yield replace(part, phases=phases)
-
-
-def _are_one_stack(one: Series, other: Series) -> bool:
-    parallel = math.dist(one.slices[0].cosines, other.slices[0].cosines) < _SAME_COSINE
-    return parallel and one.acquisition == other.acquisition
+        lettered = (number + letter * size for size in count(1) for letter in ascii_lowercase)
+        for part in whole:
+            keys[part], shares[part] = next(lettered) if len(whole) > 1 else number, len(whole)
+    by_first = {timeline[0]: timeline for timeline in timelines}
+    for first, key in keys.items():
+        phases = tuple(replace(one, key=keys.get(one, key)) for one in by_first.get(first, ()))
+        if len(phases) == 1:
+            yield phases[0]
+        elif phases:
+            numbers = {one.key.rstrip(ascii_lowercase) for one in phases}
+            fills_its_number = len(numbers) == 1 and shares[first] <= len(phases)
+            name = numbers.pop() if fills_its_number else f"{key}-{phases[-1].key}"
+            yield Series(first.acquisition, first.slices, name, phases=phases)

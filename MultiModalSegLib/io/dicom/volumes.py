@@ -2,19 +2,22 @@
 
 import math
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pydicom
 import SimpleITK as sitk
 from pydicom import uid
+from pydicom.encaps import encapsulate, get_frame
+from pydicom.pixels import iter_pixels
 from scipy import ndimage
 
-from MultiModalSegLib.data.series import FEWEST_SLICES, Series
+from MultiModalSegLib.data.series import FEWEST_SLICES, Series, Slice
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.io.dicom.headers import reading
 from MultiModalSegLib.io.images import require_within_limit
@@ -34,6 +37,7 @@ _COMPRESSIONS = (
     uid.JPEG2000,
     uid.RLELossless,
 )
+_PLAIN = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 _PIXEL_TAGS = ("Rows", "Columns", "SamplesPerPixel", "NumberOfFrames", "PixelData", "PixelRepresentation")
 
 
@@ -115,6 +119,14 @@ def _stack(series: Series, of_patient: bool) -> _Stack:
 
 def _planes(series: Series, heights_mm: np.ndarray) -> tuple[list[int], float]:
     gaps_mm = np.diff(heights_mm)
+    images = Counter(one.place for one in series.slices).values()
+    fewest, most = min(images), max(images)
+    require(
+        fewest == most,
+        f"The {series} has from {fewest} to {most} images at one place, so its slices do not all have the "
+        "same phases.",
+        "Copy or export the whole series, without repeated slices.",
+    )
     require(
         gaps_mm.min() > 0.01,
         f"The {series} has several slices at one place: it holds several phases that no tag tells apart.",
@@ -145,15 +157,35 @@ def _values(series: Series) -> Iterator[tuple[int, np.ndarray]]:
         by_file[one.path].append((index, one))
     for path, slices in by_file.items():
         with reading(path):
-            frames = _stored(path).reshape(-1, *series.acquisition.shape_yx)
-            planes = [frames[one.frame] for _, one in slices]
+            planes = _stored([one for _, one in slices]).reshape(len(slices), *series.acquisition.shape_yx)
         for (index, one), plane in zip(slices, planes, strict=True):
             yield index, plane.astype(np.float32) * np.float32(one.slope) + np.float32(one.intercept)
 
 
-def _stored(path: Path) -> np.ndarray:
-    with path.open("rb") as file:
+def _stored(slices: Sequence[Slice]) -> np.ndarray:
+    """The frames of one file, in the order given. Those of its other phases are not decoded."""
+    first, wanted = slices[0], [one.frame for one in slices]
+    with first.path.open("rb") as file:
+        if len(wanted) < first.frames and _is_plain(file):
+            return np.stack(list(iter_pixels(file, indices=wanted)))
         dataset = pydicom.dcmread(file, force=True)
+    syntax = dataset.file_meta.get("TransferSyntaxUID")
+    if len(wanted) < first.frames and syntax in _COMPRESSIONS:
+        frames = [get_frame(dataset.PixelData, index, number_of_frames=first.frames) for index in wanted]
+        dataset.PixelData, dataset.NumberOfFrames = encapsulate(frames), len(wanted)
+        dataset.pop("ExtendedOffsetTable", None)
+        return _decoded(dataset, first.path)
+    return _decoded(dataset, first.path).reshape(first.frames, -1)[wanted]
+
+
+def _is_plain(file: BinaryIO) -> bool:
+    """Whether a frame can be read from its place in the file."""
+    start = pydicom.filereader.read_partial(file, lambda *_: True, force=True)
+    file.seek(0)
+    return bool(start.preamble) and start.file_meta.get("TransferSyntaxUID") in _PLAIN
+
+
+def _decoded(dataset: pydicom.Dataset, path: Path) -> np.ndarray:
     syntax = dataset.file_meta.get("TransferSyntaxUID")
     if not syntax:  # a file without a preamble
         syntax = dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
