@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from MultiModalSegLib.data.midline import Midline
+from MultiModalSegLib.data.task import Task
+
 
 class Request:
     result: ClassVar[str]
@@ -36,7 +39,8 @@ class MeasureRequest(Request):
     csv: Path | None = None
     height_cm: float | None = None
     weight_kg: float | None = None
-    task: str | None = None
+    midline: Midline | None = None
+    task: Task | None = None
     convention: str | None = None
     match: dict[str, str] = field(default_factory=dict)
     absent: tuple[str, ...] = ()

@@ -1,21 +1,15 @@
-"""The plane between the patient's left and right, and which side of it a lesion lies on."""
+"""Finding the plane between the patient's left and right."""
 
-from dataclasses import dataclass
 from itertools import product
-from typing import Literal
 
 import numpy as np
 from scipy import ndimage
 
 from MultiModalSegLib.data.exam import background_value
+from MultiModalSegLib.data.midline import Midline
 from MultiModalSegLib.data.volume import Grid, Volume
-from MultiModalSegLib.measures.diameters import Point
 from MultiModalSegLib.spatial.resampling import coarsened
 
-Side = Literal["left", "right", "both"]
-
-_LEAST_SHARE = 0.1  # of a lesion on each side, for "both"
-_FIELD_DOUBT_MM = 10.0  # heads seldom lie exactly in the middle of the field
 _FIELD_WIDTHS_MM = (120.0, 320.0)  # a narrower field has been cropped, and a wider one is not a head's
 _COARSE_MM = 4.0
 _SAMPLES = 4000
@@ -23,24 +17,6 @@ _YAWS, _ROLLS = range(-75, 91, 15), range(-45, 46, 15)  # in degrees
 _STARTS = 3
 _LEAST_SYMMETRY = 0.5
 _MOST_TURN_DEGREES = 70  # near 90, the scanner's left does not tell which half is the patient's
-
-
-@dataclass(frozen=True)
-class Midline:
-    point_lps_mm: Point
-    to_left: Point  # the unit normal
-    basis: Literal["scan", "field"]  # the scan's symmetry, or only the middle of the label map's field
-
-    def side_of(self, points_lps_mm: np.ndarray) -> Side | None:
-        """Return None for a lesion that is too near the middle of the field for that to tell."""
-        left_mm = (points_lps_mm - self.point_lps_mm) @ self.to_left
-        share = float(np.mean(np.sign(left_mm.round(3)) + 1)) / 2
-        if _LEAST_SHARE <= share <= 1 - _LEAST_SHARE:
-            unsure = self.basis == "field" and min(left_mm.max(), -left_mm.min()) < _FIELD_DOUBT_MM / 2
-            return None if unsure else "both"
-        if self.basis == "field" and abs(left_mm.mean()) < _FIELD_DOUBT_MM:
-            return None
-        return "left" if share > 0.5 else "right"
 
 
 def midline_of_field(grid: Grid) -> Midline | None:

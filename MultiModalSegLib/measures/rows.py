@@ -8,12 +8,12 @@ import numpy as np
 from scipy import ndimage
 
 from MultiModalSegLib.data.declaration import declaration_of
+from MultiModalSegLib.data.midline import Midline, Side
 from MultiModalSegLib.data.task import Structure, Task
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.measures.diameters import Line, Point, axial_diameters, length_mm
 from MultiModalSegLib.measures.lesions import number_lesions
 from MultiModalSegLib.measures.masks import LabelMasks, Masks
-from MultiModalSegLib.measures.midline import Midline, Side
 
 MOST_LESIONS = 100  # of one structure; smaller ones are counted, but get no row
 

@@ -5,6 +5,8 @@ from itertools import count
 from pathlib import Path
 
 from MultiModalSegLib.data.declaration import builtin_task
+from MultiModalSegLib.data.midline import Midline
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.label_folders import LabelFiles, Likeness, find_label_files, label_file
 from MultiModalSegLib.io.dataset_json import description_file
 from MultiModalSegLib.io.tables import write_csv
@@ -30,11 +32,12 @@ def measure(
     csv: PathLike | None = None,
     height_cm: float | None = None,
     weight_kg: float | None = None,
-    task: str | None = None,
+    task: str | Task | None = None,
     convention: str | Sequence[str] | None = None,
     match: Mapping[str, str] | None = None,
     absent: str | Sequence[str] = (),
     cases: CaseList | None = None,
+    midline: Midline | None = None,
     reporter: Reporter = SILENT,
 ) -> MeasureResult:
     """Measure the structures and lesions of a segmentation, or of each in a folder.
@@ -45,9 +48,10 @@ def measure(
             case or of the cohort. It gives the midline, and from DICOM the height and weight.
         json, csv: Files to write the rows to.
         height_cm, weight_kg: For one case, what a heart's measures are indexed by.
-        task: A built-in task's name. By default the labels decide.
+        task: A built-in task's name, or a model's own task. By default the labels decide.
         convention, match, absent: What the labels mean, as for the reference of `evaluate`.
         cases: The cases to measure: names, or a file of them. By default all are measured.
+        midline: For one case, the one that an earlier call found, so that the scan need not be read again.
         reporter: Receives progress and notes.
 
     Returns:
@@ -59,7 +63,7 @@ def measure(
     Example:
         >>> measure("tumour.seg.nrrd", scan="T1c.nii.gz").rows[0]["volume_ml"]
     """
-    known_task = builtin_task(task) if task else None
+    known_task = builtin_task(task) if task and isinstance(task, str) else task or None
     choices = LabelChoices.parse(convention, match, absent, [])
     files = _label_files(as_path(labels))
     names = selected(files, cases, reporter)
@@ -67,6 +71,9 @@ def measure(
         len(names) == 1 or (height_cm is None and weight_kg is None),
         f"A height and weight belong to one case, but {labels} holds {len(names)}.",
         "Give the cohort's DICOM scans, which may hold them, or measure each case alone.",
+    )
+    require(
+        len(names) == 1 or not midline, f"A midline belongs to one case, but {labels} holds {len(names)}."
     )
     outputs = [Path(path) for path in (json, csv) if path]
     require(len({path.resolve() for path in outputs}) == len(outputs), "Each output needs a file of its own.")
@@ -83,7 +90,7 @@ def measure(
         used_matches.update(choices.used_by({REFERENCE: segments}))
         own = scans.of(name, label_map.task) if scans else None
         refuse_to_replace(outputs, own.files if own else ())
-        measured = measure_case(name, label_map, own, height_cm, weight_kg)
+        measured = measure_case(name, label_map, own, height_cm, weight_kg, midline)
         return measured.result, label_map.labelling.evident_convention
 
     done, failures = score_cohort(names, work, lambda outcome: outcome[1])

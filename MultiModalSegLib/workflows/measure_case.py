@@ -7,13 +7,14 @@ import numpy as np
 
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.declaration import declaration_of
+from MultiModalSegLib.data.midline import Midline
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.datasets.reading import StoredScan, read_scans
 from MultiModalSegLib.inference.limits import cut_off_warnings
 from MultiModalSegLib.io.formats import marked_task
 from MultiModalSegLib.labels.label_maps import LabelMap
 from MultiModalSegLib.measures.body import body_of
-from MultiModalSegLib.measures.midline import Midline, midline_of_field, midline_of_scan
+from MultiModalSegLib.measures.midline import midline_of_field, midline_of_scan
 from MultiModalSegLib.measures.rows import MOST_LESIONS, Measure, measure_masks
 from MultiModalSegLib.messages import Note, require
 from MultiModalSegLib.spatial.grids import offset_in, overlap
@@ -34,24 +35,38 @@ class Measured:
 
 
 def measure_case(
-    name: str, labels: LabelMap, scans: Case | None, height_cm: float | None, weight_kg: float | None
+    name: str,
+    labels: LabelMap,
+    scans: Case | None,
+    height_cm: float | None,
+    weight_kg: float | None,
+    midline: Midline | None = None,
 ) -> Measured:
     task, segments, declared = labels.task, labels.labelling.segments, declaration_of(labels.task).measures
     own_scan = _own_scan(labels, scans) if scans else {}
     scan = next((one.volume for one in own_scan.values()), None)
     field = _field(labels, scan)
-    midline = body = None
-    if declared.sided:
+    body, scanned = None, bool(scan or midline)
+    if declared.sided and not midline:
         midline = midline_of_scan(scan) if scan else field and midline_of_field(field)
     if declared.indexed:
         body = body_of(scans and scans.source_of(next(iter(own_scan))), height_cm, weight_kg)
     cuts = list(_cuts(labels, field)) if field else []
     rows = measure_masks(labels, midline, body and body.surface_m2, {note.subject for note in cuts})
-    notes = [*labels.notes, *cuts, *_row_notes(rows, midline, declared.sided, scan is not None)]
+    notes = [*labels.notes, *cuts, *_row_notes(rows, midline, declared.sided, scanned)]
     if not declared.indexed and (height_cm or weight_kg):
         notes.append(Note("Height and weight were not used, since these measures are not indexed."))
     result = MeasuredCase(
-        name, segments.path, task.name, labels.labelling.reading.convention, rows, midline, body, tuple(notes)
+        name,
+        segments.path,
+        task.name,
+        labels.labelling.reading.convention,
+        rows,
+        midline,
+        body,
+        tuple(notes),
+        labels.labelling.reading.matches,
+        labels.provenance,
     )
     return Measured(result, labels, scans, own_scan)
 

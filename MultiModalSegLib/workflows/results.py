@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from MultiModalSegLib.data.midline import Midline
 from MultiModalSegLib.data.pieces import LeftOut
+from MultiModalSegLib.data.provenance import Provenance
 from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.labels.labelling import Match
 from MultiModalSegLib.measures.body import Body
-from MultiModalSegLib.measures.midline import Midline
 from MultiModalSegLib.measures.rows import Measure
 from MultiModalSegLib.measures.sheet import sheet_rows
 from MultiModalSegLib.measures.volumes import StructureVolume
@@ -70,6 +72,8 @@ class MeasuredCase:
     midline: Midline | None
     body: Body | None
     notes: tuple[Note, ...]
+    matches: tuple[Match, ...]  # the structure that each segment was taken for
+    provenance: Provenance
 
 
 @dataclass(frozen=True)
