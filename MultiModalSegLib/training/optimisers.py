@@ -9,8 +9,6 @@ from torch import Tensor, nn
 from MultiModalSegLib.inference.devices import fast_dtype
 from MultiModalSegLib.training.recipe import Optimiser
 
-_WARM_UP = 0.03
-_DECAY_FROM = 0.4
 _NARROWEST_MUON_KERNEL = 16  # input and output layers are narrower, and do better under AdamW
 _LEAST_SHARE = 0.5  # of the fold's time that goes to steps, however much work follows them
 
@@ -50,7 +48,7 @@ def learning_rate(settings: Optimiser, done: float) -> float:
     rate = settings.learning_rate / 2 ** sum(done >= share for share in settings.halve_at)
     if settings.schedule == "constant":
         return rate
-    return rate * min(0.05 + done / _WARM_UP, 1, (1 - done) / (1 - _DECAY_FROM))
+    return rate * min(0.05 + done / settings.warm_up, 1, (1 - done) / (1 - settings.decay_from))
 
 
 class Muon(torch.optim.Optimizer):

@@ -62,6 +62,8 @@ class Optimiser:
     learning_rate: float = 4e-3
     weight_decay: float = 0.0
     schedule: Literal["linear", "constant"] = "linear"
+    warm_up: float = 0.03  # the share of the run over which a linear schedule's rate rises
+    decay_from: float = 0.4  # and the share after which it falls to 0
     halve_at: tuple[float, ...] = ()  # shares of the run at which the rate halves
     momentum: float = 0.0  # of rmsprop
     l1: float = 0.0  # penalties on the sum of the kernels' absolute values, and of their squares
@@ -70,6 +72,9 @@ class Optimiser:
     freeze_norm_from: float = 1.0  # from this share of the run on, batch norm uses its stored statistics
 
     def __post_init__(self) -> None:
+        require(
+            0 < self.warm_up <= self.decay_from < 1, "warm_up and decay_from must rise from 0 to below 1."
+        )
         require(self.steps > 0 and self.learning_rate > 0, "steps and learning_rate must be above 0.")
         require(
             min(self.weight_decay, self.momentum, self.l1, self.l2) >= 0,
