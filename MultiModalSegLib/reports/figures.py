@@ -24,10 +24,10 @@ _MOST_DOTS = 60
 _MARGIN_MM = 25
 
 
-def png_of(figure: Figure) -> bytes:
+def png_of(figure: Figure, dpi: int = 110) -> bytes:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the text around the picture has the name too
-        figure.savefig(picture := io.BytesIO(), format="png", dpi=110)
+        figure.savefig(picture := io.BytesIO(), format="png", dpi=dpi)
     return picture.getvalue()
 
 

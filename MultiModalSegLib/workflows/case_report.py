@@ -1,0 +1,86 @@
+"""The report of a measured case: its facts, and its scans as they lie under the labels."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.series import Series
+from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.datasets.reading import read_scans
+from MultiModalSegLib.messages import InputError, Note
+from MultiModalSegLib.reports.case import case_page, provenance_facts
+from MultiModalSegLib.reports.case_pictures import pictured_inputs
+from MultiModalSegLib.reports.page import Page
+from MultiModalSegLib.spatial.alignment import are_aligned, find_transforms
+from MultiModalSegLib.spatial.itk import matrix_of
+from MultiModalSegLib.spatial.masked_scan import MaskedScan
+from MultiModalSegLib.spatial.movement import Movement, moved_back, movement_of
+from MultiModalSegLib.workflows.measure_case import Measured
+
+
+@dataclass(frozen=True)
+class ReportSettings:
+    identifiers: bool = False
+    notes: Sequence[Note] = ()
+    moved: Mapping[str, Movement] | None = field(default=None)  # None where that has to be found out
+
+
+def report_page(measured: Measured, settings: ReportSettings) -> Page:
+    result, labels = measured.result, measured.labels
+    scans, remarks = _pictured_scans(measured, settings.moved)
+    facts = [*_identity(measured, settings.identifiers), *provenance_facts(labels.provenance)]
+    if result.body:
+        facts.append(("Body surface", f"{result.body}, by Mosteller"))
+    notes = dict.fromkeys([*settings.notes, *result.notes, *remarks])
+    return case_page(labels, result.measures, scans, facts, list(notes))
+
+
+def _identity(measured: Measured, identifiers: bool) -> Iterator[tuple[str, str]]:
+    name = measured.result.case
+    series = measured.scans.source_of(next(iter(measured.own_scan))) if measured.scans else None
+    if not isinstance(series, Series):
+        yield "Case", name
+        return
+    from MultiModalSegLib.io.dicom.patient import patient_of
+
+    patient = patient_of(series)
+    if not identifiers:
+        words = re.findall(r"[^\W_]{2,}", f"{patient.name} {patient.identifier}".casefold())
+        is_named_so = any(word in name.casefold() for word in words)
+        yield "Case", "Not shown, as it names the patient" if is_named_so else name
+        return
+    facts = {"Case": name, "Patient": patient.name, "Patient ID": patient.identifier, "Exam date": patient.exam_date}
+    yield from ((title, str(value)) for title, value in facts.items() if value)
+
+
+def _pictured_scans(measured: Measured, moved: Mapping[str, Movement] | None) -> tuple[dict[str, Volume], list[Note]]:
+    """The labels' own scan, and the others that show a structure. One that cannot be registered is left out."""
+    task, case, notes = measured.labels.task, measured.scans, []
+    scans = {name: scan.volume for name, scan in measured.own_scan.items()}
+    if case is None:
+        return {}, []
+    others = [name for name in pictured_inputs(task, case.scans) if name not in scans]
+    for name, scan in read_scans(case, task, others).items():
+        try:
+            movement = _movement(scans, name, scan.volume) if moved is None else moved.get(name)
+        except InputError:
+            cause = f"The {name} scan is not shown, since it could not be registered to the labels."
+            notes.append(Note(cause, code="unregistered", level="warning"))
+            continue
+        scans[name] = moved_back(scan.volume, movement) if movement else scan.volume
+        if movement:
+            notes.append(Note(f"The {name} scan is shown as registered: {movement}."))
+    return scans, notes
+
+
+def _movement(placed: Mapping[str, Volume], name: str, scan: Volume) -> Movement | None:
+    first = next(iter(placed))
+    pair = {first: placed[first].upright(), name: scan.upright()}
+    masked = {key: MaskedScan.of_foreground(one) for key, one in pair.items()}
+    if are_aligned(masked):
+        return None
+    transform = find_transforms(Exam(pair, pair[first].grid, {key: key for key in pair}), masked)[name]
+    return movement_of(matrix_of(transform), masked[first].scan.grid) if transform else None
