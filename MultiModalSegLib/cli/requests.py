@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from MultiModalSegLib.data.midline import Midline
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.messages import Note
 
 
 class Request:
@@ -44,6 +45,11 @@ class MeasureRequest(Request):
     convention: str | None = None
     match: dict[str, str] = field(default_factory=dict)
     absent: tuple[str, ...] = ()
+    report: Path | None = None
+    identifiers: bool = False
+    name: str | None = None
+    notes: tuple[Note, ...] = ()
+    registered: bool = False
 
 
 @dataclass(frozen=True)

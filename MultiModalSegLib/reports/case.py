@@ -23,12 +23,16 @@ def case_page(
     facts: Sequence[tuple[str, str]],
     notes: Sequence[Note],
 ) -> Page:
-    """Warnings stand above the pictures, and other notes in the small print. `scans` lie where the labels do."""
+    """Warnings stand above the pictures, other notes in the small print. `scans` lie where the labels do."""
     declared, warnings = declaration_of(masks.task).measures, [note for note in notes if note.is_warning]
     warned = {note.subject for note in warnings} & set(masks.names)
     blocks: list[Block] = [
         case_pictures(masks, measures, scans),
-        Table("Volumes", tuple(structure_table(measures, warned)), f"{WARNED} See the warnings." if warned else ""),
+        Table(
+            "Volumes",
+            tuple(structure_table(measures, warned)),
+            f"{WARNED} See the warnings." if warned else "",
+        ),
     ]
     lesions, others = lesion_table(measures, declared.size_rule, _MOST_LESIONS)
     if lesions:

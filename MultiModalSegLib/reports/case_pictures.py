@@ -1,4 +1,4 @@
-"""Which slices show a case best: each structure on the scan that shows it, and each large lesion's diameters."""
+"""Which slices show a case best: each structure on the scan that shows it, with its lesions' diameters."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -37,7 +37,11 @@ def pictured_inputs(task: Task, inputs: Collection[str]) -> list[str]:
 
 
 def case_pictures(
-    masks: Masks, measures: Sequence[Measure], scans: Mapping[str, Volume], most_each: int = _COLUMNS, size: int = 520
+    masks: Masks,
+    measures: Sequence[Measure],
+    scans: Mapping[str, Volume],
+    most_each: int = _COLUMNS,
+    size: int = 520,
 ) -> Pictures:
     """A row of pictures for each scan that the task wants shown. `scans` lie where the labels do."""
     task, found = masks.task, {name: masks.mask(name) for name in masks.names}
@@ -72,7 +76,9 @@ def _outlined(task: Task, found: Collection[str]) -> dict[str, Structure]:
     for region in task.regions:
         if region.name in found and drawn.keys().isdisjoint(region.structures):
             is_whole = task.undivided and task.undivided.region == region.name
-            like = task.undivided.structure if task.undivided and is_whole else structures[region.structures[0]]
+            like = (
+                task.undivided.structure if task.undivided and is_whole else structures[region.structures[0]]
+            )
             drawn[region.name] = Structure(like.value, region.name, region.title, like.colour)
     return drawn
 
@@ -100,7 +106,8 @@ def _shots(masks: Sequence[Volume], lesions: Sequence[Measure], middle: np.ndarr
         _Shot(
             np.array(row.longest_ends_lps_mm).mean(axis=0),
             np.array(PLANES["axial"]),
-            f"axial. {row.title} {row.lesion}: {diameters_text(row)} mm",
+            f"axial. {row.title} {row.lesion}: "
+            + f"{diameters_text(row)} mm".replace(" ", "\N{NO-BREAK SPACE}"),
             row,
         )
         for row in lesions
@@ -129,8 +136,10 @@ def _frame(task: Task, masks: Sequence[Volume], scan: Volume | None) -> tuple[np
     margin = 1.35
     if scan and (declaration_of(task).lesion_wise or not masks):
         coarse = scan.sampled(4)
-        brightness = np.abs(np.nan_to_num(coarse.voxels_zyx - np.float32(background_value(coarse.voxels_zyx))))
-        masks, margin = [*masks, Volume(brightness > brightness.mean(), coarse.grid)], 1.15
+        brightness = np.abs(
+            np.nan_to_num(coarse.voxels_zyx - np.float32(background_value(coarse.voxels_zyx)))
+        )
+        masks, margin = [*masks, Volume(brightness > brightness.mean(), coarse.grid)], 1.22
     corners = np.concatenate([_extremes(mask) for mask in masks])
     low, high = corners.min(axis=0), corners.max(axis=0)
     return (low + high) / 2, max(margin * float((high - low).max()), _LEAST_SIDE_MM)

@@ -67,7 +67,9 @@ def _flowables(page: Page) -> Iterator[Any]:
             ("BACKGROUND", (0, 0), (-1, -1), "#fff4dc"),
             ("LINEBEFORE", (0, 0), (0, -1), 2.5, "#d08700"),
         ]
-        yield platypus.Table([[_paragraph(one)] for one in page.warnings], ["100%"], style=style, spaceBefore=_GAP)
+        yield platypus.Table(
+            [[_paragraph(one)] for one in page.warnings], ["100%"], style=style, spaceBefore=_GAP
+        )
     for block in page.blocks:
         yield from _block(block)
     yield platypus.Spacer(0, _GAP)
@@ -100,14 +102,17 @@ def _pictures(block: Pictures) -> Iterator[Any]:
         widths = [side + _GAP] * (block.columns - 1) + [side]
         yield platypus.Table(_in_rows(tiles, block.columns), widths, style=_FLUSH, spaceBefore=_GAP)
     keys = [
-        f'<font color="#{bytes(colour).hex()}">■</font>&nbsp;{markup(name)}' for name, colour in block.legend
+        f'<font color="#{bytes(colour).hex()}">■</font>&nbsp;{markup(name)}&nbsp;&nbsp;&nbsp;'
+        for name, colour in block.legend
     ]
-    yield platypus.Paragraph(" &nbsp; &nbsp; ".join(keys), _BODY)
+    yield platypus.Paragraph(" ".join(keys), _BODY)
 
 
 def _table(table: Table) -> Any:
     def cell(text: str, row: int, column: int) -> Any:
-        style = _BODY.clone("cell", fontName=REGULAR if row else BOLD, fontSize=_BODY.fontSize if row else 7.2)
+        style = _BODY.clone(
+            "cell", fontName=REGULAR if row else BOLD, fontSize=_BODY.fontSize if row else 7.2
+        )
         return _paragraph(text, style if column < table.text_columns else style.clone("", alignment=TA_RIGHT))
 
     cells = [[cell(text, r, c) for c, text in enumerate(row)] for r, row in enumerate(table.cells)]

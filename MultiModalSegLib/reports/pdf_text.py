@@ -1,5 +1,6 @@
 """Plain text in any script, as ReportLab's markup."""
 
+import re
 import unicodedata
 from contextlib import suppress
 from functools import cache
@@ -28,7 +29,7 @@ def load_fonts() -> frozenset[int]:
 
 def markup(text: str) -> str:
     """A character that no font holds is written as its number, so that two names never look alike."""
-    text = unicodedata.normalize("NFC", " ".join(text.split()))
+    text = unicodedata.normalize("NFC", re.sub(r"[\x00-\x20\x7f]+", " ", text))
     if any(unicodedata.bidirectional(character) in ("R", "AL") for character in text):
         from bidi import get_display
 

@@ -45,12 +45,16 @@ class View:
         to_index = np.linalg.inv(volume.grid.zyx_to_lps)
         down, right = self.axes @ to_index[:3, :3].T
         centre = to_index[:3, :3] @ self.centre_lps_mm + to_index[:3, 3]
-        indices = centre[:, None, None] + np.outer(down, steps_mm)[:, :, None] + np.outer(right, steps_mm)[:, None]
+        indices = (
+            centre[:, None, None] + np.outer(down, steps_mm)[:, :, None] + np.outer(right, steps_mm)[:, None]
+        )
         # Only what lies within half a voxel of the grid is sampled, which for a mask is a small part.
         ends = np.reshape(volume.grid.shape_zyx, (3, 1, 1)) - 0.5
         inside = ((indices >= -0.5) & (indices <= ends)).all(axis=0)
         pixels = np.full((size, size), outside, np.float32)
-        pixels[inside] = ndimage.map_coordinates(volume.voxels_zyx, indices[:, inside], np.float32, 1, "nearest")
+        pixels[inside] = ndimage.map_coordinates(
+            volume.voxels_zyx, indices[:, inside], np.float32, 1, "nearest"
+        )
         return pixels
 
 

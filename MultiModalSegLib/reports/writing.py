@@ -32,7 +32,9 @@ def write_report(pages: Sequence[Page], path: Path) -> None:
 def html_of(pages: Sequence[Page]) -> bytes:
     from jinja2 import Environment, StrictUndefined
 
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
     environment.filters |= {
         "kind": lambda block: type(block).__name__,
         "base64": lambda data: b64encode(data).decode(),

@@ -30,4 +30,6 @@ def movement_of(matrix: np.ndarray, organ: Grid) -> Movement:
 
 def moved_back(scan: Volume, movement: Movement) -> Volume:
     """The same voxels, placed where registration put them."""
-    return Volume(scan.voxels_zyx, Grid(scan.grid.shape_zyx, np.linalg.solve(movement.matrix, scan.grid.zyx_to_lps)))
+    return Volume(
+        scan.voxels_zyx, Grid(scan.grid.shape_zyx, np.linalg.solve(movement.matrix, scan.grid.zyx_to_lps))
+    )

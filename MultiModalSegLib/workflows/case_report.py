@@ -2,9 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-
-import numpy as np
 
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.series import Series
@@ -21,20 +18,13 @@ from MultiModalSegLib.spatial.movement import Movement, moved_back, movement_of
 from MultiModalSegLib.workflows.measure_case import Measured
 
 
-@dataclass(frozen=True)
-class ReportSettings:
-    identifiers: bool = False
-    notes: Sequence[Note] = ()
-    moved: Mapping[str, Movement] | None = field(default=None)  # None where that has to be found out
-
-
-def report_page(measured: Measured, settings: ReportSettings) -> Page:
+def report_page(measured: Measured, said: Sequence[Note], identifiers: bool, registered: bool) -> Page:
     result, labels = measured.result, measured.labels
-    scans, remarks = _pictured_scans(measured, settings.moved)
-    facts = [*_identity(measured, settings.identifiers), *provenance_facts(labels.provenance)]
+    scans, remarks = _pictured_scans(measured, registered)
+    facts = [*_identity(measured, identifiers), *provenance_facts(labels.provenance)]
     if result.body:
         facts.append(("Body surface", f"{result.body}, by Mosteller"))
-    notes = dict.fromkeys([*settings.notes, *result.notes, *remarks])
+    notes = dict.fromkeys([*said, *result.notes, *remarks])
     return case_page(labels, result.measures, scans, facts, list(notes))
 
 
@@ -52,12 +42,17 @@ def _identity(measured: Measured, identifiers: bool) -> Iterator[tuple[str, str]
         is_named_so = any(word in name.casefold() for word in words)
         yield "Case", "Not shown, as it names the patient" if is_named_so else name
         return
-    facts = {"Case": name, "Patient": patient.name, "Patient ID": patient.identifier, "Exam date": patient.exam_date}
+    facts = {
+        "Case": name,
+        "Patient": patient.name,
+        "Patient ID": patient.identifier,
+        "Exam date": patient.exam_date,
+    }
     yield from ((title, str(value)) for title, value in facts.items() if value)
 
 
-def _pictured_scans(measured: Measured, moved: Mapping[str, Movement] | None) -> tuple[dict[str, Volume], list[Note]]:
-    """The labels' own scan, and the others that show a structure. One that cannot be registered is left out."""
+def _pictured_scans(measured: Measured, registered: bool) -> tuple[dict[str, Volume], list[Note]]:
+    """The labels' own scan and the others that show a structure. One that does not register is left out."""
     task, case, notes = measured.labels.task, measured.scans, []
     scans = {name: scan.volume for name, scan in measured.own_scan.items()}
     if case is None:
@@ -65,7 +60,7 @@ def _pictured_scans(measured: Measured, moved: Mapping[str, Movement] | None) ->
     others = [name for name in pictured_inputs(task, case.scans) if name not in scans]
     for name, scan in read_scans(case, task, others).items():
         try:
-            movement = _movement(scans, name, scan.volume) if moved is None else moved.get(name)
+            movement = None if registered else _movement(scans, name, scan.volume)
         except InputError:
             cause = f"The {name} scan is not shown, since it could not be registered to the labels."
             notes.append(Note(cause, code="unregistered", level="warning"))

@@ -14,8 +14,9 @@ from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.labels.label_maps import label_map_of
 from MultiModalSegLib.labels.reading import read_segments
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import Note, require
 from MultiModalSegLib.progress import SILENT, Reporter
+from MultiModalSegLib.reports.writing import check_report_name, write_report
 from MultiModalSegLib.storage import PathLike, as_path, refuse_to_replace, write_json
 from MultiModalSegLib.workflows.cohorts import CaseList, list_file, score_cohort, selected
 from MultiModalSegLib.workflows.inputs import Inputs
@@ -30,6 +31,8 @@ def measure(
     scan: Inputs | None = None,
     json: PathLike | None = None,
     csv: PathLike | None = None,
+    report: PathLike | None = None,
+    identifiers: bool = False,
     height_cm: float | None = None,
     weight_kg: float | None = None,
     task: str | Task | None = None,
@@ -38,6 +41,9 @@ def measure(
     absent: str | Sequence[str] = (),
     cases: CaseList | None = None,
     midline: Midline | None = None,
+    name: str | None = None,
+    notes: Sequence[Note] = (),
+    registered: bool = False,
     reporter: Reporter = SILENT,
 ) -> MeasureResult:
     """Measure the structures and lesions of a segmentation, or of each in a folder.
@@ -47,11 +53,16 @@ def measure(
         scan: What the labels were drawn on: a file, a DICOM folder, files by input name, or a folder of one
             case or of the cohort. It gives the midline, and from DICOM the height and weight.
         json, csv: Files to write the rows to.
+        report: A .pdf or .html file, which gets one page for each case.
+        identifiers: Put the patient's name and ID and the exam's date, from DICOM scans, into the report.
         height_cm, weight_kg: For one case, what a heart's measures are indexed by.
         task: A built-in task's name, or a model's own task. By default the labels decide.
         convention, match, absent: What the labels mean, as for the reference of `evaluate`.
         cases: The cases to measure: names, or a file of them. By default all are measured.
         midline: For one case, the one that an earlier call found, so that the scan need not be read again.
+        name: What to call a single case, in place of its file's name.
+        notes: What `segment` said of a single case, for its report.
+        registered: The scans lie where the labels do, so the report need not register them.
         reporter: Receives progress and notes.
 
     Returns:
@@ -73,29 +84,38 @@ def measure(
         "Give the cohort's DICOM scans, which may hold them, or measure each case alone.",
     )
     require(
-        len(names) == 1 or not midline, f"A midline belongs to one case, but {labels} holds {len(names)}."
+        len(files) == 1 or not (midline or name or notes),
+        f"A midline, a name or notes belong to one case, but {labels} holds {len(files)}.",
     )
-    outputs = [Path(path) for path in (json, csv) if path]
+    if report:
+        check_report_name(Path(report))
+    outputs = [Path(path) for path in (json, csv, report) if path]
     require(len({path.resolve() for path in outputs}) == len(outputs), "Each output needs a file of its own.")
     inputs = [path for found in files.values() for path in found.paths]
     descriptions = filter(None, {description_file(path.parent) for path in inputs})
     refuse_to_replace(outputs, [*inputs, *descriptions, *list_file(cases)])
     scans = LabelScans(scan, for_cohort=len(files) > 1) if scan else None
-    started, used_matches = count(), set[str]()
+    started, used_matches, pages = count(), set[str](), {}
 
-    def work(name: str, settled: Collection[Convention]) -> tuple[MeasuredCase, Convention | None]:
-        reporter.progress(f"Measuring {name}", min(next(started) / len(names), 1))
-        segments = read_segments(files[name].only())
+    def work(case: str, settled: Collection[Convention]) -> tuple[MeasuredCase, Convention | None]:
+        reporter.progress(f"Measuring {case}", min(next(started) / len(names), 1))
+        segments = read_segments(files[case].only())
         label_map = label_map_of(segments, choices, known_task, settled)
         used_matches.update(choices.used_by({REFERENCE: segments}))
-        own = scans.of(name, label_map.task) if scans else None
+        own = scans.of(case, label_map.task) if scans else None
         refuse_to_replace(outputs, own.files if own else ())
-        measured = measure_case(name, label_map, own, height_cm, weight_kg, midline)
+        measured = measure_case(name or case, label_map, own, height_cm, weight_kg, midline)
+        if report:
+            from MultiModalSegLib.workflows.case_report import report_page
+
+            pages[case] = report_page(measured, notes, identifiers, registered)
         return measured.result, label_map.labelling.evident_convention
 
     done, failures = score_cohort(names, work, lambda outcome: outcome[1])
     choices.require_used(used_matches)
     result = MeasureResult(tuple(case for case, _ in done.values()), tuple(failures))
+    if report:
+        write_report([pages[case] for case in done], Path(report))
     if json:
         write_json(Path(json), result.rows)
     if csv:

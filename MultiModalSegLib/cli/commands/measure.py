@@ -23,6 +23,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--json", metavar="FILE", help="write a row for each structure and lesion")
     parser.add_argument("--csv", metavar="FILE", help="write a spreadsheet of them, with the warnings")
+    parser.add_argument("--report", metavar="FILE", help="write a .pdf or .html page for each case")
+    parser.add_argument(
+        "--identifiers", action="store_true", help="name the patient and the date in the report, from DICOM"
+    )
     parser.add_argument("--height", type=float, metavar="CM", help="to index a heart to the body surface")
     parser.add_argument("--weight", type=float, metavar="KG", help="likewise")
     options.add_named_inputs(parser)
@@ -41,6 +45,8 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         scan=arguments.scan or named,
         json=arguments.json,
         csv=arguments.csv,
+        report=arguments.report,
+        identifiers=arguments.identifiers,
         height_cm=arguments.height,
         weight_kg=arguments.weight,
         task=arguments.task,
