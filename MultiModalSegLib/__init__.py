@@ -10,12 +10,23 @@ if TYPE_CHECKING:
     from MultiModalSegLib.workflows.evaluate import evaluate
     from MultiModalSegLib.workflows.inspect import inspect_model
     from MultiModalSegLib.workflows.measure import measure
+    from MultiModalSegLib.workflows.refine import refine
     from MultiModalSegLib.workflows.segment import segment
     from MultiModalSegLib.workflows.train import train
 
 __version__ = "0.4.0"
 
-__all__ = ["InputError", "Note", "compare", "evaluate", "inspect_model", "measure", "segment", "train"]
+__all__ = [
+    "InputError",
+    "Note",
+    "compare",
+    "evaluate",
+    "inspect_model",
+    "measure",
+    "refine",
+    "segment",
+    "train",
+]
 
 
 def __dir__() -> list[str]:

@@ -33,7 +33,7 @@ class Offer:
 
 
 def read_offer() -> Offer:
-    models = tuple(list_models())
+    models = tuple(model for model in list_models() if not model.spec.corrects)
     tasks = dict(builtin_tasks())
     for model in models:
         tasks.setdefault(model.spec.task.name, model.spec.task)

@@ -24,7 +24,7 @@ def add_modality(parser: ArgumentParser) -> None:
     )
 
 
-def add_matching(parser: ArgumentParser, source: str = "") -> None:
+def add_matching(parser: ArgumentParser, source: str = "", cohort: bool = True) -> None:
     """`source` is what to write before a colon to speak of a prediction, where there is a reference too."""
     subject = "reference" if source else "segmentation"
 
@@ -51,7 +51,10 @@ def add_matching(parser: ArgumentParser, source: str = "") -> None:
         metavar="STRUCTURE",
         help=f"count a structure that the {subject} has no segment for, as the patient has none",
     )
-    parser.add_argument("--cases", metavar="LIST", help="only these cases: a text file, or names with commas")
+    if cohort:
+        parser.add_argument(
+            "--cases", metavar="LIST", help="only these cases: a text file, or names with commas"
+        )
 
 
 def matching(arguments: Namespace) -> dict[str, Any]:
@@ -61,7 +64,8 @@ def matching(arguments: Namespace) -> dict[str, Any]:
         segment, _, structure = text.rpartition("=")
         require(segment, f"--match takes SEGMENT=STRUCTURE, not {text!r}.")
         match[segment] = structure
-    return {"match": match, **{key: getattr(arguments, key) for key in ("convention", "absent", "cases")}}
+    keys = [key for key in ("convention", "absent", "cases") if key in arguments]
+    return {"match": match, **{key: getattr(arguments, key) for key in keys}}
 
 
 def add_inputs(parser: ArgumentParser) -> None:

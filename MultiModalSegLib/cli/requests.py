@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from MultiModalSegLib.data.clicks import Click
 from MultiModalSegLib.data.midline import Midline
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import Note
@@ -50,6 +51,26 @@ class MeasureRequest(Request):
     name: str | None = None
     notes: tuple[Note, ...] = ()
     registered: bool = False
+
+
+@dataclass(frozen=True)
+class OpenCorrectionRequest(Request):
+    result = "MultiModalSegLib.data.clicks:OpenedCorrection"
+    labels: Path
+    inputs: dict[str, Path]
+    model: Path
+    prepared: Path
+
+
+@dataclass(frozen=True)
+class ClickRequest(Request):
+    result = "builtins:int"
+    surroundings: Path
+    model: Path
+    prepared: Path
+    undivided: bool
+    click: Click
+    earlier: tuple[Click, ...]
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,11 @@ from MultiModalSegLib.cli.requests import (
     REQUESTS,
     AddCaseRequest,
     CheckRequest,
+    ClickRequest,
     CommandRequest,
     CompareRequest,
     MeasureRequest,
+    OpenCorrectionRequest,
     Request,
     SegmentRequest,
 )
@@ -101,6 +103,10 @@ def _answer(request: Request, reporter: Reporter, last_exam: LastExam) -> object
             return MultiModalSegLib.segment(**given, last_exam=last_exam).without_labels()
         case MeasureRequest():
             return MultiModalSegLib.measure(**given)
+        case OpenCorrectionRequest():
+            return import_module("MultiModalSegLib.workflows.clicks").open_correction(**given)
+        case ClickRequest():
+            return import_module("MultiModalSegLib.workflows.clicks").apply_click(**given)
         case CompareRequest():
             cohort, scans = given.pop("cohort"), given.pop("scans")
             return MultiModalSegLib.compare(cohort or scans, **given, report=bool(cohort))

@@ -15,6 +15,7 @@ from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.preprocessing import preprocess
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.inference.windows import run_network
+from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.folder import SPEC_FILE, Model, open_model
 from MultiModalSegLib.models.nnunet_pipeline import require_nnunet
 from MultiModalSegLib.models.weights import load_member
@@ -96,6 +97,12 @@ def predictor_for(model: Model) -> Predictor:
 @torch.inference_mode(False)  # weights made in inference mode cannot move to another device
 def _load(folder: Path, members: tuple[str, ...], changed_ns: tuple[int, ...]) -> Predictor:
     model = open_model(folder)
+    require(
+        not model.spec.corrects,
+        f"The model {model.name} corrects labels by clicks, and cannot segment.",
+        "Choose another model.",
+        option="model",
+    )
     model = replace(model, spec=replace(model.spec, members=members))
     if model.spec.nnunet is None:
         return NetworkPredictor(model)

@@ -198,3 +198,8 @@ class ModelSpec:
         for member in self.members:
             plain = member.endswith(".safetensors") and not {"/", "\\", ":"} & set(member)
             require(plain, f"member {member!r} must be a .safetensors file in the model's own folder.")
+
+    @property
+    def corrects(self) -> bool:
+        """Whether it is a click model, which corrects labels and cannot segment."""
+        return self.network.name == CLICKS

@@ -15,6 +15,7 @@ from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.spec import ModelSpec, Score
 from MultiModalSegLib.progress import SILENT, Reporter
+from MultiModalSegLib.training.clicks.scoring import CLICKS_FOR_CARD, clicked_from_nothing
 from MultiModalSegLib.training.data.cases import LabelledCase
 from MultiModalSegLib.training.data.reading import read_labelled_exam
 from MultiModalSegLib.training.runs.run import Run, Setup
@@ -32,7 +33,10 @@ class Trial:
 
     def rows(self, model: Model) -> list[Row]:
         """A row for each structure and region that can be scored."""
-        labels = segment_exam(self._opened, [model], self._run.device, SILENT).labels
+        if model.spec.corrects:
+            labels = clicked_from_nothing(model, self.exam, self._reference, self._item.convention)
+        else:
+            labels = segment_exam(self._opened, [model], self._run.device, SILENT).labels
         rows = score_label_maps(labels, self._reference, self._run.setup.recipe.task, self._item.convention)
         return [row for row in rows if row["dice"] is not None]
 
@@ -81,7 +85,8 @@ def _case_rows(kind: str, model: Model, item: LabelledCase, run: Run, is_parent:
             }
     scans = "" if task.paired else " " + next(i.title for i in task.inputs if i.name in trial.exam.scans)
     labelled = f", {item.convention.title} labels" if is_builtin(task) else ""
-    cases_from = f"{kind}{scans}{labelled}"
+    clicks = f", from no labels with {CLICKS_FOR_CARD} clicks" if model.spec.corrects else ""
+    cases_from = f"{kind}{scans}{labelled}{clicks}"
     return [row | {"cases_from": cases_from, "parent_dice": parents.get(row["structure"])} for row in rows]
 
 

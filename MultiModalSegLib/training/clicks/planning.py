@@ -6,7 +6,6 @@ from typing import Any
 
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.catalogue import find_model
-from MultiModalSegLib.models.spec import CLICKS
 from MultiModalSegLib.training.recipe import merged, settings_table
 
 
@@ -17,7 +16,7 @@ def with_segmenter_tables(table: dict[str, Any], settings: Mapping[str, Any]) ->
         return table
     spec = find_model(str(name)).spec
     require(
-        not spec.nnunet and not spec.window and spec.network.name != CLICKS,
+        not spec.nnunet and not spec.window and not spec.corrects,
         f"{name} cannot make the mistakes for a click model.",
         "Name a segmenting model that was trained here, or none.",
     )

@@ -1,0 +1,1 @@
+"""Correcting labels by clicks."""
