@@ -1,6 +1,6 @@
 """What a command gives back, and its tables as text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,8 @@ from MultiModalSegLib.messages import FAULT, Note
 
 if TYPE_CHECKING:
     from MultiModalSegLib.labels.labelling import Interpretation
+    from MultiModalSegLib.measures.body import Body
+    from MultiModalSegLib.measures.function import Function
 
 BAD_INPUT = 2
 _CASE_COLUMNS = ("dice", "hd_mm", "hd95_mm", "surface_dice", "lesion_dice", "lesion_recall", "difference_ml")
@@ -37,6 +39,17 @@ def exit_code_for(errors: Sequence[Note]) -> int:
 def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def function_text(function: "Function | None", warned: Collection[str], body: "Body | None") -> list[str]:
+    """The lines that follow the volumes of a scan with phases."""
+    if function is None:
+        return []
+    from MultiModalSegLib.reports.function_tables import function_table, phase_text
+
+    cells = function_table(function, warned, body.surface_m2 if body else None)
+    mass = f" The muscle's mass is {function.mass_g:.1f} g." if function.mass_g else ""
+    return [f"These are the volumes in {phase_text(function)}.{mass}", "", table(cells).replace("²", "2"), ""]
 
 
 def cases_to_look_at(notes: Mapping[str, Sequence[Note]]) -> str:

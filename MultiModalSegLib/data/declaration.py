@@ -41,6 +41,8 @@ class Measures:
     sided: bool = False  # the organ is symmetric, so a lesion lies left or right of its midline
     indexed: bool = False  # volumes and masses are also given for each m² of body surface
     density_g_per_ml: dict[str, float] = field(default_factory=dict)  # the structures that have a mass
+    ventricles: tuple[str, ...] = ()  # get an ejection fraction over phases; the first marks end-diastole
+    wall: str = ""  # their muscle, which keeps its volume over the phases
     size_rule: str = ""  # what to call the rule of `Functions.size_rule`
     method: str = ""  # sentences that tell a reader how the figures were taken
     pictured_on: dict[str, tuple[str, ...]] = field(

@@ -2,7 +2,9 @@
 
 import datetime
 from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -20,6 +22,10 @@ class Phases:
     def __len__(self) -> int:
         return self.count
 
+    def one(self, index: int) -> Volume:
+        with closing(self.read()) as each:
+            return next(islice(each, index, None))
+
 
 @dataclass(frozen=True, eq=False)
 class Exam:
@@ -32,8 +38,7 @@ class Exam:
     # For each scan that registration moved: the 4x4 matrix from the first scan's LPS mm to its own.
     transforms: dict[str, np.ndarray] = field(default_factory=dict)
     date: datetime.date | None = field(default=None, repr=False)  # from DICOM; it goes into no output
-    phases: Phases | None = None  # None for a scan that was taken once
-    phase: int = 0  # the index of the one that `scans` holds
+    phases: Phases | None = None  # None for a scan that was taken once; else `scans` holds one of them
 
     @property
     def first(self) -> Volume:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
 
 
@@ -71,6 +72,7 @@ class Segments(Legend):
     own_grid: Grid  # in the file's order of axes
     layers: tuple[Volume, ...]  # upright, and cut down to their labelled voxels
     given: Path  # the file as the caller gave it, which may have a title for messages
+    phases: LabelPhases | None = None  # as the file stores them; `layers` then hold one of them
 
     @property
     def path(self) -> Path:

@@ -33,9 +33,9 @@ class ReadAhead(ExitStack):
             self._next = next(self._waiting, None)
         self._start_next()
         # A name for the future would tie a refused case's scans into a cycle with the traceback.
-        return own.pop().result() if own else read_exam(case, self._task)
+        return own.pop().result() if own else read_exam(case, self._task, over_phases=True)
 
     def _start_next(self) -> None:
         self._next = case = next(self._waiting, None)
         if case and not case.series and not case.settle:
-            self._started[case.name] = self._pool.submit(read_exam, case, self._task)
+            self._started[case.name] = self._pool.submit(read_exam, case, self._task, over_phases=True)

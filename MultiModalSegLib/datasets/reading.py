@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, pairwise
@@ -151,8 +150,7 @@ def _from_file(path: Path, names: Sequence[str], case: Case, task: Task) -> dict
     notes = _check_geometry(path, header.grid, case, task) if header.grid else ()
     if count > 1 and task.takes_phases and len(order) < 2:
         phases = Phases(count, partial(_phases_of_file, path))
-        with closing(phases.read()) as each:
-            return dict.fromkeys(names, StoredScan(next(each), f"{path}", notes, phases))
+        return dict.fromkeys(names, StoredScan(phases.one(0), f"{path}", notes, phases))
     volumes = read_volumes(path)
     if count == 1:
         return dict.fromkeys(names, StoredScan(_usable(volumes[0], f"{path}"), f"{path}", notes))

@@ -47,7 +47,7 @@ class LastExam:
     def open(self, exam: Exam) -> OpenExam:
         """The last exam is reopened if it has the same scans, under whatever file names."""
         opened = self._kept if self._kept and _same_exam(exam, self._kept.exam) else OpenExam(exam)
-        opened.exam = replace(opened.exam, sources=exam.sources)
+        opened.exam = replace(opened.exam, sources=exam.sources, phases=exam.phases)
         opened.keeps_probabilities = (
             sum(scan.voxels_zyx.nbytes for scan in exam.scans.values()) <= _MOST_KEPT_BYTES
         )
@@ -62,7 +62,7 @@ def _same_exam(one: Exam, other: Exam) -> bool:
             exam.trusted,
             exam.notes,
             exam.date,
-            exam.phase,
+            bool(exam.phases),
             exam.grid.zyx_to_lps.tolist(),
         )
 

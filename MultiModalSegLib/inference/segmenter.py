@@ -9,6 +9,7 @@ import torch
 
 from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.exam import Exam, exam_foreground
+from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.pieces import LeftOut, Piece
 from MultiModalSegLib.data.task import Structure, Task
 from MultiModalSegLib.data.volume import Volume, from_upright
@@ -26,6 +27,7 @@ from MultiModalSegLib.inference.postprocessing import clean, combined
 from MultiModalSegLib.inference.predictor import Work, predictor_for
 from MultiModalSegLib.inference.probabilities import Probabilities, mean
 from MultiModalSegLib.inference.uncertainty import disagreement, percent_on_scan
+from MultiModalSegLib.measures.function import Function
 from MultiModalSegLib.measures.volumes import StructureVolume, structure_volumes
 from MultiModalSegLib.messages import Note
 from MultiModalSegLib.models.folder import Model
@@ -44,6 +46,10 @@ class Segmentation:
     exam: Exam  # as the models saw it
     uncertainty: Volume | None = None  # in percentage points
     left_out: tuple[LeftOut, ...] = ()
+    # For a scan with phases. The fields above are then those of `function.phase`.
+    phases: LabelPhases | None = None
+    uncertainty_phases: LabelPhases | None = None
+    function: Function | None = None
 
     def volumes(self, task: Task) -> tuple[StructureVolume, ...]:
         return structure_volumes(self.labels, task, self.structures, cut_off_structures(self.notes))
@@ -114,7 +120,7 @@ def _segment(
     structures = (undivided.structure,) if undivided else tuple(s for s in task.structures if s.name in given)
     field = covering_box(work.region, scan_grid) if work.region else None
     notes = [*exam.notes, *input_notes(exam, task, unseen), *(removal.warning for removal in removals)]
-    notes += cut_off_warnings(Volume(labels, scan_grid), task, structures, field)
+    notes += cut_off_warnings(Volume(labels, scan_grid), task, structures, field, bool(exam.phases))
     if not labels.any():
         notes.append(Note("Nothing was found: the segmentation is empty.", code="empty"))
     left_out = tuple(

@@ -94,7 +94,7 @@ def read_volume(path: Path) -> Volume:
 def several_volumes(path: Path, count: int) -> InputError:
     return InputError(
         f"{path} holds {count} volumes (phases, echoes or channels).",
-        "Save the 3D volume that you want in a file of its own.",
+        "Only one can be taken here, so save the one that you want in a file of its own.",
     )
 
 

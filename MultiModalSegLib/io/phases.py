@@ -116,7 +116,6 @@ def require_holds_phases(path: Path, scan: object) -> None:
 
 def write_phases(labels: LabelPhases, path: Path, header: Mapping[str, str], scan: Path | None) -> None:
     """`scan` is a file with the same grid and phases, whose placement and times are copied."""
-    require_holds_phases(path, "The result")
     with whole_or_nothing(path) as draft:
         if is_nifti(path):
             from MultiModalSegLib.io.nifti import save_phases

@@ -12,6 +12,7 @@ from typing import cast, get_args
 
 import numpy as np
 
+from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.provenance import Provenance, State
 from MultiModalSegLib.data.volume import Volume, bounding_box
 from MultiModalSegLib.io.formats import RECORD, WITHOUT, marked_checksum, marked_task
@@ -28,6 +29,11 @@ def checksum_of(labels_zyx: np.ndarray) -> str:
     digest = hashlib.sha256(ascii((labels_zyx.shape, [part.start for part in box])).encode())
     digest.update(labels_zyx[box].astype("<u2").tobytes())
     return digest.hexdigest()[:12]
+
+
+def labels_checksum(labels: Volume | LabelPhases) -> str:
+    own = [checksum_of(one.voxels_zyx) for one in ([labels] if isinstance(labels, Volume) else labels)]
+    return own[0] if len(own) == 1 else hashlib.sha256("".join(own).encode()).hexdigest()[:12]
 
 
 def _shape_checksum(labels: Volume) -> str:
@@ -59,11 +65,13 @@ def recorded(header: Mapping[str, str]) -> Provenance:
     return Provenance(algorithm, "edited" if kinds - {"AUTOMATIC"} or is_touched else "unknown")
 
 
-def provenance_of(header: Mapping[str, str], labels: Volume) -> Provenance:
+def provenance_of(header: Mapping[str, str], labels: Volume | LabelPhases) -> Provenance:
     """`labels` are the file's, in their task's values and on the file's own grid."""
     stated, record, checksum = recorded(header), _record(header), marked_checksum(header)
     if checksum:  # the header's own, which also sees a shape that was only moved among the voxels
-        is_changed = checksum != checksum_of(labels.voxels_zyx)
+        is_changed = checksum != labels_checksum(labels)
+    elif isinstance(labels, LabelPhases):  # the record's is of one phase
+        return Provenance(stated.algorithm, "unknown" if stated.state == "automatic" else stated.state)
     else:
         is_changed = bool(record and record[2] != _shape_checksum(labels))
     if is_changed and stated.state != "manual" and stated.algorithm:

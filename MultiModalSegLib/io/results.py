@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.provenance import Provenance, State
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Structure, Task
@@ -21,12 +22,13 @@ from MultiModalSegLib.io.formats import (
     marked_checksum,
     marked_task,
 )
-from MultiModalSegLib.io.images import read_header, read_labels, write_volume
+from MultiModalSegLib.io.images import read_header, write_volume
+from MultiModalSegLib.io.phases import read_label_phases, require_holds_phases, write_phases
 from MultiModalSegLib.io.provenance import (
     ALGORITHM_NAME,
     ALGORITHM_TYPE,
     algorithm_type,
-    checksum_of,
+    labels_checksum,
     record_of,
     recorded,
 )
@@ -34,7 +36,7 @@ from MultiModalSegLib.io.seg_nrrd import segmentation_header
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.storage import whole_or_nothing
 
-OUTPUT_ENDINGS = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd", ".mha")
+OUTPUT_ENDINGS = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd", ".seq.nrrd", ".mha")
 SEG_ENDING = ".dcm"
 REPLACED_FOLDER = ".replaced"
 _NIFTI_MARK_BYTES = 79
@@ -61,7 +63,7 @@ def seg_source(path: Path, scan: Series | Path | None) -> Series:
 
 
 def write_labels(
-    labels: Volume,
+    labels: Volume | LabelPhases,
     path: Path,
     task: Task,
     structures: Sequence[Structure],
@@ -74,31 +76,43 @@ def write_labels(
     `algorithm` and `state` are the labels' provenance, which `read_label_map` gives back.
     """
     check_output_name(path)
-    checksum = checksum_of(labels.voxels_zyx)
+    if isinstance(labels, LabelPhases):
+        require_holds_phases(path, "The result")
+    checksum = labels_checksum(labels)
     notes = _protect_earlier(path, checksum, state)
-    if is_seg(path):
+    if is_seg(path) and isinstance(labels, Volume):
         from MultiModalSegLib.io.dicom.seg import write_seg
 
         write_seg(labels, path, seg_source(path, scan), structures, algorithm)
         return notes
     others = [one.name for one in task.structures if one not in structures]
     without = WITHOUT + ",".join(others) if 0 < len(others) < len(task.structures) else ""
-    record = record_of(labels, Provenance(algorithm, state))
+    record = record_of(labels if isinstance(labels, Volume) else labels[0], Provenance(algorithm, state))
     header = _own_mark(task.name + without, checksum, path) | {RECORD: record}
     if ending_of(path.name) == ".seg.nrrd":
         tags = {ALGORITHM_TYPE: algorithm_type(state), ALGORITHM_NAME: algorithm + without}
         tags[RECORD] = record.removeprefix(f"{RECORD}:")
         header |= segmentation_header(labels.grid, structures, tags)  # Slicer keeps only this
-    write_volume(labels, path, header, scan if isinstance(scan, Path) else None)
+    _write(labels, path, header, scan)
     return notes
 
 
-def write_uncertainty(percent: Volume, path: Path, scan: Series | Path | None) -> list[Note]:
-    checksum = checksum_of(percent.voxels_zyx)
+def write_uncertainty(percent: Volume | LabelPhases, path: Path, scan: Series | Path | None) -> list[Note]:
+    checksum = labels_checksum(percent)
     notes = _protect_earlier(path, checksum, by_map=True)
     header = _own_mark(UNCERTAINTY, checksum, path)
-    write_volume(percent, path, header, scan if isinstance(scan, Path) else None)
+    _write(percent, path, header, scan)
     return notes
+
+
+def _write(
+    labels: Volume | LabelPhases, path: Path, header: dict[str, str], scan: Series | Path | None
+) -> None:
+    file = scan if isinstance(scan, Path) else None
+    if isinstance(labels, Volume):
+        write_volume(labels, path, header, file)
+    else:
+        write_phases(labels, path, header, file)
 
 
 def _own_mark(kind: str, checksum: str, path: Path) -> dict[str, str]:
@@ -147,7 +161,7 @@ def _checksums(path: Path) -> tuple[str, str]:
     if not is_result(path):
         return "", ""
     try:
-        return marked_checksum(read_header(path).fields), checksum_of(read_labels(path)[0].voxels_zyx)
+        return marked_checksum(read_header(path).fields), labels_checksum(read_label_phases(path))
     except InputError:  # cut short, or edited into something that is no plain label map
         return "", hashlib.sha256(path.read_bytes()).hexdigest()[:12]
 

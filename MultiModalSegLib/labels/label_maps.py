@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.provenance import Provenance
 from MultiModalSegLib.data.segments import Segments
 from MultiModalSegLib.data.task import Structure, Task
@@ -18,6 +19,7 @@ from MultiModalSegLib.labels.conventions import PLAIN, Convention
 from MultiModalSegLib.labels.labelling import Labelling, labelling_from
 from MultiModalSegLib.labels.matching import no_match
 from MultiModalSegLib.labels.own_tasks import plain_labelling
+from MultiModalSegLib.labels.phases import in_phase
 from MultiModalSegLib.labels.reading import read_segments
 from MultiModalSegLib.labels.task_choice import task_of
 from MultiModalSegLib.messages import Note
@@ -52,7 +54,19 @@ class LabelMap:
 
     @cached_property
     def provenance(self) -> Provenance:
-        return provenance_of(self.labelling.segments.header, self.volume)
+        return provenance_of(self.labelling.segments.header, self.phases or self.volume)
+
+    @cached_property
+    def phases(self) -> LabelPhases | None:
+        """For labels with phases, the `volume` of each."""
+        segments = self.labelling.segments
+        if segments.phases is None:
+            return None
+        each = (self.in_phase(index).volume.voxels_zyx for index in range(len(segments.phases)))
+        return LabelPhases(segments.own_grid, each)
+
+    def in_phase(self, index: int) -> "LabelMap":
+        return LabelMap(replace(self.labelling, segments=in_phase(self.labelling.segments, index)))
 
     def mask(self, name: str) -> Volume:
         """One of `names`, whole even where segments overlap; upright, and cut down to the labelled part."""

@@ -40,6 +40,18 @@ class Measure:
     mass_g: float | None = None
     volume_ml_per_m2: float | None = None
     mass_g_per_m2: float | None = None
+    # Over phases, which are counted from 1; `function.with_function` fills these in.
+    phase: int | None = None  # the one that the figures above are of
+    edv_ml: float | None = None
+    esv_ml: float | None = None
+    sv_ml: float | None = None
+    ef_percent: float | None = None
+    ed_phase: int | None = None
+    es_phase: int | None = None
+    edv_ml_per_m2: float | None = None
+    esv_ml_per_m2: float | None = None
+    sv_ml_per_m2: float | None = None
+    curve_ml: tuple[float, ...] | None = None
 
     def as_row(self, case: str) -> dict[str, Any]:
         """For JSON and CSV: the figures that apply, and a lesion's side even if it is unknown."""

@@ -99,7 +99,7 @@ def measure(
 
     def work(case: str, settled: Collection[Convention]) -> tuple[MeasuredCase, Convention | None]:
         reporter.progress(f"Measuring {case}", min(next(started) / len(names), 1))
-        segments = read_segments(files[case].only())
+        segments = read_segments(files[case].only(), over_phases=True)
         label_map = label_map_of(segments, choices, known_task, settled)
         used_matches.update(choices.used_by({REFERENCE: segments}))
         own = scans.of(case, label_map.task) if scans else None

@@ -19,6 +19,7 @@ from MultiModalSegLib.measures.rows import MOST_LESIONS, Measure, measure_masks
 from MultiModalSegLib.messages import Note, require
 from MultiModalSegLib.spatial.grids import offset_in, overlap
 from MultiModalSegLib.spatial.resampling import labels_on
+from MultiModalSegLib.workflows.measure_phases import function_of_labels, scans_in_phase
 from MultiModalSegLib.workflows.results import MeasuredCase
 
 _CROP_MARGIN_VOXELS = 6
@@ -44,6 +45,10 @@ def measure_case(
 ) -> Measured:
     task, segments, declared = labels.task, labels.labelling.segments, declaration_of(labels.task).measures
     own_scan = _own_scan(labels, scans) if scans else {}
+    function = function_of_labels(labels)
+    if function:
+        labels = labels.in_phase(function.phase - 1)
+    own_scan, phase_notes = scans_in_phase(own_scan, function, segments.path)
     scan = next((one.volume for one in own_scan.values()), None)
     field = _field(labels, scan)
     body, scanned = None, bool(scan or midline)
@@ -53,7 +58,7 @@ def measure_case(
         body = body_of(scans and scans.source_of(next(iter(own_scan))), height_cm, weight_kg)
     cuts = list(_cuts(labels, field)) if field else []
     rows = measure_masks(labels, midline, body and body.surface_m2, {note.subject for note in cuts})
-    notes = [*labels.notes, *cuts, *_row_notes(rows, midline, declared.sided, scanned)]
+    notes = [*labels.notes, *phase_notes, *cuts, *_row_notes(rows, midline, declared.sided, scanned)]
     if not declared.indexed and (height_cm or weight_kg):
         notes.append(Note("Height and weight were not used, since these measures are not indexed."))
     result = MeasuredCase(
@@ -67,6 +72,7 @@ def measure_case(
         tuple(notes),
         labels.labelling.reading.matches,
         labels.provenance,
+        function,
     )
     return Measured(result, labels, scans, own_scan)
 
@@ -102,7 +108,9 @@ def _field(labels: LabelMap, scan: Volume | None) -> Grid | None:
 
 def _cuts(labels: LabelMap, field: Grid) -> Iterator[Note]:
     in_field = Volume(labels_on(labels.volume.upright(), field), field)
-    return cut_off_warnings(in_field, labels.task, labels.structures, None)
+    return cut_off_warnings(
+        in_field, labels.task, labels.structures, None, bool(labels.labelling.segments.phases)
+    )
 
 
 def _row_notes(

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from MultiModalSegLib.data.midline import Midline
+from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.pieces import LeftOut
 from MultiModalSegLib.data.provenance import Provenance
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.labels.labelling import Match
 from MultiModalSegLib.measures.body import Body
+from MultiModalSegLib.measures.function import Function, with_function
 from MultiModalSegLib.measures.rows import Measure
 from MultiModalSegLib.measures.sheet import sheet_rows
 from MultiModalSegLib.measures.volumes import StructureVolume
@@ -37,6 +39,13 @@ class SegmentedCase:
     midline: Midline | None = None  # with `body`, what `measure_labels` needs to measure an edit
     body: Body | None = None
     moved: dict[str, Movement] = field(default_factory=dict)  # by input, the scans that registration moved
+    # For a scan with phases. `labels`, `volumes` and `measures` are then those of `function.phase`.
+    phases: LabelPhases | None = None  # kept as `labels` is
+    function: Function | None = None
+
+    @property
+    def all_measures(self) -> tuple[Measure, ...]:
+        return with_function(self.measures, self.function, self.body)
 
 
 @dataclass(frozen=True)
@@ -50,16 +59,17 @@ class SegmentResult:
         return to_look_at({case.case: case.notes for case in self.cases}, self.failures)
 
     def without_labels(self) -> "SegmentResult":
-        return replace(self, cases=tuple(replace(case, labels=None) for case in self.cases))
+        return replace(self, cases=tuple(replace(case, labels=None, phases=None) for case in self.cases))
 
     @property
     def labels(self) -> np.ndarray:
-        """A single case's label map, indexed z, y, x as SimpleITK indexes its input."""
+        """A single case's label map, indexed z, y, x as SimpleITK indexes its input, after any phase."""
         if len(self.cases) != 1 or self.cases[0].labels is None:
             raise InputError(
                 "A cohort's label maps are not kept in memory.", "Read them from the output folder."
             )
-        return self.cases[0].labels.voxels_zyx
+        phases = self.cases[0].phases
+        return phases.unpacked_tzyx() if phases else self.cases[0].labels.voxels_zyx
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,11 @@ class MeasuredCase:
     notes: tuple[Note, ...]
     matches: tuple[Match, ...]  # the structure that each segment was taken for
     provenance: Provenance
+    function: Function | None = None  # for labels with phases; `measures` are then those of `function.phase`
+
+    @property
+    def all_measures(self) -> tuple[Measure, ...]:
+        return with_function(self.measures, self.function, self.body)
 
 
 @dataclass(frozen=True)
@@ -84,12 +99,12 @@ class MeasureResult:
     @property
     def rows(self) -> list[dict[str, Any]]:
         """One for each structure and each lesion of each case."""
-        return [measure.as_row(case.case) for case in self.cases for measure in case.measures]
+        return [measure.as_row(case.case) for case in self.cases for measure in case.all_measures]
 
     @property
     def sheet(self) -> list[dict[str, Any]]:
         """The rows with the same keys in each, and with the warnings and failures."""
-        return sheet_rows({case.case: (case.measures, case.notes) for case in self.cases}, self.failures)
+        return sheet_rows({case.case: (case.all_measures, case.notes) for case in self.cases}, self.failures)
 
     @property
     def to_look_at(self) -> dict[str, list[Note]]:

@@ -111,7 +111,7 @@ def segment(
             case, end = cases[index], min(index + processes.size, len(cases))
             share = reporter.part(index / len(cases), end / len(cases), f"{case.name}: ")
             try:
-                return replace(segment_case(case, outputs[index], settings, share), labels=None)
+                return replace(segment_case(case, outputs[index], settings, share), labels=None, phases=None)
             except Exception as error:
                 return Failure(case.name, notes_of(error))
 

@@ -10,6 +10,7 @@ import torch
 
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.declaration import declaration_of
+from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.provenance import algorithm_name
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
@@ -17,7 +18,9 @@ from MultiModalSegLib.datasets.content import settle_case
 from MultiModalSegLib.inference.intake import declared_intake
 from MultiModalSegLib.inference.limits import cut_off_structures
 from MultiModalSegLib.inference.open_exam import OpenExam
+from MultiModalSegLib.inference.phases import segment_phases
 from MultiModalSegLib.inference.segmenter import Segmentation, segment_exam
+from MultiModalSegLib.io.phases import require_holds_phases
 from MultiModalSegLib.io.results import is_seg, seg_source, write_labels, write_uncertainty
 from MultiModalSegLib.measures.body import body_of
 from MultiModalSegLib.measures.midline import midline_of_scan
@@ -54,20 +57,20 @@ def segment_case(
     reporter.progress("Reading", 0)
     opened = settings.open(case)
     models, routing = routed(settings.models, opened.exam)
-    result = segment_exam(
-        opened,
-        models,
-        settings.device,
-        reporter.part(0.15, 0.9),
-        settings.corners_lps_mm,
-        bool(settings.uncertainty_files),
-        settings.mirror,
-    )
+    if opened.exam.phases:
+        _require_room_for_phases(opened.exam, output, settings)
+
+    def segment(one: OpenExam, share: Reporter) -> Segmentation:
+        options = settings.corners_lps_mm, bool(settings.uncertainty_files), settings.mirror
+        return segment_exam(one, models, settings.device, share, *options)
+
+    result = segment_phases(opened, task, segment, reporter.part(0.15, 0.9))
     if output:
         reporter.progress("Saving", 0.9)
         notes += save_segmentation(result, output, models, scan)
     if result.uncertainty:
-        notes += write_uncertainty(result.uncertainty, settings.uncertainty_files[case.name], scan)
+        percent = result.uncertainty_phases or result.uncertainty
+        notes += write_uncertainty(percent, settings.uncertainty_files[case.name], scan)
     if settings.mask_file:
         kind = mask_task(models)
         notes += write_labels(result.mask(), settings.mask_file, kind, kind.structures, "MultiModalSeg", scan)
@@ -101,10 +104,21 @@ def segment_case(
         measures=measures,
         midline=midline,
         body=body,
+        phases=result.phases,
+        function=result.function,
         moved={
             name: movement_of(one, result.exam.first.grid) for name, one in result.exam.transforms.items()
         },
     )
+
+
+def _require_room_for_phases(exam: Exam, output: Path | None, settings: SegmentSettings) -> None:
+    source = next(iter(exam.sources.values()))
+    for path in filter(None, (output, *settings.uncertainty_files.values())):
+        require_holds_phases(path, source)
+    if settings.mask_file:
+        cause = f"{source} has several phases, and each has a mask of its own."
+        raise InputError(cause, "Leave the mask's file out.", code="phases", option="save_mask")
 
 
 def mask_task(models: Sequence[Model], option: str = "save_mask") -> Task:
@@ -124,7 +138,9 @@ def save_segmentation(
     result: Segmentation, path: Path, models: Sequence[Model], scan: Series | Path | None = None
 ) -> list[Note]:
     algorithm = algorithm_name(model.name for model in models)
-    return write_labels(result.labels, path, models[0].spec.task, result.structures, algorithm, scan)
+    return write_labels(
+        result.phases or result.labels, path, models[0].spec.task, result.structures, algorithm, scan
+    )
 
 
 def _seg_notes(series: Series) -> list[Note]:

@@ -4,7 +4,14 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from MultiModalSegLib.cli import options
-from MultiModalSegLib.cli.text import BAD_INPUT, CommandResult, as_flag, cases_to_look_at, table
+from MultiModalSegLib.cli.text import (
+    BAD_INPUT,
+    CommandResult,
+    as_flag,
+    cases_to_look_at,
+    function_text,
+    table,
+)
 from MultiModalSegLib.data.declaration import Measures, declarations
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.process import collector_paused
@@ -63,9 +70,11 @@ def describe(case: "MeasuredCase") -> str:
     from MultiModalSegLib.reports.measure_tables import lesion_table, structure_table
 
     declared = declarations()[case.task].measures if case.task in declarations() else Measures()
-    structures = structure_table(case.measures, {note.subject for note in case.notes if note.is_warning})
+    warned = {note.subject for note in case.notes if note.is_warning}
+    structures = structure_table(case.measures, warned)
     lesions, others = lesion_table(case.measures, declared.size_rule, _MOST_LESIONS)
     lines = [f"{case.case}: {case.file} ({case.convention})", table(structures)]
+    lines += function_text(case.function, warned, case.body)
     lines += ["", table(lesions)] if lesions else []
     lines += filter(None, [others, case.body and f"Body surface: {case.body}"])
     return "\n".join([*lines, *(note.text(as_flag) for note in case.notes)]).replace("²", "2")

@@ -9,6 +9,7 @@ from MultiModalSegLib.cli.text import (
     CommandResult,
     as_flag,
     cases_to_look_at,
+    function_text,
     inputs_text,
     notes_beside_inputs,
     table,
@@ -94,5 +95,6 @@ def describe(case: "SegmentedCase") -> str:
         )
         for volume in case.volumes
     ]
+    function = function_text(case.function, warned, case.body)
     notes = [note.text(as_flag) for note in notes_beside_inputs(case.notes)]
-    return "\n".join([heading, *inputs_text(case.inputs), table(rows), *notes])
+    return "\n".join([heading, *inputs_text(case.inputs), table(rows), *function, *notes])
