@@ -12,7 +12,7 @@ _MAIN_MEMORY_IS_FULL = re.compile(
     "can't allocate memory|not enough memory|Failed to allocate memory|bad_alloc|bad allocation"
 )
 FAULT = "fault"  # the code of an error that is not the input's
-_SWITCHES = ("force", "ensemble", "members", "identifiers")
+_SWITCHES = ("force", "ensemble", "members", "identifiers", "agree")
 
 Wording = Callable[[str, str], str]  # from an option and an example value to what a user would type or click
 

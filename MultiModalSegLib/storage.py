@@ -126,10 +126,10 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from error
 
 
-def file_checksum(path: Path) -> str:
+def file_checksum(path: Path, algorithm: str = "sha256") -> str:
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            return hashlib.file_digest(file, algorithm).hexdigest()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
 

@@ -15,7 +15,7 @@ from MultiModalSegLib.networks.base import Network
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.spatial.grids import axis_order, covering_box
 
-_CONTEXT_VOXELS = 24
+CONTEXT_VOXELS = 24
 _AROUND_FOREGROUND_VOXELS = 2
 _LONG_SCAN_VOXELS = 8_000_000
 _TILE_SIDE = 208
@@ -38,7 +38,7 @@ def focused(
         prepared = prepared.cropped(_grown(box, prepared.grid, network.size_multiple))
     if region:
         region = region.transposed(axis_order(region, prepared.grid))
-        prepared = prepared.cropped(region_box(region, prepared.grid, _CONTEXT_VOXELS))
+        prepared = prepared.cropped(region_box(region, prepared.grid, CONTEXT_VOXELS))
     if spec.postprocessing.one_piece_each and spec.preprocessing.in_plane_mm:
         return prepared.cropped(_box_in_stack(prepared, spec, network, device, reporter))
     if spec.postprocessing.one_piece_each and prepared.images[0].numel() > _LONG_SCAN_VOXELS:
@@ -76,7 +76,7 @@ def _organ_box(
         labels[tile] = Probabilities.from_logits(
             logits, prepared.grid.cropped(tile), spec.task, spec.outputs
         ).labels()
-    return bounding_box(likeliest_organ(labels, spec.task), _CONTEXT_VOXELS) or tiles[0]
+    return bounding_box(likeliest_organ(labels, spec.task), CONTEXT_VOXELS) or tiles[0]
 
 
 def _box_in_stack(
@@ -87,5 +87,5 @@ def _box_in_stack(
     chosen = sorted({int(share * grid.shape_zyx[0]) for share in _SLICES_LOOKED_AT})
     logits, _ = run_network(network, prepared.images[:, chosen], prepared.stream, device, reporter)
     labels = Probabilities.from_logits(logits, grid, spec.task, spec.outputs).labels()
-    box = bounding_box(likeliest_organ(labels, spec.task), _CONTEXT_VOXELS) or grid.whole
+    box = bounding_box(likeliest_organ(labels, spec.task), CONTEXT_VOXELS) or grid.whole
     return grid.whole[0], *_grown(box, grid, _SIDE_MULTIPLE)[1:]

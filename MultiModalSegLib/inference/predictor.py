@@ -12,7 +12,7 @@ from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.inference.focus import focused
 from MultiModalSegLib.inference.open_exam import OpenExam
-from MultiModalSegLib.inference.preprocessing import preprocess
+from MultiModalSegLib.inference.preprocessing import Prepared, preprocess
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.inference.windows import run_network
 from MultiModalSegLib.messages import require
@@ -57,10 +57,7 @@ class NetworkPredictor:
     def predict(
         self, exam: Exam, work: Work, each: list[Probabilities] | None = None
     ) -> tuple[Probabilities, torch.device]:
-        spec, device, reporter = self.spec, work.device, work.reporter
-        key = id(exam.scans), repr((spec.task.streams, spec.preprocessing, device))
-        prepared = work.opened.once(key, partial(preprocess, exam, spec.task, spec.preprocessing, device))
-        prepared = focused(prepared, exam, work.region, spec, self.members[0], device, reporter.part(0, 0.3))
+        spec, device, prepared = self.spec, work.device, self.prepared(exam, work)
         axes = ["zyx".index(axis) - 3 for axis in spec.mirror_axes]
         mirrors = [own for count in range(len(axes) + 1) for own in combinations(axes, count)]
         averaged = [(network, own) for network in self.members for own in (mirrors if work.mirror else [()])]
@@ -69,9 +66,10 @@ class NetworkPredictor:
         passes = averaged + [(self.members[0], (axis,)) for axis in axes if lone]
         total = None
         for index, (network, flipped) in enumerate(passes):
-            reporter.progress("Segmenting", 0.3 + 0.7 * index / len(passes))
+            share = work.reporter.part(0.3, 1).part(index / len(passes), (index + 1) / len(passes))
+            share.progress("Segmenting", 0)
             images = prepared.images.flip(flipped) if flipped else prepared.images
-            logits, device = run_network(network, images, prepared.stream, device, reporter, spec.window)
+            logits, device = self.logits(network, images, prepared.stream, device, share)
             logits = logits.flip(flipped) if flipped else logits
             for name, offset in spec.postprocessing.logit_offsets.items():
                 logits[spec.outputs.names(spec.task).index(name)] += offset
@@ -84,7 +82,18 @@ class NetworkPredictor:
                 values = probabilities.values
                 total = values if total is None else total.to(values).add_(values)
         assert total is not None
-        return replace(probabilities, values=total.div_(len(averaged))), device
+        return replace(probabilities, values=total.div_(len(averaged)), way_back=prepared.way_back), device
+
+    def prepared(self, exam: Exam, work: Work) -> Prepared:
+        spec, device = self.spec, work.device
+        key = id(exam.scans), repr((spec.task.streams, spec.preprocessing, device))
+        prepared = work.opened.once(key, partial(preprocess, exam, spec.task, spec.preprocessing, device))
+        return focused(prepared, exam, work.region, spec, self.members[0], device, work.reporter.part(0, 0.3))
+
+    def logits(
+        self, network: Network, images: torch.Tensor, stream: int, device: torch.device, reporter: Reporter
+    ) -> tuple[torch.Tensor, torch.device]:
+        return run_network(network, images, stream, device, reporter, self.spec.window)
 
 
 def predictor_for(model: Model) -> Predictor:
@@ -104,6 +113,10 @@ def _load(folder: Path, members: tuple[str, ...], changed_ns: tuple[int, ...]) -
         option="model",
     )
     model = replace(model, spec=replace(model.spec, members=members))
+    if model.spec.monai:
+        from MultiModalSegLib.inference.monai_steps import MonaiPredictor
+
+        return MonaiPredictor(model)
     if model.spec.nnunet is None:
         return NetworkPredictor(model)
     require_nnunet()

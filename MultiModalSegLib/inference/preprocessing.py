@@ -14,6 +14,7 @@ from MultiModalSegLib.inference.bias_field import without_bias_field
 from MultiModalSegLib.inference.devices import CPU, with_room
 from MultiModalSegLib.inference.normalisation import Scaler, fit_scaler
 from MultiModalSegLib.models.spec import Preprocessing
+from MultiModalSegLib.spatial.nearest import NearestVoxels
 from MultiModalSegLib.spatial.tensors import resample
 
 _SLAB_VOXELS = 2**22  # a large scan is never held in floating point all at once
@@ -25,9 +26,10 @@ class Prepared:
     images: Tensor  # (inputs of the stream, z, y, x); a missing input is all 0
     grid: Grid
     stream: int
+    way_back: NearestVoxels | None = None  # see Probabilities
 
     def cropped(self, box: Box) -> "Prepared":
-        return Prepared(self.images[:, *box], self.grid.cropped(box), self.stream)
+        return replace(self, images=self.images[:, *box], grid=self.grid.cropped(box))
 
 
 def preprocess(exam: Exam, task: Task, settings: Preprocessing, device: torch.device = CPU) -> Prepared:

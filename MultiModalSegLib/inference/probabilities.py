@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Task, Undivided
-from MultiModalSegLib.data.volume import Box, Grid, blocks, bounding_box
+from MultiModalSegLib.data.volume import Box, Grid, Volume, blocks, bounding_box
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.spec import Outputs
 from MultiModalSegLib.spatial.grids import axis_order, covering_box, index_map, sources_of
+from MultiModalSegLib.spatial.nearest import NearestVoxels
 from MultiModalSegLib.spatial.tensors import resample
 
 _BLOCK_SIDE = 64
@@ -23,6 +24,7 @@ class Probabilities:
     grid: Grid
     task: Task
     outputs: Outputs
+    way_back: NearestVoxels | None = None  # for a model whose own program does not interpolate its result
 
     @staticmethod
     def from_logits(logits: Tensor, grid: Grid, task: Task, outputs: Outputs) -> "Probabilities":
@@ -100,6 +102,8 @@ class Probabilities:
     def labels_on_scan(self, scan: Grid, undivided: Undivided | None) -> np.ndarray:
         """Labels on the scan's upright grid. Probabilities are interpolated, so edges are not staircases."""
         coarse = self.labels(undivided)
+        if self.way_back and self.way_back.scan.matches(scan):
+            return self.way_back.labels_on_scan(Volume(coarse, self.grid))
         labels = np.zeros(scan.shape_zyx, coarse.dtype)
         box = bounding_box(coarse, margin=2)
         if box is None:
@@ -148,4 +152,4 @@ def mean(predictions: Sequence[Probabilities]) -> Probabilities:
     outputs = next((b.outputs for b in predictions if b.outputs.activation == "sigmoid"), Outputs())
     finest = min(predictions, key=lambda probabilities: round(probabilities.grid.voxel_ml, 9))
     total = sum(probabilities.like(finest, outputs) for probabilities in predictions)
-    return replace(finest, values=torch.as_tensor(total) / len(predictions), outputs=outputs)
+    return replace(finest, values=torch.as_tensor(total) / len(predictions), outputs=outputs, way_back=None)

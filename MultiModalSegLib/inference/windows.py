@@ -35,7 +35,8 @@ def run_network(
     They stay on that device if it has room to work on them. A `fixed` window is used whatever the size
     of the scan and of the memory.
     """
-    most_voxels, exact = _affordable_voxels(network, device), False
+    most_voxels = _affordable_voxels(network, device)
+    exact = bool(fixed and fixed.exact and device == devices.CPU)
     while True:
         window = fixed or _window(images.shape[1:], most_voxels, network.size_multiple)
         try:

@@ -8,13 +8,14 @@ from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.folder import SPEC_FILE, Model, open_model
+from MultiModalSegLib.models.home import home_folder
+from MultiModalSegLib.models.public import public_model
 
 BUNDLED = Path(__file__).with_name("bundled")
 
 
 def user_models_folder() -> Path:
-    # The same on every system and Python, since Slicer and its worker may run in different ones.
-    return Path(os.environ.get("MULTIMODALSEG_HOME") or Path.home() / ".multimodalseg") / "models"
+    return home_folder() / "models"
 
 
 def model_folders() -> dict[str, Path]:
@@ -42,6 +43,12 @@ def find_model(name_or_folder: str | os.PathLike[str]) -> Model:
         return open_model(by_name[name_or_folder.casefold()])
     path = Path(name_or_folder).expanduser()
     if not path.exists():
+        require(
+            not public_model(str(name_or_folder)),
+            f"The public model {name_or_folder} is not on this computer.",
+            "Add it to your models first.",
+            code="not-added",
+        )
         raise InputError(
             f"There is no model {name_or_folder}.", f"Give a folder or one of: {', '.join(by_name)}."
         )

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from MultiModalSegLib.messages import InputError
-from MultiModalSegLib.models.spec import FORMAT_VERSION, ModelSpec, Score
+from MultiModalSegLib.models.spec import FORMAT_VERSION, Card, ModelSpec, Score
 from MultiModalSegLib.schema import parse
 from MultiModalSegLib.storage import file_checksum, read_json, write_json
 
@@ -77,8 +77,11 @@ def score_table(scores: Sequence[Score]) -> list[list[str]]:
 
 
 def card_text(spec: ModelSpec) -> str:
-    card = spec.card
-    lines = [f"# {spec.task.title}: model card", "", card.summary, "", f"**{card.terms}**"]
+    return titled_card_text(spec.task.title, spec.card)
+
+
+def titled_card_text(title: str, card: Card) -> str:
+    lines = [f"# {title}: model card", "", card.summary, "", f"**{card.terms}**"]
     lines += ["", "## Not validated on", "", card.not_validated_on]
     if card.scores:
         heading, *rows = score_table(card.scores)

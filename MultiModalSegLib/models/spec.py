@@ -117,11 +117,25 @@ class Window:
     size_zyx: tuple[int, int, int]
     overlap: float = 0.25
     blending: Literal["constant", "gaussian"] = "constant"
+    exact: bool = False  # a CPU computes in 32 bits even if it has 16, as the model's own program does
 
     def __post_init__(self) -> None:
         require(
             min(self.size_zyx) > 0 and 0 <= self.overlap < 1, "a window needs a size, and overlap below 1."
         )
+
+
+@dataclass(frozen=True)
+class MonaiSteps:
+    """How a MONAI program takes a scan to its network; inference/monai_steps.py follows it."""
+
+    channels: tuple[str, ...]  # the output that each of the network's channels counts towards
+    orientation: Literal["lps", "ras"]  # of the arrays that it was trained on
+    crop_margin: int | None = None  # voxels kept around the positive ones; None keeps the whole scan
+    spacing_slack: float = 0.0  # an axis within this share of the model's spacing is not resampled
+    precision: Literal["float32", "float64"] = "float64"  # of the resampling
+    scale_to: tuple[float, float] | None = None  # the lowest and highest value, after the z-score
+    padding: Literal["constant", "replicate"] = "constant"  # of a scan that is smaller than a window
 
 
 @dataclass(frozen=True)
@@ -181,6 +195,18 @@ class ModelSpec:
     checksums: dict[str, str] = field(default_factory=dict)  # by member, its SHA-256; none before format 3
     training_patch: tuple[int, int, int] | None = None  # z, y, x; fine-tuning keeps it
     mirror_axes: tuple[Literal["z", "y", "x"], ...] = ()  # along which it was trained on mirror images too
+    monai: MonaiSteps | None = None  # takes the place of our own cropping, scaling and resampling
+
+    @property
+    def has_own_steps(self) -> bool:
+        """Whether it runs by another program's steps, which our training cannot follow."""
+        return bool(self.nnunet or self.monai)
+
+    @property
+    def lacking(self) -> tuple[str, ...]:
+        """The task's structures that the network has no channel for."""
+        names = self.outputs.names(self.task)
+        return tuple(name for name in names if self.monai and name not in self.monai.channels)
 
     def __post_init__(self) -> None:
         self.outputs.check(self.task)
@@ -195,6 +221,10 @@ class ModelSpec:
                 inputs == set(self.trained_inputs) and not self.inputs_optional,
                 "an nnU-Net model needs each of its channels, and must list them in trained_inputs.",
             )
+        require(
+            not self.monai or (self.window and self.preprocessing.spacing_mm),
+            "monai needs a window and a spacing.",
+        )
         for member in self.members:
             plain = member.endswith(".safetensors") and not {"/", "\\", ":"} & set(member)
             require(plain, f"member {member!r} must be a .safetensors file in the model's own folder.")

@@ -14,6 +14,7 @@ NETWORKS = {
     "scalenet": "scalenet.ScaleNet",
     "classic-cnn": "scalenet.ClassicCNN",
     "segresnet": "segresnet.SegResNet",
+    "segresnet-ds": "segresnet.SegResNetDS",
     "nnunet": "nnunet.NnUNet",
 }
 

@@ -1,5 +1,6 @@
 """Reading other programs' torch checkpoints without running anything in them."""
 
+from io import BytesIO
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from MultiModalSegLib.io.archives import DAMAGE
 from MultiModalSegLib.messages import InputError, require
 
 
@@ -31,8 +33,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     require(path.is_file(), f"{path} is missing, and it holds the weights.", "Fetch the whole model again.")
     try:
         with torch.serialization.safe_globals([(_Skipped, name) for name in _NUMPY_NAMES]):
-            content = torch.load(path, map_location="cpu", weights_only=True)
-    except (UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError) as error:
+            content = torch.load(BytesIO(path.read_bytes()), map_location="cpu", weights_only=True)
+    except (*DAMAGE, UnpicklingError, RuntimeError, LookupError) as error:
         raise InputError(
             f"{path} is damaged, or holds code as well as weights, so it was not loaded.",
             "Fetch it again, or ask its author for a checkpoint of plain tensors.",
@@ -45,3 +47,8 @@ def named_tensors(content: object, path: Path) -> dict[str, Tensor]:
     if not isinstance(content, dict) or not all(isinstance(value, Tensor) for value in content.values()):
         raise InputError(f"{path} holds no network weights where they are expected.", "Check the model.")
     return dict(content)
+
+
+def for_our_arrays(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Transpose the kernels, since MONAI indexes arrays x, y, z and we index them z, y, x."""
+    return {name: value.transpose(2, 4) if value.dim() == 5 else value for name, value in state.items()}

@@ -36,7 +36,10 @@ class TrainingRequest:
         require(self.sources, "Give at least one data set.")
         require(self.minutes is None or 0 < self.minutes < math.inf, "The minutes must be above 0.")
         require(self.held_out or not self.validation, f"{self.validation} lists no cases.", "Name them.")
-        require(not (self.parent and self.parent.spec.nnunet), "An nnU-Net model cannot be fine-tuned here.")
+        require(
+            not (self.parent and self.parent.spec.has_own_steps),
+            "An nnU-Net, Auto3DSeg or whole-body model cannot be fine-tuned here.",
+        )
 
     @property
     def sources(self) -> list[Path]:

@@ -58,7 +58,7 @@ class TrainPanel:
     def refresh(self) -> None:
         ui, scans, idle = self.ui, self.scans, not self._launcher.busy
         scans.refresh()
-        models = {m.name: m.name for m in scans.offer.models if not m.spec.nnunet}
+        models = {m.name: m.name for m in scans.offer.models if not m.spec.has_own_steps}
         known = {name: convention.title for name, convention in conventions().items()}
         titles = {
             "recipe": {"": "Automatic: planned from the data", **{name: name for name in recipe_names()}},
