@@ -22,6 +22,7 @@ if str(_ROOT) not in sys.path:
 
 from MultiModalSegUI.panels.compare.panel import ComparePanel  # noqa: E402
 from MultiModalSegUI.panels.data_probe import DataProbeFold  # noqa: E402
+from MultiModalSegUI.panels.models.panel import ModelsPanel  # noqa: E402
 from MultiModalSegUI.panels.segment.panel import SegmentPanel  # noqa: E402
 from MultiModalSegUI.panels.tabs import Tabs  # noqa: E402
 from MultiModalSegUI.panels.train.panel import TrainPanel  # noqa: E402
@@ -34,6 +35,7 @@ from MultiModalSegUI.segmenter import SegmentJob  # noqa: E402
 
 from MultiModalSegLib.messages import InputError  # noqa: E402
 from MultiModalSegLib.models.catalogue import find_model  # noqa: E402
+from MultiModalSegLib.models.folder import Model  # noqa: E402
 
 
 class MultiModalSeg(ScriptedLoadableModule):
@@ -92,12 +94,22 @@ class MultiModalSegWidget(ScriptedLoadableModuleWidget):
         self.segment_panel = SegmentPanel(self.logic.runner, self.logic.getParameterNode)
         self.compare_panel = ComparePanel(self.logic.runner, self.logic.getParameterNode)
         self.train_panel = TrainPanel(self.logic.runner, self.logic.getParameterNode)
+        self.models_panel = ModelsPanel(self.logic.runner, self._segment_with)
         self.tabs = Tabs(
-            {"Segment": self.segment_panel, "Compare": self.compare_panel, "Train": self.train_panel}
+            {
+                "Segment": self.segment_panel,
+                "Compare": self.compare_panel,
+                "Train": self.train_panel,
+                "Models": self.models_panel,
+            }
         )
         self.layout.addWidget(self.tabs.widget)
         self._data_probe = DataProbeFold()
         self.enter()  # Slicer does not call it after Reload.
+
+    def _segment_with(self, model: Model) -> None:
+        self.tabs.widget.currentIndex = 0
+        self.segment_panel.scans.pick_model(model)
 
     def enter(self) -> None:
         self._data_probe.fold()

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from MultiModalSegLib.workflows.evaluate import evaluate
     from MultiModalSegLib.workflows.inspect import inspect_model
     from MultiModalSegLib.workflows.measure import measure
+    from MultiModalSegLib.workflows.models import add_model
     from MultiModalSegLib.workflows.refine import refine
     from MultiModalSegLib.workflows.segment import segment
     from MultiModalSegLib.workflows.train import train
@@ -19,6 +20,7 @@ __version__ = "0.4.0"
 __all__ = [
     "InputError",
     "Note",
+    "add_model",
     "compare",
     "evaluate",
     "inspect_model",
@@ -36,5 +38,5 @@ def __dir__() -> list[str]:
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "inspect" if name == "inspect_model" else name
+    module = {"inspect_model": "inspect", "add_model": "models"}.get(name, name)
     return getattr(import_module(f"{__name__}.workflows.{module}"), name)

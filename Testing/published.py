@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import os
 import shutil
 import threading
 import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 
 from MultiModalSegLib.models.home import home_folder
 from MultiModalSegLib.models.public import public_models
@@ -187,7 +189,9 @@ def publishing():
     with Publisher() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            yield server
+            # Should a request for a real address ever slip through, it ends at this server.
+            with patch.dict(os.environ, {"no_proxy": "127.0.0.1", "https_proxy": server.url}):
+                yield server
         finally:
             server.stalls = False
             server.shutdown()

@@ -122,6 +122,26 @@ class AddCaseRequest(Request):
 
 
 @dataclass(frozen=True)
+class DownloadTermsRequest(Request):
+    result = "builtins:str"
+    name: str
+
+
+@dataclass(frozen=True)
+class AddModelRequest(Request):
+    result = "builtins:str"  # the model's name
+    source: str
+    agree: bool = False
+    file: Path | None = None
+
+
+@dataclass(frozen=True)
+class RemoveModelRequest(Request):
+    result = "pathlib:Path"
+    name: str
+
+
+@dataclass(frozen=True)
 class CommandRequest(Request):
     """A command line, as the user typed it in `folder`."""
 

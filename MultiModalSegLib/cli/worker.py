@@ -22,12 +22,15 @@ from MultiModalSegLib.cli.commands.train import check_command
 from MultiModalSegLib.cli.requests import (
     REQUESTS,
     AddCaseRequest,
+    AddModelRequest,
     CheckRequest,
     ClickRequest,
     CommandRequest,
     CompareRequest,
+    DownloadTermsRequest,
     MeasureRequest,
     OpenCorrectionRequest,
+    RemoveModelRequest,
     Request,
     SegmentRequest,
 )
@@ -37,6 +40,8 @@ from MultiModalSegLib.messages import FAULT, Note, notes_of
 from MultiModalSegLib.process import claim_process, collector_paused, use_huge_pages
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.schema import parse, to_json
+from MultiModalSegLib.workflows.downloads import download_terms
+from MultiModalSegLib.workflows.models import add_model, remove_model
 
 _IDLE_SECONDS = 600
 
@@ -114,6 +119,12 @@ def _answer(request: Request, reporter: Reporter, last_exam: LastExam) -> object
             return check_command(given.pop("datasets"), given.pop("output"), given).value
         case AddCaseRequest():
             return import_module("MultiModalSegLib.workflows.add_case").add_case(**given)
+        case DownloadTermsRequest():
+            return download_terms(request.name)
+        case AddModelRequest():
+            return add_model(**given).name
+        case RemoveModelRequest():
+            return remove_model(request.name)
     assert isinstance(request, CommandRequest)
     with chdir(request.folder), redirect_stdout(io.StringIO()) as printed, suppress(SystemExit):
         return run_command(request.arguments, reporter)

@@ -41,7 +41,7 @@ def size_on_server(url: str) -> int | None:
 
 
 def download(url: str, target: Path, progress: Progress) -> None:
-    """Complete `target`, which may hold the start of the file from an earlier call. It stays if this fails."""
+    """Complete `target`, which may hold the file's start from an earlier call. It stays if this fails."""
     _require_address(url)
     origin = _origin_of(target, url)
     have = target.stat().st_size if origin else 0

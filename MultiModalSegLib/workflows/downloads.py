@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from filelock import FileLock, Timeout
-
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.home import home_folder
 from MultiModalSegLib.models.public import PublicModel, megabytes, public_model, public_models
@@ -42,6 +40,8 @@ def download_folder(name: str) -> Path:
 @contextmanager
 def downloaded(public: PublicModel, reporter: Reporter) -> Iterator[Path]:
     """Yield the whole archive. It is deleted once it was used or refused, and kept after an interruption."""
+    from filelock import FileLock, Timeout
+
     from MultiModalSegLib.io.download import download
 
     shown = ""

@@ -42,7 +42,7 @@ def add_model(
 
     Args:
         source: A public model's name, or a path: a model folder of ours, a trained nnU-Net's folder, a MONAI
-            bundle, or a public model's archive. A model's folder at hand comes before a public model of its name.
+            bundle, or a public model's archive. A model folder at hand comes before a name.
         name: Its name in the catalogue; by default the public model's or the folder's.
         agree: Accept the public model's terms. Without this, an error gives them and nothing is fetched.
         url: A mirror to download the public model from.

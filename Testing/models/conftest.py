@@ -6,6 +6,5 @@ from published import publishing
 def publisher(tmp_path, monkeypatch):
     """An empty catalogue, whose public models all come from this server."""
     monkeypatch.setenv("MULTIMODALSEG_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
     with publishing() as server:
         yield server

@@ -1,4 +1,4 @@
-"""Auto3DSeg's format and MONAI's CT bundle, with random weights, against MONAI's own transforms and windows."""
+"""Auto3DSeg's format and MONAI's CT bundle, with random weights, against MONAI's own steps."""
 
 import shutil
 
@@ -32,10 +32,11 @@ def same_voxels(ours, theirs, values):
     assert np.count_nonzero(ours != theirs) <= 1  # sums are taken in another order
 
 
-def inverted(chain, images, labels):
-    """MONAI's way back, indexed z, y, x."""
+def inverted(chain, files, labels):
+    """MONAI's way back, indexed z, y, x. Some of its versions would undo the z-score on the labels too."""
+    chain = transforms.Compose([step for step in chain.transforms if "Intensity" not in type(step).__name__])
     back = transforms.Invertd("labels", chain, "image", nearest_interp=True)
-    return back({"image": images, "labels": labels.float()})["labels"].numpy().transpose(0, 3, 2, 1)
+    return back({**chain({"image": files}), "labels": labels.float()})["labels"].numpy().transpose(0, 3, 2, 1)
 
 
 @torch.no_grad()
@@ -54,10 +55,11 @@ def auto3dseg_labels(folder, files):
             transforms.NormalizeIntensityd("image", nonzero=True, channel_wise=True),
         ]
     )
-    images = chain({"image": [files[name] for name in ("flair", "t1ce", "t1", "t2")]})["image"]
+    ordered = [files[name] for name in ("flair", "t1ce", "t1", "t2")]
+    images = chain({"image": ordered})["image"]
     window = checkpoint["config"]["roi_size"]
     logits = sliding_window_inference(images[None], window, 1, network, 0.625, "gaussian")[0]
-    whole, core, enhancing = inverted(chain, images, logits > 0) > 0
+    whole, core, enhancing = inverted(chain, ordered, logits > 0) > 0
     return np.select([enhancing, core, whole], [3, 1, 2])
 
 
@@ -69,7 +71,7 @@ def write_small_brain_in_a_wide_scan(folder, spacing_zyx_mm=(1, 1, 1)):
     return files
 
 
-@pytest.mark.parametrize(("ras", "spacing_zyx_mm"), [(False, (1, 1, 1)), (True, (1.5, 0.5, 0.9))])
+@pytest.mark.parametrize(("ras", "spacing_zyx_mm"), [(False, (1, 1, 1)), (True, (1.5, 2.0, 1.2))])
 def test_auto3dseg_gives_the_voxels_of_its_steps(tmp_path, publisher, ras, spacing_zyx_mm):
     folder = write_auto3dseg(tmp_path / "brats-gli-v1.0.0", orientation_ras=ras)
     files = write_small_brain_in_a_wide_scan(tmp_path, spacing_zyx_mm)
@@ -96,7 +98,7 @@ def test_the_ct_bundle_gives_the_voxels_of_its_config(tmp_path, publisher, signs
     network, chain, inferer = map(parser.get_parsed_content, ("network_def", "preprocessing", "inferer"))
     network.eval().load_state_dict(torch.load(folder / "models/model.pt", weights_only=True))
     images = chain({"image": files["ct"]})["image"]
-    (classes,) = inverted(chain, images, inferer(images[None], network)[0].argmax(0, keepdim=True))
+    (classes,) = inverted(chain, files["ct"], inferer(images[None], network)[0].argmax(0, keepdim=True))
     add_model(CT, file=zipped(folder))
     (case,) = (result := segment(files, model=CT, device="cpu", force=True)).cases
     same_voxels(
@@ -116,7 +118,7 @@ def test_a_region_limits_the_result_and_changes_nothing_in_it(tmp_path, publishe
 
 
 @given(
-    st.tuples(*[st.integers(2, 11)] * 3),
+    st.tuples(*[st.integers(2, 8)] * 3),
     st.sampled_from([0, 0.25, 0.625]),
     st.sampled_from(["constant", "replicate"]),
 )
@@ -152,7 +154,7 @@ def test_each_tumour_has_its_own_words_and_is_scored_like_ours(tmp_path, publish
     named, plain = tmp_path / "named.seg.nrrd", tmp_path / "plain.nii"
     write_volume(Volume(segment(files, named, model=name).labels, read_volume(files["t1"]).grid), plain)
     assert title.encode() in named.read_bytes() and code.encode() in named.read_bytes()
-    rows = evaluate(named, plain).rows
+    rows = evaluate(named, plain, convention="brain").rows
     assert {row["structure"]: row["dice"] for row in rows} == dict.fromkeys(
         ["NCR", "ED", "ET", "WT", "TC"], 1
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.models.folder import Model
 
 from ..offer import Offer, read_offer
 from ..scene.choices import Choices, InputChoices
@@ -43,6 +44,11 @@ class ScanChooser:
     def pick_models(self, names: Sequence[str]) -> None:
         self.choices.set_names(self._models_key, self.task.name, to=list(names))
         self._on_change()
+
+    def pick_model(self, model: Model) -> None:
+        """Choose it alone, with its task."""
+        self.choices.set_text("Task", to=model.spec.task.name)
+        self.pick_models([model.name])
 
     def read_offer(self) -> None:
         self.offer = read_offer()

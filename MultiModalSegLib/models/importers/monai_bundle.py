@@ -204,7 +204,7 @@ def _window(config: Any, padding: str, path: Path) -> Window:
 
 def _card(metadata: Any) -> Card:
     return Card(
-        summary=f"MONAI bundle {metadata.get('version', '')}: {metadata.get('description', 'no description')}",
+        summary=f"MONAI bundle {metadata.get('version', '')}: {metadata.get('description', 'undescribed')}",
         terms=f"{RESEARCH_ONLY} The bundle's own licence and the terms of its data apply.",
         training=f"Trained by {metadata.get('authors', 'its authors')}. Its cases are not listed, "
         "so scores on public cases may be scores on its training data.",
