@@ -60,6 +60,8 @@ class Declaration:
     spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by input: words in scans' names
     name_words: dict[str, tuple[str, ...]] = field(default_factory=dict)  # more for datasets/names.py
     caseless_names: str = ""  # a pattern for the names of files whose folder alone says whose they are
+    scan_names: dict[str, str] = field(default_factory=dict)  # by input: a pattern for data sets' files
+    other_files: str = ""  # a pattern for those of their files that are for no input, with their labels
     contrast_pair: tuple[str, ...] = ()  # two inputs that differ only by contrast agent, the plain one first
     synonyms: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by structure: segments' names
     anatomy: str = ""  # a pattern; a DICOM series that is described so is no sign of any other task

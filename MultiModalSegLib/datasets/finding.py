@@ -17,7 +17,7 @@ from MultiModalSegLib.datasets.folders import Listing, dicom_files, image_files,
 from MultiModalSegLib.datasets.given_scans import case_of_scans
 from MultiModalSegLib.datasets.layouts import cases_in_files, volumes_in
 from MultiModalSegLib.datasets.lists import case_key
-from MultiModalSegLib.datasets.names import parse_name, recognise_input
+from MultiModalSegLib.datasets.names import input_in_data_set, is_for_no_input, parse_name, recognise_input
 from MultiModalSegLib.datasets.tables import cases_in_table, cell_path, table_rows
 from MultiModalSegLib.io.archives import through_archives
 from MultiModalSegLib.io.formats import ending_of, is_dicom, stem_of
@@ -182,6 +182,8 @@ def _shows_task(source: Path, task: Task, fallback: Task) -> bool:
 
 def _inputs_in(path: Path, task: Task, fallback: Task) -> Sequence[str | None]:
     folder = parse_name(path.parent.name, task)
+    if input_in_data_set(path.name, fallback) or is_for_no_input(path.name):
+        return ()
     if name := recognise_input(path.name, task) or (None if folder.case else folder.input):
         return [name]
     if order := stated_order(path.parent, task):
@@ -203,7 +205,7 @@ def _cases_in_file(path: Path, task: Task, hints: Hints) -> list[Case]:
     if task.paired and volumes > 1:
         return [case_of_scans(stacked_scans(path, task, order), task, hints)]
     only = task.input_names[0] if len(task.inputs) == 1 else None
-    if name := hints.modality or only:
+    if name := hints.modality or only or input_in_data_set(path.name, task):
         return [case_of_scans({name: path}, task, hints)]
     paired = next((one for one in builtin_tasks().values() if one.paired), task)
     if 1 < volumes <= len(paired.inputs):

@@ -10,7 +10,13 @@ from pathlib import Path
 from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.datasets.folders import image_files
 from MultiModalSegLib.datasets.lists import case_key
-from MultiModalSegLib.datasets.names import is_caseless, name_by_place, parse_name
+from MultiModalSegLib.datasets.names import (
+    input_in_data_set,
+    is_caseless,
+    is_for_no_input,
+    name_by_place,
+    parse_name,
+)
 from MultiModalSegLib.io.formats import COMPARISON_MARK, UNCERTAINTY, stem_of
 from MultiModalSegLib.io.results import is_result, mark_of
 from MultiModalSegLib.messages import InputError
@@ -55,13 +61,19 @@ def find_label_files(
     A comparison inside `folder` is left out too. A result of ours is a reference only for want of another.
     """
     unwanted = {path.resolve() for path in leave_out} - {folder.resolve(), *folder.resolve().parents}
-    found = defaultdict(list)
-    for path in image_files(folder):
+    found, images = defaultdict(list), image_files(folder)
+    # Outside a data set, a file with the name of one of its scans may hold that scan's labels.
+    is_data_set = any(stem_of(path.name).lower().endswith("_gt") for path in images)
+    for path in images:
         place = path.relative_to(folder)
-        if any((folder / above / COMPARISON_MARK).exists() for above in place.parents[:-1]):
+        if is_for_no_input(path.name) or any(
+            (folder / above / COMPARISON_MARK).exists() for above in place.parents[:-1]
+        ):
             continue
         if unwanted.isdisjoint((whole := folder.resolve() / place, *whole.parents, path.resolve())):
             case, likeness = _judge(path, place)
+            if is_data_set and any(input_in_data_set(path.name, task) for task in builtin_tasks().values()):
+                likeness = Likeness.SCAN
             if likeness == Likeness.SCAN or mark_of(path) != UNCERTAINTY:
                 found[case_key(case)].append(LabelFiles(case, likeness, (path,)))
     chosen = {}

@@ -15,7 +15,9 @@ from MultiModalSegLib.datasets.file_cases import STACKED, Files, cases_in
 from MultiModalSegLib.datasets.folders import image_files
 from MultiModalSegLib.datasets.names import (
     ParsedName,
+    input_in_data_set,
     is_caseless,
+    is_for_no_input,
     name_by_place,
     parse_name,
     recognise_input,
@@ -34,7 +36,7 @@ def cases_in_files(folder: Path, images: Sequence[Path], task: Task, hints: Hint
     by_home: dict[Path, Files] = defaultdict(dict)
     for path in images:
         home, parsed = _placed(path, folder, task)
-        if parsed.kind != "scan" or not is_result(path):
+        if (parsed.kind != "scan" or not is_result(path)) and not is_for_no_input(path.name):
             by_home[home][path] = parsed
     _pass_up_unnamed(by_home)
     label_homes = {home: labels for home in by_home if (labels := _labels_beside(home))}
@@ -83,6 +85,7 @@ def _marked(strays: Files, order: Order) -> Files:
 
 def _parsed(name: str, task: Task) -> ParsedName:
     parsed = parse_name(name, task)
+    parsed = replace(parsed, input=parsed.input or input_in_data_set(name, task))
     return replace(parsed, case="", start="") if is_caseless(name) else parsed
 
 

@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
-from MultiModalSegLib.data.declaration import declarations, declarations_with, input_function
+from MultiModalSegLib.data.declaration import declaration_of, declarations, declarations_with, input_function
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.contrast_words import CONTRAST_WORD, folded, stated_contrast
 from MultiModalSegLib.io.formats import ending_of, stem_of
@@ -43,6 +43,17 @@ class _Word:
 def is_caseless(name: str) -> bool:
     """Whether a file is named in a way that leaves it to the folder to name the case."""
     patterns = filter(None, (declared.caseless_names for declared in declarations().values()))
+    return any(re.search(pattern, name, re.IGNORECASE) for pattern in patterns)
+
+
+def input_in_data_set(name: str, task: Task) -> str | None:
+    """The input that a file is, if it is named as in a public data set."""
+    patterns = declaration_of(task).scan_names.items()
+    return next((key for key, pattern in patterns if re.search(pattern, name, re.IGNORECASE)), None)
+
+
+def is_for_no_input(name: str) -> bool:
+    patterns = filter(None, (declared.other_files for declared in declarations().values()))
     return any(re.search(pattern, name, re.IGNORECASE) for pattern in patterns)
 
 

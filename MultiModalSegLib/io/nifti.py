@@ -169,6 +169,22 @@ def save_phases(first: Path, target: Path, labels: LabelPhases, scan: Path | Non
             file.write(one.voxels_zyx.data)
 
 
+def frame_as_file(path: Path, index: int) -> bytes:
+    """One volume of a 4D file, as the bytes of an unpacked 3D one."""
+    header = _header(path)
+    start = max(header.get_data_offset(), header.single_vox_offset)
+    size = math.prod(header["dim"][1:4].tolist()) * header.get_data_dtype().itemsize
+    count = math.prod(header["dim"][4 : header["dim"][0] + 1].tolist())
+    require(
+        0 <= index < count, f"{path} has {count} frames, and so no frame {index + 1}.", "Check the files."
+    )
+    header["dim"][0], header["dim"][4:] = 3, 1
+    with _unpacked(path) as file:
+        extensions = file.read(start)[len(header.binaryblock) :]
+        file.seek(start + index * size)
+        return header.binaryblock + extensions + file.read(size)
+
+
 def comments(path: Path) -> list[str]:
     with _unpacked(path) as file, suppress(nibabel.spatialimages.HeaderDataError):
         extensions = type(_header(path)).from_fileobj(file, check=False).extensions

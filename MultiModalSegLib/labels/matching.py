@@ -19,6 +19,7 @@ from MultiModalSegLib.labels.conventions import (
 from MultiModalSegLib.labels.labelling import Assignment, Labelling, labelling_from
 from MultiModalSegLib.labels.own_tasks import plain_labelling
 from MultiModalSegLib.labels.task_choice import task_of
+from MultiModalSegLib.labels.vocabulary import shared_structures
 from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.spatial.grids import offset_in
 
@@ -102,6 +103,19 @@ def match_prediction(
     return _with_notes(
         labelling, _prediction_notes(labelling, reference, doubt=not named) if reference else ()
     )
+
+
+def match_other_task(
+    segments: Segments, source: str, choices: LabelChoices, own: Task, task: Task, reference: Labelling | None
+) -> Labelling:
+    """The result of a model whose task is `own`, as far as `task` has the same structures."""
+    shared = shared_structures(own, task)
+    assigned: Assignment = {
+        s: (shared[s.values[0]], "name") for s in segments.segments if s.values[0] in shared
+    }
+    assigned |= assignment.by_choice(segments, source, task, choices)
+    labelling = labelling_from(segments, source, task, assigned, None)
+    return _with_notes(labelling, _prediction_notes(labelling, reference, doubt=False) if reference else ())
 
 
 def _are_masks(prediction: Segments, reference: Labelling) -> bool:

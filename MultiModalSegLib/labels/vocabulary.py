@@ -1,5 +1,6 @@
 """Telling a task's structures and regions from a segment's name or coded term."""
 
+import re
 import unicodedata
 from functools import cache
 
@@ -21,6 +22,19 @@ def by_name(name: str, task: Task) -> str | None:
         return name
     found = _names(task).get(_folded(name), set())
     return next(iter(found)) if len(found) == 1 else None
+
+
+def shared_structures(other: Task, task: Task) -> dict[int, str]:
+    """By its value in `other`, each structure that `task` has too. A bare number says nothing."""
+    shared = {}
+    for one in other.written_structures:
+        coded = by_term(f"{one.term.type.scheme}^{one.term.type.value}", task) if one.term else None
+        named = (
+            by_name(text, task) for text in (one.name, one.title) if not re.fullmatch(r"(Label )?\d+", text)
+        )
+        if name := next(filter(None, named), coded):
+            shared[one.value] = name
+    return shared
 
 
 @cache

@@ -12,6 +12,7 @@ from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.datasets.content import settle_case
+from MultiModalSegLib.datasets.frames import frames_apart, has_frames, with_frames_as_cases
 from MultiModalSegLib.datasets.label_folders import Likeness
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.datasets.reading import read_scans
@@ -20,6 +21,7 @@ from MultiModalSegLib.evaluation.comparison import Comparison
 from MultiModalSegLib.evaluation.metrics import METRICS, Row
 from MultiModalSegLib.evaluation.statistics import defined, grouped, paired_tests, summarise, with_best
 from MultiModalSegLib.io.formats import COMPARISON_MARK
+from MultiModalSegLib.io.frames import frame_named
 from MultiModalSegLib.io.results import is_result
 from MultiModalSegLib.io.tables import write_csv
 from MultiModalSegLib.labels.choices import LabelChoices
@@ -37,7 +39,12 @@ from MultiModalSegLib.workflows.comparison.cases import (
     answers_to,
     scores_of,
 )
-from MultiModalSegLib.workflows.comparison.contenders import Contender, LabelSource, contenders_of
+from MultiModalSegLib.workflows.comparison.contenders import (
+    Contender,
+    LabelSource,
+    contenders_of,
+    leading_model,
+)
 from MultiModalSegLib.workflows.inputs import Inputs, find_models, task_and_cases, task_of
 
 _REPORT = "report.html"
@@ -72,7 +79,7 @@ def compare(
     Args:
         inputs, task, device, modality, order, series, force, reporter: As in `segment`.
         output: A folder for the labels, the tables and the report. Calling again with it resumes.
-        models: Names or folders.
+        models: Names or folders. Those of other tasks are scored on the structures that they share.
         segmentations: Labels that were made elsewhere, by name: a file for one case, or a folder.
         reference: Likewise a file or a folder; by default, the labels beside the scans.
         members: Also score each member of a model alone, which is the default for a cohort.
@@ -93,7 +100,7 @@ def compare(
     ready = {name: LabelSource.open(as_path(path), own) for name, path in (segmentations or {}).items()}
     members = not isinstance(inputs, Mapping) if members is None else members
     opened = find_models(models)
-    named = task_of(opened, task)
+    named = task_of([leading_model(opened, task)] if opened and not ensemble else opened, task)
     contenders = contenders_of(opened, ready, members, ensemble)
     require(contenders, "There is nothing to compare.", "Give a model or a segmentation.")
     for one in contenders:
@@ -102,9 +109,22 @@ def compare(
     choices = LabelChoices.parse(convention, match, absent, [contender.name for contender in contenders])
     plan = _plan(contenders, named, choices, folder, launched_processes().device_name(device), reporter)
     references = _references(inputs, reference, [*own, *(source.path for source in ready.values())])
+
+    def reference_of(case: Case) -> Path | None:
+        path = case.labels
+        if references and (reference or (not path and case_key(case.name) in references.by_case)):
+            path = references.file_for(case.name)
+        own_answer = not reference and path and is_result(path)  # it would score itself a perfect 1
+        return None if own_answer else path
+
+    def reference_if_any(case: Case) -> Path | None:
+        with suppress(InputError):
+            return reference_of(case)
+        return None
+
     if inputs or plan.runner:
         _, listed = task_and_cases(inputs or {}, named, modality, order, series, reporter, settle=False)
-        found = {case.name: case for case in listed}
+        found = {case.name: case for case in with_frames_as_cases(listed, reference_if_any, reporter)}
     else:
         found = _cases_of(references or next(iter(ready.values())))
     chosen = {
@@ -113,20 +133,13 @@ def compare(
     sources = [*ready.values(), *([references] if references else [])]
     for source in sources:
         require(
-            source.path.is_dir() or len(chosen) == 1,
+            source.path.is_dir() or len(chosen) == 1 or _are_frames_in(chosen, source.path),
             f"{source.path} is one file for several cases.",
             "Give a folder.",
         )
     given = [path for one in sources for path in one.files] + [p for c in found.values() for p in c.files]
     refuse_to_replace(_outputs(plan, chosen), [*given, *list_file(cases)])
     places = [*given, *_outputs(plan, chosen), *(file for model in opened for file in model.weights_files)]
-
-    def reference_of(case: Case) -> Path | None:
-        path = case.labels
-        if references and (reference or (not path and case_key(case.name) in references.by_case)):
-            path = references.file_for(case.name)
-        own_answer = not reference and path and is_result(path)  # it would score itself a perfect 1
-        return None if own_answer else path
 
     processes = join_processes()  # only now, so that none writes while another still lists the cases
     processes.on_leader(lambda: _claim(folder))
@@ -185,10 +198,11 @@ def _plan(
 ) -> ComparisonPlan:
     if not any(contender.models for contender in contenders):
         return ComparisonPlan(contenders, task, None, choices, folder)
+    assert task
     with collector_paused():
         from MultiModalSegLib.workflows.comparison.model_runs import ModelRunner  # brings torch
 
-    return ComparisonPlan(contenders, task, ModelRunner(contenders, device, reporter), choices, folder)
+    return ComparisonPlan(contenders, task, ModelRunner(contenders, task, device, reporter), choices, folder)
 
 
 def _references(
@@ -205,7 +219,12 @@ def _references(
 
 def _cases_of(labels: LabelSource) -> dict[str, Case]:
     require(labels.by_case, f"{labels.path} holds no label files.", "Check the path.")
-    return {files.case: Case(files.case, {}) for files in labels.by_case.values()}
+    return {one.case: Case(one.case, {}) for files in labels.by_case.values() for one in frames_apart(files)}
+
+
+def _are_frames_in(cases: Collection[str], labels: Path) -> bool:
+    wholes = {named and named[0] for named in map(frame_named, cases)}
+    return has_frames(labels) and len(wholes) == 1 and all(wholes)
 
 
 def _outputs(plan: ComparisonPlan, cases: Collection[str]) -> list[Path]:

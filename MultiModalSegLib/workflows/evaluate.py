@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from MultiModalSegLib.data.declaration import builtin_task
+from MultiModalSegLib.datasets.frames import files_for, frame_for, frames_apart, has_frames
 from MultiModalSegLib.datasets.label_folders import LabelFiles, Likeness, find_label_files, label_file
+from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.evaluation.scoring import score
 from MultiModalSegLib.evaluation.statistics import summarise
@@ -138,21 +140,30 @@ def _pairs(prediction: Path, reference: Path) -> dict[str, _Pair]:
         "Give two of a kind.",
     )
     if not reference.is_dir():
-        wanted = label_file(reference)
-        return {wanted.case: (label_file(prediction), wanted)}
+        frames = frames_apart(label_file(reference))
+        require(frames, f"{reference} has no labelled frame.", "Check the file.")
+        is_whole = frames[0].paths == (reference,) or has_frames(prediction)
+        require(is_whole, f"{reference} has several frames, but {prediction} has one.", "Segment them all.")
+        return {wanted.case: (frame_for(label_file(prediction), wanted.case), wanted) for wanted in frames}
     references = find_label_files(reference, leave_out=[prediction], as_references=True)
     references = {key: files for key, files in references.items() if files.likeness > Likeness.SCAN}
-    require(references, f"{reference} holds no label files.", "Check the path.")
     taken = [reference, *(path for files in references.values() for path in files.paths)]
+    references = {case_key(one.case): one for files in references.values() for one in frames_apart(files)}
+    require(references, f"{reference} holds no label files.", "Check the path.")
     predictions = find_label_files(
         prediction, leave_out=taken if prediction.resolve() != reference.resolve() else ()
     )
     require(predictions, f"{prediction} holds no label files.", "Check the path.")
+    paired = {key: own for key, files in references.items() if (own := files_for(predictions, files.case))}
+    # Of a prediction over phases, only the frames that have a reference can be scored.
+    predictions = {
+        key: files for key, files in predictions.items() if not has_frames(files.paths[0])
+    } | paired
     # A file that is less like labels than the rest of its folder, and has no partner, is a stray.
     names = {
         key: files.case
         for side, other in ((predictions, references), (references, predictions))
-        for usual in [max(files.likeness for files in side.values())]
+        for usual in [max((files.likeness for files in side.values()), default=0)]
         for key, files in side.items()
         if key in other or files.likeness == usual
     }

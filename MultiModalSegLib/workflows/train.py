@@ -128,14 +128,17 @@ def describe_plan(setup: Setup) -> str:
     recipe = setup.recipe
     conventions = dict.fromkeys(item.convention.title for item in setup.training_cases)
     labelled = f", labelled as {' and '.join(conventions)}" if is_builtin(recipe.task) else ""
+    written = [s for s in recipe.task.structures if s.name not in recipe.outputs.left_out(recipe.task)]
     lines = [
         f"Task: {recipe.task.title}{labelled}.",
         f"Inputs: {', '.join(recipe.task.input_names)}.",
-        f"Labels written: {', '.join(_label_text(s) for s in recipe.task.structures)}.",
+        f"Labels written: {', '.join(_label_text(s) for s in written)}.",
     ]
     if recipe.network.name != NNUNET:
         spacing_mm, patch = recipe.preprocessing.spacing_mm, recipe.sampling.patch
         voxels = f"{' x '.join(f'{mm:g}' for mm in spacing_mm)} mm" if spacing_mm else "the scans' own size"
+        if recipe.preprocessing.in_plane_mm:
+            voxels = f"{recipe.preprocessing.in_plane_mm:g} mm within the slices"
         lines.append(
             f"Network: {recipe.network.name}, on batches of {recipe.sampling.batch} patches of "
             f"{' x '.join(map(str, patch))} voxels of {voxels}."

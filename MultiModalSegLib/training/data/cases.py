@@ -13,6 +13,7 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.accounts import file_names, not_used
 from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.datasets.folders import image_files
+from MultiModalSegLib.datasets.frames import with_frames_as_cases
 from MultiModalSegLib.datasets.names import parse_name
 from MultiModalSegLib.io.dataset_json import description_file
 from MultiModalSegLib.io.formats import not_sought
@@ -26,7 +27,7 @@ from MultiModalSegLib.training.data.problems import Problems
 from MultiModalSegLib.training.data.set_aside import names_for_testing, rows_for_testing
 
 # A visit or a frame of the heartbeat; the last is BraTS 2023's -001.
-_VISIT = re.compile(r"([_-]((s|ses-?|tp|visit|frame|phase)\d+|ed|es)|(?<=\d{5})-\d{3})+$")
+_VISIT = re.compile(r"([_-]((s|ses-?|tp|visit|frame|phase)\d+|ed|es|sax?)|(?<=\d{5})-\d{3})+$")
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ def cases_of(source: Path, task: Task, modality: str | None, reporter: Reporter 
     cases = find_cases(source, task, modality, order=order, own_columns=splits, reporter=reporter)
     if source.is_dir() and not any(case.labels for case in cases):
         cases = _with_masks_as_labels(cases, source, task)
+    cases = with_frames_as_cases(cases, lambda case: case.labels, reporter)
     unused = [path for case in cases for path in case.unused if not case.problem and path != case.labels]
     for note in not_used(file_names(unused, source if source.is_dir() else source.parent)):
         reporter.notice(note)

@@ -46,6 +46,7 @@ from MultiModalSegLib.training.planning.planner import (
     planned_clean_up,
 )
 from MultiModalSegLib.training.planning.request import TrainingRequest
+from MultiModalSegLib.training.planning.stacks import stack_table
 from MultiModalSegLib.training.runs.folder import (
     RUN_FORMAT_VERSION,
     RunRecord,
@@ -74,6 +75,8 @@ def set_up(request: TrainingRequest, hardware: Hardware, folder: Path | None, re
     recipe = recipes.recipe_from(table, request.changes, name)
     begun = begun_run(folder) if folder else None
     cases, held_out = _checked_cases(request, recipe, options, begun, reporter.part(0.3, 1))
+    if not source and (stacks := stack_table(recipe, cases, request.parent)):
+        table, recipe = stacks, recipes.recipe_from(stacks, request.changes, name)
     if (not source or _has_rival(recipe, request)) and "choosing_share" not in table.get("split", {}):
         patients = {one.item.patient for one in cases if one.item.case.labels} - held_out
         share = (
@@ -95,7 +98,7 @@ def set_up(request: TrainingRequest, hardware: Hardware, folder: Path | None, re
         fmean(one.facts.reading_seconds for one in cases),
         choosing,
     )
-    if not source:
+    if not source and not recipe.preprocessing.in_plane_mm:
         training = set(map(id, setup.training_cases))
         table = _planned_table(
             table, setup, [one for one in cases if id(one.item) in training], hardware, request

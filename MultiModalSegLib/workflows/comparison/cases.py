@@ -20,9 +20,15 @@ from MultiModalSegLib.io.results import write_labels
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.labels.labelling import Labelling
-from MultiModalSegLib.labels.matching import match_prediction, match_reference, match_unreferenced
+from MultiModalSegLib.labels.matching import (
+    match_other_task,
+    match_prediction,
+    match_reference,
+    match_unreferenced,
+)
 from MultiModalSegLib.labels.reading import read_segments
 from MultiModalSegLib.messages import Failure, InputError, Note, notes_of
+from MultiModalSegLib.models.suitability import essence
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.workflows.comparison.contenders import Contender, file_name
 from MultiModalSegLib.workflows.comparison.saved import SavedFile
@@ -106,12 +112,16 @@ def answers_to(
     if task is None and found:
         guide = match_unreferenced(found, plan.choices, settled)
         task = guide.task
-    for name in filter(found.__contains__, (contender.name for contender in plan.contenders)):
+    for contender in (one for one in plan.contenders if one.name in found):
         assert task
+        name, own = contender.name, contender.models[0].spec.task if contender.models else task
         with answers.attempt(name):
-            is_guide = guide is not None and guide.segments is found[name]
-            labelling = guide if is_guide else match_prediction(found[name], name, plan.choices, task, guide)
-            assert labelling
+            if guide and guide.segments is found[name]:
+                labelling = guide
+            elif (own.name, essence(own)) == (task.name, essence(task)):
+                labelling = match_prediction(found[name], name, plan.choices, task, guide)
+            else:
+                labelling = match_other_task(found[name], name, plan.choices, own, task, guide)
             others = [answers.reference] if answers.reference else answers.labellings.values()
             for other in others:
                 common_grid([other.segments, labelling.segments])  # refuses labels that lie elsewhere

@@ -6,13 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from MultiModalSegLib.data.declaration import is_builtin
+from MultiModalSegLib.datasets.frames import files_for, frame_for
 from MultiModalSegLib.datasets.label_folders import LabelFiles, find_label_files, label_file
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.evaluation.comparison import Entrant
 from MultiModalSegLib.labels.choices import REFERENCE
+from MultiModalSegLib.labels.vocabulary import shared_structures
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.folder import Model
-from MultiModalSegLib.models.suitability import in_fixed_order
+from MultiModalSegLib.models.suitability import essence, in_fixed_order
 
 _LONGEST_FILE_NAME = 60
 
@@ -38,10 +41,10 @@ class LabelSource:
 
     def file_for(self, case: str) -> Path:
         if not self.path.is_dir():
-            return self.path
-        if case_key(case) not in self.by_case:
+            return frame_for(label_file(self.path), case).only()
+        if not (files := files_for(self.by_case, case)):
             raise InputError(f"{self.path} holds no labels for {case}.", "Name each file after its case.")
-        return self.by_case[case_key(case)].only()
+        return files.only()
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,23 @@ class Contender:
     @property
     def name(self) -> str:
         return self.entrant.name
+
+
+def leading_model(models: Sequence[Model], task_name: str | None) -> Model:
+    """A model of the task that all are scored by: the one named, else a built-in one, else the first's."""
+    leader = max(
+        models,
+        key=lambda one: (one.spec.task.name.lower() == str(task_name).lower(), is_builtin(one.spec.task)),
+    )
+    task = leader.spec.task
+    for model in models:
+        require(
+            essence(model.spec.task) == essence(task) or shared_structures(model.spec.task, task),
+            f"The models {leader.name} and {model.name} are for different tasks, and share no structure.",
+            "Compare models whose structures are named alike.",
+            code="task",
+        )
+    return leader
 
 
 def contenders_of(

@@ -4,20 +4,22 @@ import hashlib
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.names import recognise_input
 from MultiModalSegLib.datasets.reading import read_exam
 from MultiModalSegLib.evaluation.comparison import Entry
 from MultiModalSegLib.inference.devices import choose_device
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.predictor import predictor_for
 from MultiModalSegLib.inference.segmenter import segment_exam
-from MultiModalSegLib.messages import InputError, Note
+from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import common_task
 from MultiModalSegLib.progress import Reporter
@@ -31,9 +33,9 @@ _DETACHED_HEADERS = (".nhdr", ".mhd")  # their voxels lie in other files
 
 
 class ModelRunner:
-    def __init__(self, contenders: Iterable[Contender], device: str, reporter: Reporter) -> None:
+    def __init__(self, contenders: Iterable[Contender], task: Task, device: str, reporter: Reporter) -> None:
         running = [contender for contender in contenders if contender.models]
-        self.task = common_task([model for contender in running for model in contender.models])
+        self.task = task
         self._device = choose_device(device, reporter)
         self._keys = {one.name: [_model_key(model) for model in one.models] for one in running}
 
@@ -47,7 +49,8 @@ class ModelRunner:
         if saved.record.get("key") == key:
             with suppress(InputError, KeyError):
                 return _entry(contender, scans.case, saved, saved.record, resumed=True)
-        exam = scans.opened
+        own = common_task(contender.models)
+        exam = scans.opened_for(own)
         for model in contender.models:
             predictor_for(model)  # loading is no part of the time that is compared
         started = time.perf_counter()
@@ -55,7 +58,7 @@ class ModelRunner:
         seconds = time.perf_counter() - started + exam.take_reused_seconds()
         for note in save_segmentation(result, saved.path, contender.models):
             reporter.notice(note)
-        volumes = result.volumes(self.task)
+        volumes = result.volumes(own)
         record = {
             "key": key,
             "seconds": seconds,
@@ -87,6 +90,20 @@ class Scans:
             raise InputError.of(self._read.notes)
         return self._read
 
+    def opened_for(self, task: Task) -> OpenExam:
+        """For another task, the scans are given under its own names for them."""
+        exam = self.opened.exam
+        if task.streams == self._task.streams:
+            return self.opened
+        names = {name: own for name in exam.scans if (own := _input_of(task, name, len(exam.scans)))}
+        require(names, f"The model takes none of {', '.join(exam.scans)}.", "Leave it out.", code="task")
+        ordered = sorted(names, key=lambda name: task.input_names.index(names[name]))
+        scans = {names[name]: exam.scans[name] for name in ordered}
+        grid = exam.grid if ordered[0] == next(iter(exam.scans)) else exam.scans[ordered[0]].grid
+        return OpenExam(
+            replace(exam, scans=scans, grid=grid, sources={names[n]: exam.sources[n] for n in ordered})
+        )
+
     @cached_property
     def fingerprints(self) -> set[str]:
         return {scan.fingerprint() for scan in self.opened.exam.scans.values()}
@@ -99,6 +116,19 @@ class Scans:
         detached = any(path.suffix.lower() in _DETACHED_HEADERS for path in scans.values())
         voxels = [scan.fingerprint() for scan in self.opened.exam.scans.values()] if detached else []
         return _digest(files, frames, voxels, case.order, case.problem, case.trusted)
+
+
+def _input_of(task: Task, name: str, scans: int) -> str | None:
+    """The input that is spelt alike. A lone scan also fits a lone input that is called "image" or so."""
+
+    def known_as(text: str) -> str | None:
+        return next(filter(None, (recognise_input(text, one) for one in builtin_tasks().values())), None)
+
+    wanted = known_as(name) or name.casefold()
+    if same := [own for own in task.input_names if (known_as(own) or own.casefold()) == wanted]:
+        return same[0]
+    first = task.input_names[0]
+    return first if scans == len(task.inputs) == 1 and not (known_as(first) and known_as(name)) else None
 
 
 def _entry(
