@@ -39,9 +39,8 @@ def focused(
     if region:
         region = region.transposed(axis_order(region, prepared.grid))
         prepared = prepared.cropped(region_box(region, prepared.grid, CONTEXT_VOXELS))
-    if spec.postprocessing.one_piece_each and spec.preprocessing.in_plane_mm:
-        return prepared.cropped(_box_in_stack(prepared, spec, network, device, reporter))
-    if spec.postprocessing.one_piece_each and prepared.images[0].numel() > _LONG_SCAN_VOXELS:
+    is_long = prepared.images[0].numel() > _LONG_SCAN_VOXELS and not spec.preprocessing.in_plane_mm
+    if spec.postprocessing.one_piece_each and is_long:
         prepared = prepared.cropped(_organ_box(prepared, spec, network, device, reporter))
     return prepared
 
@@ -79,7 +78,7 @@ def _organ_box(
     return bounding_box(likeliest_organ(labels, spec.task), CONTEXT_VOXELS) or tiles[0]
 
 
-def _box_in_stack(
+def box_in_stack(
     prepared: Prepared, spec: ModelSpec, network: Network, device: torch.device, reporter: Reporter
 ) -> Box:
     """Look for the organ in a few whole slices. The box runs through the stack, and is all of it at worst."""

@@ -8,7 +8,7 @@ from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.task import Structure, Task
 from MultiModalSegLib.data.volume import Box, Volume, bounding_box
-from MultiModalSegLib.measures.function import has_base_and_apex
+from MultiModalSegLib.measures.function import has_base_and_apex, stack_ends
 from MultiModalSegLib.messages import Note
 from MultiModalSegLib.models.spec import ModelSpec
 
@@ -74,7 +74,7 @@ def cut_off_warnings(
 ) -> Iterator[Note]:
     """Warn of each structure that the edge of the scan, or of the user's region, cuts through.
 
-    `over_phases`, the two ends of a stack through the ventricles are left to `function_of`.
+    The two ends of a stack through the ventricles have rules of their own: `over_phases`, in `function_of`.
     """
     field = labels.cropped(region)
     box = bounding_box(field.voxels_zyx)
@@ -87,10 +87,12 @@ def cut_off_warnings(
         edges += [
             (axis, n - part.start) for n in range(part.start, part.stop) if min(n, size - 1 - n) < depth
         ]
-    if over_phases and has_base_and_apex(labels.grid, task):
+    if has_base_and_apex(labels.grid, task):
         axis = labels.grid.slice_axis
         if field.grid.shape_zyx[axis] == labels.grid.shape_zyx[axis]:
             edges = [edge for edge in edges if edge[0] != axis]
+            if not over_phases:
+                yield from stack_ends(labels, task, structures)
     if not edges:
         return
     for structure in structures:

@@ -17,7 +17,10 @@ _MOST_KEPT_BYTES = 2**29
 class OpenExam:
     """Holds the registered scans with their transforms, the scaled scans and the models' probabilities."""
 
-    def __init__(self, exam: Exam, keeps_probabilities: bool = False) -> None:
+    def __init__(
+        self, exam: Exam, keeps_probabilities: bool = False, first_phase: "OpenExam | None" = None
+    ) -> None:
+        self._first_phase = first_phase
         self.exam, self.keeps_probabilities = exam, keeps_probabilities
         self._steps: dict[Hashable, tuple[object, Any, float]] = {}  # variant, result, seconds
         self._reused_seconds: dict[Hashable, float] = {}
@@ -31,6 +34,9 @@ class OpenExam:
             self._steps[step] = variant, work(), time.perf_counter() - started
             self._reused_seconds[step] = 0
         return self._steps[step][1]
+
+    def once_for_all_phases(self, step: Hashable, work: Callable[[], T], variant: object = None) -> T:
+        return (self._first_phase or self).once(step, work, variant)
 
     def take_reused_seconds(self) -> float:
         """What the steps that were reused since the last call once took, for timing models fairly."""

@@ -66,7 +66,7 @@ def _opened_phases(first: OpenExam, phases: Phases) -> Iterator[OpenExam]:
     (name,) = first.exam.scans
     with closing(phases.read()) as scans:
         for scan in islice(scans, 1, None):
-            yield OpenExam(replace(first.exam, scans={name: scan.upright()}, trusted=True))
+            yield OpenExam(replace(first.exam, scans={name: scan.upright()}, trusted=True), first_phase=first)
 
 
 def _merged(notes: Sequence[Sequence[Note]]) -> Iterator[Note]:

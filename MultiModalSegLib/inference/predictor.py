@@ -10,7 +10,7 @@ import torch
 
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.volume import Grid
-from MultiModalSegLib.inference.focus import focused
+from MultiModalSegLib.inference.focus import box_in_stack, focused
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.preprocessing import Prepared, preprocess
 from MultiModalSegLib.inference.probabilities import Probabilities
@@ -88,7 +88,13 @@ class NetworkPredictor:
         spec, device = self.spec, work.device
         key = id(exam.scans), repr((spec.task.streams, spec.preprocessing, device))
         prepared = work.opened.once(key, partial(preprocess, exam, spec.task, spec.preprocessing, device))
-        return focused(prepared, exam, work.region, spec, self.members[0], device, work.reporter.part(0, 0.3))
+        network, reporter = self.members[0], work.reporter.part(0, 0.3)
+        prepared = focused(prepared, exam, work.region, spec, network, device, reporter)
+        if not (spec.preprocessing.in_plane_mm and spec.postprocessing.one_piece_each):
+            return prepared
+        look = partial(box_in_stack, prepared, spec, network, device, reporter)
+        field = prepared.grid.shape_zyx, prepared.grid.zyx_to_lps.tobytes()
+        return prepared.cropped(work.opened.once_for_all_phases(("box", network), look, field))
 
     def logits(
         self, network: Network, images: torch.Tensor, stream: int, device: torch.device, reporter: Reporter

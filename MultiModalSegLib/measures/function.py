@@ -152,8 +152,7 @@ def _coverage(ventricles: Sequence[Ventricle], phases: Sequence[SliceVolumes]) -
     """The valves move towards the apex in systole, so ventricles leave the basal slice of a whole stack."""
     name = ventricles[0].structure
     diastole = phases[ventricles[0].ed_phase - 1][name]
-    nearer, further = np.array_split(np.trim_zeros(diastole), 2)
-    base, apex = (0, -1) if not further.size or nearer.mean() >= further.mean() else (-1, 0)
+    base, apex = _base_and_apex(diastole)
     systoles = [phases[one.es_phase - 1][one.structure] for one in ventricles]
     if all(own[base] > _WIDEST_BASE[index > 0] * own.max() for index, own in enumerate(systoles)):
         cause = (
@@ -161,10 +160,34 @@ def _coverage(ventricles: Sequence[Ventricle], phases: Sequence[SliceVolumes]) -
             "The volumes may be too small, and the ejection fraction wrong."
         )
         yield _warning(cause, "Check that it reaches the atria.", "missing-base", name)
-    if diastole[apex] > _WIDEST_APEX * diastole.max():
+    yield from _missing_apex(name, diastole, apex)
+
+
+def stack_ends(labels: Volume, task: Task, structures: Sequence[Structure]) -> Iterator[Note]:
+    """What one phase shows of a stack's ends. A whole stack, too, often begins within the ventricles."""
+    name = declaration_of(task).measures.ventricles[0]
+    slices_ml = slice_volumes(labels, structures).get(name, np.zeros(1))
+    if not slices_ml.any():
+        return
+    base, apex = _base_and_apex(slices_ml)
+    if slices_ml[base] > _WIDEST_BASE[0] * slices_ml.max():
+        cause = (
+            f"The basal slice cuts through {name}, and one phase cannot show whether the ventricles go on."
+        )
+        yield Note(cause, "If they do, the volumes are too small.", "open-base")
+    yield from _missing_apex(name, slices_ml, apex)
+
+
+def _base_and_apex(slices_ml: np.ndarray) -> tuple[int, int]:
+    nearer, further = np.array_split(np.trim_zeros(slices_ml), 2)
+    return (0, -1) if not further.size or nearer.mean() >= further.mean() else (-1, 0)
+
+
+def _missing_apex(name: str, slices_ml: np.ndarray, apex: int) -> Iterator[Note]:
+    if slices_ml[apex] > _WIDEST_APEX * slices_ml.max():
         cause = (
             f"The stack misses the apex: in its last slice {name} still has "
-            f"{diastole[apex] / diastole.max():.0%} of its largest area. The volumes are too small."
+            f"{slices_ml[apex] / slices_ml.max():.0%} of its largest area. The volumes are too small."
         )
         yield _warning(cause, "", "missing-apex", name)
 

@@ -56,16 +56,19 @@ class SliceUNet(Network):
             layer.fold()
 
     def forward(self, images: Tensor, stream: int = 0) -> Tensor:
-        height, width = images.shape[-2:]
-        features = functional.pad(images, (0, -width % self._side_multiple, 0, -height % self._side_multiple))
+        depth, height, width = images.shape[-3:]
+        features = _slices_as_batch(images)
+        features = functional.pad(
+            features, (0, -width % self._side_multiple, 0, -height % self._side_multiple)
+        )
         skips = []
         for halving, encoder in zip(self.halvings, self.encoders, strict=True):
             features = encoder(halving(features, 0))
             skips.append(features)
-        features = self.bottom(self.neighbours(_with_neighbours(features), 0, add=skips.pop()))
+        features = self.bottom(self.neighbours(_with_neighbours(features, depth), 0, add=skips.pop()))
         for doubling, decoder in zip(reversed(self.doublings), reversed(self.decoders), strict=True):
             features = decoder(doubling(features, 0, add=skips.pop()))
-        return self.head(features)[..., :height, :width]
+        return _as_stacks(self.head(features), depth)[..., :height, :width]
 
 
 def _layer(convolution: nn.Conv3d | nn.ConvTranspose3d) -> Layer:
@@ -84,8 +87,19 @@ class _Residuals(nn.ModuleList):
         return features
 
 
-def _with_neighbours(features: Tensor) -> Tensor:
+def _slices_as_batch(stacks: Tensor) -> Tensor:
+    """On a CPU, torch convolves a batch of slices three times as fast as one stack of them."""
+    return stacks.transpose(1, 2).flatten(0, 1).unsqueeze(2)
+
+
+def _as_stacks(slices: Tensor, depth: int) -> Tensor:
+    return slices.squeeze(2).unflatten(0, (-1, depth)).transpose(1, 2)
+
+
+def _with_neighbours(slices: Tensor, depth: int) -> Tensor:
     """An outermost slice stands in for its missing neighbour, so that a stack's end teaches nothing."""
+    features = _as_stacks(slices, depth)
     padded = torch.cat([features[:, :, :1], features, features[:, :, -1:]], dim=2)
     before, after = padded[:, :, :-2], padded[:, :, 2:]
-    return torch.cat([features, torch.maximum(before, after), torch.minimum(before, after)], dim=1)
+    joined = torch.cat([features, torch.maximum(before, after), torch.minimum(before, after)], dim=1)
+    return _slices_as_batch(joined)
