@@ -8,6 +8,7 @@ from MultiModalSegLib.messages import InputError, Note
 if TYPE_CHECKING:
     from MultiModalSegLib.workflows.compare import compare
     from MultiModalSegLib.workflows.evaluate import evaluate
+    from MultiModalSegLib.workflows.export import export
     from MultiModalSegLib.workflows.inspect import inspect_model
     from MultiModalSegLib.workflows.measure import measure
     from MultiModalSegLib.workflows.models import add_model
@@ -23,6 +24,7 @@ __all__ = [
     "add_model",
     "compare",
     "evaluate",
+    "export",
     "inspect_model",
     "measure",
     "refine",

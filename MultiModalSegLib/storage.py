@@ -21,6 +21,7 @@ PathLike = str | os.PathLike[str]
 RENAME_PATIENCE_SECONDS = 5.0
 _DRAFT_PREFIX = ".partial-"
 _MACHINE = f"{zlib.crc32(platform.node().encode()):x}"  # tells our drafts from others' on a shared disk
+_LONGEST_NAME_PART = 80
 _ABANDONED_SECONDS = 24 * 3600
 _WINDOWS_IN_USE = (5, 32)  # ERROR_ACCESS_DENIED for an open target, ERROR_SHARING_VIOLATION for a source
 
@@ -154,6 +155,11 @@ def refuse_to_replace(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
             raise InputError(f"The output {output} is a folder.", "Give a file's name.")
         if output.exists() and identity(output) in taken:
             raise InputError(f"The output {output} would replace an input.", "Choose another name.")
+
+
+def safe_file_name(name: str) -> str:
+    """A part of a file's name that every system takes."""
+    return re.sub(r'[\x00-\x1f\x7f<>:"/\\|?*\ud800-\udfff]+', "_", name).strip(" .")[:_LONGEST_NAME_PART]
 
 
 def require_plain_name(name: str, what: str) -> None:

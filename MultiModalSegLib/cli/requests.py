@@ -74,6 +74,22 @@ class ClickRequest(Request):
 
 
 @dataclass(frozen=True)
+class ExportRequest(Request):
+    result = "MultiModalSegLib.workflows.results:Exported"
+    labels: Path
+    output: Path
+    format: str
+    scan: Path | None = None
+    phase: int | None = None
+    structures: tuple[str, ...] = ()
+    name: str | None = None
+    task: str | None = None
+    convention: str | None = None
+    match: dict[str, str] = field(default_factory=dict)
+    absent: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class CompareRequest(Request):
     """Without a `cohort` folder, it is about the one case in `scans`, and writes no report."""
 

@@ -28,6 +28,7 @@ from MultiModalSegLib.cli.requests import (
     CommandRequest,
     CompareRequest,
     DownloadTermsRequest,
+    ExportRequest,
     MeasureRequest,
     OpenCorrectionRequest,
     RemoveModelRequest,
@@ -112,6 +113,8 @@ def _answer(request: Request, reporter: Reporter, last_exam: LastExam) -> object
             return import_module("MultiModalSegLib.workflows.clicks").open_correction(**given)
         case ClickRequest():
             return import_module("MultiModalSegLib.workflows.clicks").apply_click(**given)
+        case ExportRequest():
+            return MultiModalSegLib.export(**given)
         case CompareRequest():
             cohort, scans = given.pop("cohort"), given.pop("scans")
             return MultiModalSegLib.compare(cohort or scans, **given, report=bool(cohort))

@@ -1,14 +1,15 @@
 """The segments of a label map or a Slicer segmentation, before anything is known of what they mean."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
+from MultiModalSegLib.messages import require
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Segment:
     layer: int = 0
     term: str = ""  # the coded type, as scheme^value, followed by +value of its modifier
     identifier: str = ""
+    colour: tuple[int, ...] = field(default=(), compare=False)  # red, green and blue, if the file gives them
 
     @property
     def label(self) -> str:
@@ -43,7 +45,9 @@ class Legend:
     segments: tuple[Segment, ...]
     filled: tuple[Segment, ...]  # those that have voxels
     header: dict[str, str]
-    from_slicer: bool  # its values may follow the order of drawing, and it may be cropped to its segments
+    # It lists segments, as Slicer, DICOM and a folder of masks do. So its values may follow the order of
+    # drawing, and it may be cropped to its segments.
+    from_slicer: bool
     layered: bool  # its segments lie in several layers, so they may overlap and share values
 
     @property
@@ -53,6 +57,11 @@ class Legend:
     @property
     def values(self) -> set[int]:
         return {value for segment in self.segments for value in segment.values}
+
+    @property
+    def is_as_drawn(self) -> bool:
+        """Whether its values only count its segments."""
+        return self.from_slicer and self.values == set(range(1, len(self.segments) + 1))
 
     @property
     def mask_value(self) -> int | None:
@@ -96,6 +105,29 @@ def segments_of(
     filled = tuple(segment for segment in segments if present[segment.layer] & set(segment.values))
     legend = str(path), tuple(segments), filled, dict(header or {}), from_slicer, len(layers) > 1
     return Segments(*legend, layers[0].upright().grid, layers[0].grid, tuple(small), path)
+
+
+def segments_of_masks(
+    path: Path, grid: Grid, masks: Iterable[tuple[Segment, Volume | None]], header: Mapping[str, str]
+) -> Segments:
+    """Each mask lies on the grid's voxels, in any order of axes. Those that overlap get other layers."""
+    upright, layers, segments = grid.turned_upright(), [], []
+    for segment, mask in masks:
+        box, small = (slice(0, 0),) * 3, np.zeros((0, 0, 0), bool)
+        if mask and mask.voxels_zyx.any():
+            part = _labelled_part(mask).upright()
+            start = np.rint(np.linalg.solve(upright.zyx_to_lps, part.grid.zyx_to_lps[:, 3])[:3]).astype(int)
+            box, small = tuple(map(slice, start, start + part.grid.shape_zyx)), part.voxels_zyx
+        free = next((n for n, layer in enumerate(layers) if not layer[box][small].any()), len(layers))
+        if free == len(layers):
+            layers.append(np.zeros(upright.shape_zyx, np.uint16))
+        layers[free][box][small] = segment.values[0]
+        segments.append(replace(segment, layer=free))
+    require(segments, f"{path} holds no segments.", "Check the file.")
+    found = segments_of(
+        path, [Volume(layer, upright) for layer in layers], segments, header, from_slicer=True
+    )
+    return replace(found, own_grid=grid)
 
 
 def _labelled_part(layer: Volume) -> Volume:

@@ -117,6 +117,27 @@ class Task:
         titles = {structure.name: structure.title for structure in self.written_structures}
         return titles.get(name) or next(region.title for region in self.regions if region.name == name)
 
+    def as_structure(self, name: str) -> Structure:
+        """A structure, or a region as if it were one. That takes the mean of its parts' colours."""
+        if own := next((one for one in self.written_structures if one.name == name), None):
+            return own
+        parts = [one for one in self.structures if one.name in self.parts(name)]
+        red, green, blue = (sum(one.colour[channel] for one in parts) // len(parts) for channel in range(3))
+        if self.undivided and self.undivided.region == name:
+            red, green, blue = self.undivided.structure.colour
+        return Structure(parts[0].value, name, self.title_of(name), (red, green, blue))
+
+    def outer_names(self, names: Collection[str]) -> set[str]:
+        """Those of `names` that would hide others, where one region lies within another as a core does."""
+        regions = [set(region.structures) for region in self.regions]
+        shells = {part for inner in regions for outer in regions if inner < outer for part in outer - inner}
+        parts = {name: set(self.parts(name)) for name in names}
+        return {
+            name
+            for name, own in parts.items()
+            if (own & shells and len(parts) > 1) or any(other < own for other in parts.values())
+        }
+
     def parts(self, name: str) -> tuple[str, ...]:
         """The structures of a region; any other name stands for itself."""
         return next((region.structures for region in self.regions if region.name == name), (name,))

@@ -80,6 +80,10 @@ class Grid:
         """The axis along which the voxels are longest; z unless another clearly is."""
         return int((self.spacing_zyx_mm * (1.05, 1, 1)).argmax())
 
+    def turned_upright(self) -> "Grid":
+        """The grid of `Volume.upright`."""
+        return Volume(np.broadcast_to(0, self.shape_zyx), self).upright().grid
+
     def describe(self) -> str:
         size = "x".join(str(size) for size in self.shape_zyx[::-1])
         spacing = "x".join(f"{mm:.3g}" for mm in self.spacing_zyx_mm[::-1])

@@ -15,6 +15,8 @@ from MultiModalSegLib.datasets.channels import ONE_PHASE, stacked_scans, stated_
 from MultiModalSegLib.datasets.content import settle_case
 from MultiModalSegLib.datasets.folders import Listing, dicom_files, image_files, listing_of
 from MultiModalSegLib.datasets.given_scans import case_of_scans
+from MultiModalSegLib.datasets.label_folders import other_labels
+from MultiModalSegLib.datasets.label_owners import with_other_labels
 from MultiModalSegLib.datasets.layouts import cases_in_files, volumes_in
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.datasets.names import input_in_data_set, is_for_no_input, parse_name, recognise_input
@@ -24,6 +26,7 @@ from MultiModalSegLib.io.formats import ending_of, is_dicom, stem_of
 from MultiModalSegLib.io.images import read_header
 from MultiModalSegLib.io.results import is_result
 from MultiModalSegLib.io.tables import TABLE_ENDINGS
+from MultiModalSegLib.labels.mask_folders import mask_files
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.progress import SILENT, Reporter
 
@@ -87,7 +90,10 @@ def _cases_in_folder(folder: Path, task: Task, hints: Hints) -> tuple[list[Case]
     """The cases, and the names of all else that lies there."""
     listing = listing_of(folder)
     files = without_side_folders(listing.files, folder)
-    cases = cases_in_files(folder, [path for path in files if ending_of(path.name)], task, hints)
+    mask_folders, dicom_labels = other_labels(files)
+    masks = {path for home in mask_folders for path in mask_files(home)}
+    images = [path for path in files if ending_of(path.name) and path not in masks]
+    cases = cases_in_files(folder, images, task, hints)
     if dicom := list(filter(is_dicom, files)):
         from MultiModalSegLib.datasets.dicom.exams import cases_in_dicom
 
@@ -96,7 +102,9 @@ def _cases_in_folder(folder: Path, task: Task, hints: Hints) -> tuple[list[Case]
             cases.append(replace(case, name=f"{case.name}_dicom") if case.name.casefold() in taken else case)
     if others := [path for path in files if _OTHER_FORMATS.fullmatch(path.name)]:
         cases = [_stopped_by_other_formats(case, others, task) for case in cases]
+    cases = with_other_labels(cases, [*mask_folders, *dicom_labels])
     accounted = {path for case in cases for path in (*case.files, *case.unused)}
+    accounted |= {path for path in masks if path.parent in accounted}
     unused = file_names(_left_over(listing, accounted), folder)
     unused += [f"{file_names([path], folder)[0]}, whose files lie elsewhere too" for path in listing.repeated]
     for path, error in listing.closed.items():

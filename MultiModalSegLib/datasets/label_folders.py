@@ -1,14 +1,14 @@
 """Finding each case's label file in a folder of predictions or references."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 
 from MultiModalSegLib.data.declaration import builtin_tasks
-from MultiModalSegLib.datasets.folders import image_files
+from MultiModalSegLib.datasets.folders import listing_of
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.datasets.names import (
     input_in_data_set,
@@ -17,11 +17,17 @@ from MultiModalSegLib.datasets.names import (
     name_by_place,
     parse_name,
 )
-from MultiModalSegLib.io.formats import COMPARISON_MARK, UNCERTAINTY, stem_of
+from MultiModalSegLib.io.formats import COMPARISON_MARK, UNCERTAINTY, ending_of, is_dicom, stem_of
 from MultiModalSegLib.io.results import is_result, mark_of
+from MultiModalSegLib.labels.mask_folders import is_mask_folder
 from MultiModalSegLib.messages import InputError
 
 _ROLE = re.compile(r"(^|[\W_]+)(pred|prediction|predicted|ref|reference)$", re.IGNORECASE)
+_KIND = re.compile(
+    r"(?i)(^|[\W_]+)(seg|segs|segmentations?|masks?|labels?|structures?|rois?|rs|rtss|rtstruct|totalseg\w*|dicom"
+    r"|pred|predictions?|ref|reference|gt)$"
+)
+_DICOM_NUMBER = re.compile(r"(?i)(rs|rtss|rtstruct|seg|im|img|i)?[\W_]*(\d+([.-]\d+)+|(?<=[a-z])\d+)")
 _SINGLE_INPUTS = [name for task in builtin_tasks().values() if not task.paired for name in task.input_names]
 _SCAN_WORD = re.compile(rf"(^|[\W_])({'|'.join(['image', 'img', 'mri', *_SINGLE_INPUTS])})$", re.IGNORECASE)
 
@@ -49,8 +55,42 @@ class LabelFiles:
         return self.paths[0]
 
 
+def is_cohort(path: Path) -> bool:
+    """Whether it is a folder of cases, and not one case's file or folder of masks."""
+    return path.is_dir() and not is_mask_folder(path)
+
+
 def label_file(path: Path) -> LabelFiles:
+    if path.is_dir() or is_dicom(path):
+        return LabelFiles(_case_of_other(path), Likeness.LABELS, (path,))
     return LabelFiles(*_judge(path, Path(path.name)), (path,))
+
+
+def other_labels(files: Collection[Path]) -> tuple[list[Path], list[Path]]:
+    """The folders of masks that some of `files` make up, and those of them that are a SEG or an RTSTRUCT."""
+    homes = Counter(path.parent for path in files if ending_of(path.name))
+    folders = [home for home, count in homes.items() if count > 1 and is_mask_folder(home)]
+    if not (dicom := list(filter(is_dicom, files))):
+        return folders, []
+    from MultiModalSegLib.io.dicom.derived import SEG, kind_of
+
+    kinds = {path: kind for path in dicom if (kind := kind_of(path))}
+    # An RTSTRUCT that lies beside a SEG of its name is another export of the same labels.
+    segs = {(path.parent, _case_of_other(path)) for path, kind in kinds.items() if kind == SEG}
+    return folders, [
+        path for path, kind in kinds.items() if kind == SEG or (path.parent, _case_of_other(path)) not in segs
+    ]
+
+
+def _case_of_other(path: Path) -> str:
+    """For a folder of masks or a DICOM file. Where its name is only its kind or a number, its folder's."""
+    whole = path.resolve()
+    stem = re.sub(r"(?i)\.(dcm|ima)$", "", whole.name)
+    names = [
+        stem if not _DICOM_NUMBER.fullmatch(stem) or whole.is_dir() else "",
+        *(one.name for one in whole.parents),
+    ]
+    return next(filter(None, (_KIND.sub("", name) for name in names)), "")
 
 
 def find_label_files(
@@ -61,21 +101,31 @@ def find_label_files(
     A comparison inside `folder` is left out too. A result of ours is a reference only for want of another.
     """
     unwanted = {path.resolve() for path in leave_out} - {folder.resolve(), *folder.resolve().parents}
-    found, images = defaultdict(list), image_files(folder)
-    # Outside a data set, a file with the name of one of its scans may hold that scan's labels.
-    is_data_set = any(stem_of(path.name).lower().endswith("_gt") for path in images)
-    for path in images:
+    found = defaultdict(list)
+
+    def is_wanted(path: Path) -> bool:
         place = path.relative_to(folder)
-        if is_for_no_input(path.name) or any(
-            (folder / above / COMPARISON_MARK).exists() for above in place.parents[:-1]
-        ):
-            continue
-        if unwanted.isdisjoint((whole := folder.resolve() / place, *whole.parents, path.resolve())):
-            case, likeness = _judge(path, place)
+        is_compared = any((folder / above / COMPARISON_MARK).exists() for above in place.parents[:-1])
+        whole = folder.resolve() / place
+        return not is_compared and unwanted.isdisjoint((whole, *whole.parents, path.resolve()))
+
+    everything = [path for path in listing_of(folder).files if ending_of(path.name) or is_dicom(path)]
+    # Outside a data set, a file with the name of one of its scans may hold that scan's labels.
+    is_data_set = any(stem_of(path.name).lower().endswith("_gt") for path in everything)
+    listed = list(filter(is_wanted, everything))
+    mask_folders, dicom = other_labels(listed)
+    for path in listed:
+        if ending_of(path.name) and path.parent not in mask_folders and not is_for_no_input(path.name):
+            case, likeness = _judge(path, path.relative_to(folder))
             if is_data_set and any(input_in_data_set(path.name, task) for task in builtin_tasks().values()):
                 likeness = Likeness.SCAN
             if likeness == Likeness.SCAN or mark_of(path) != UNCERTAINTY:
                 found[case_key(case)].append(LabelFiles(case, likeness, (path,)))
+    # Beside a label file, these are most likely its exports.
+    taken = {key for key, files in found.items() if any(one.likeness >= Likeness.BARE for one in files)}
+    for other in map(label_file, (*mask_folders, *dicom)):
+        if case_key(other.case) not in taken:
+            found[case_key(other.case)].append(other)
     chosen = {}
     for key, files in found.items():
         if as_references and len(files) > 1:

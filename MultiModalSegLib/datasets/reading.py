@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.case import Case, Source
 from MultiModalSegLib.data.declaration import input_function, is_builtin, modality_of
 from MultiModalSegLib.data.exam import Exam, Phases
 from MultiModalSegLib.data.series import FEWEST_SLICES, Series
@@ -192,3 +192,12 @@ def _usable(volume: Volume, source: str) -> Volume:
     if voxels.min() == voxels.max():
         raise InputError(f"{source} is blank: all its voxels are equal.", "Export the scan again.")
     return volume
+
+
+def grid_of_source(source: Source) -> Grid | None:
+    """From the headers alone; None for a single slice."""
+    if isinstance(source, Path):
+        return read_header(source).grid
+    from MultiModalSegLib.io.dicom.volumes import grid_of_series
+
+    return grid_of_series(source)

@@ -19,7 +19,7 @@ from MultiModalSegLib.labels.conventions import Convention, own_convention
 from MultiModalSegLib.labels.labelling import Labelling, labelling_from
 from MultiModalSegLib.measures.volumes import centre_of_finding_zyx
 from MultiModalSegLib.messages import require
-from MultiModalSegLib.spatial.grids import box_around, overlap
+from MultiModalSegLib.spatial.grids import box_around, offset_in, overlap
 
 _MOST_VOXELS = 2**30
 
@@ -100,6 +100,8 @@ def common_grid(everyone: Sequence[Segments]) -> Grid:
 
 def _require_one_space(one: Segments, other: Segments) -> None:
     if one.grid.matches(other.grid) or (one.from_slicer and other.from_slicer):
+        return
+    if (one.from_slicer or other.from_slicer) and offset_in(one.grid, other.grid) is not None:
         return
     both = f"{other.path} ({other.grid.describe()}) and {one.path} ({one.grid.describe()})"
     require(

@@ -15,6 +15,7 @@ RECORD = "MultiModalSeg.Provenance"  # starts the line that says what made a res
 UNCERTAINTY = "uncertainty"  # in place of the task's name
 COMPARISON_MARK = ".comparison.json"  # lies in every output folder of `compare`
 ENDINGS = (".seg.nrrd", ".seq.nrrd", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
+EXPORT_FORMATS = ("dcm", "rtstruct", "stl", "glb", "seg.nrrd", "nii.gz")
 PHASE_ENDINGS = (".nii.gz", ".nii", ".seq.nrrd", ".nrrd")  # of the results that can hold phases
 
 

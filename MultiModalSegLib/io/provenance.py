@@ -19,7 +19,8 @@ from MultiModalSegLib.io.formats import RECORD, WITHOUT, marked_checksum, marked
 
 ALGORITHM_NAME = "DICOM.SegmentAlgorithmName"  # tags of a segment in Slicer
 ALGORITHM_TYPE = "DICOM.SegmentAlgorithmType"
-_RECORD = re.compile(rf"{RECORD}:({'|'.join(get_args(State))}) ([0-9a-f]{{12}}) ([^|]*)")
+INTACT = "Intact"  # a header's "yes" or "no", from a reader that has tested the file's own checksum
+_RECORD = re.compile(rf"{RECORD}:({'|'.join(get_args(State))}) ([0-9a-f]{{12}}) ?([^|\r\n]*)")
 _TOUCHED_IN_SLICER = "Segmentation.Status:inprogress"
 
 
@@ -62,13 +63,17 @@ def recorded(header: Mapping[str, str]) -> Provenance:
         return Provenance(algorithm, "manual")
     is_touched = algorithm and any(_TOUCHED_IN_SLICER in text for text in header.values())
     # Programs carry AUTOMATIC over into what a person has edited, so it proves nothing.
-    return Provenance(algorithm, "edited" if kinds - {"AUTOMATIC"} or is_touched else "unknown")
+    return Provenance(
+        algorithm, "edited" if "SEMIAUTOMATIC" in kinds or "MANUAL" in kinds or is_touched else "unknown"
+    )
 
 
 def provenance_of(header: Mapping[str, str], labels: Volume | LabelPhases) -> Provenance:
     """`labels` are the file's, in their task's values and on the file's own grid."""
     stated, record, checksum = recorded(header), _record(header), marked_checksum(header)
-    if checksum:  # the header's own, which also sees a shape that was only moved among the voxels
+    if INTACT in header:
+        is_changed = header[INTACT] != "yes"
+    elif checksum:  # the header's own, which also sees a shape that was only moved among the voxels
         is_changed = checksum != labels_checksum(labels)
     elif isinstance(labels, LabelPhases):  # the record's is of one phase
         return Provenance(stated.algorithm, "unknown" if stated.state == "automatic" else stated.state)
@@ -77,6 +82,11 @@ def provenance_of(header: Mapping[str, str], labels: Volume | LabelPhases) -> Pr
     if is_changed and stated.state != "manual" and stated.algorithm:
         return Provenance(stated.algorithm, "edited")
     return stated
+
+
+def is_of_same_labels(header: Mapping[str, str], record: str) -> bool:
+    theirs, ours = _record(header), _RECORD.match(record)
+    return bool(theirs and ours and ours[2] == theirs[2])
 
 
 def _record(header: Mapping[str, str]) -> re.Match[str] | None:

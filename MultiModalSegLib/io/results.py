@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from MultiModalSegLib.io.provenance import (
     ALGORITHM_NAME,
     ALGORITHM_TYPE,
     algorithm_type,
+    is_of_same_labels,
     labels_checksum,
     record_of,
     recorded,
@@ -78,16 +79,16 @@ def write_labels(
     check_output_name(path)
     if isinstance(labels, LabelPhases):
         require_holds_phases(path, "The result")
-    checksum = labels_checksum(labels)
-    notes = _protect_earlier(path, checksum, state)
+    checksum, provenance = labels_checksum(labels), Provenance(algorithm, state)
+    record = record_of(labels if isinstance(labels, Volume) else labels[0], provenance)
+    without = _without(task, [one.name for one in structures])
+    notes = _protect_earlier(path, checksum, record)
     if is_seg(path) and isinstance(labels, Volume):
         from MultiModalSegLib.io.dicom.seg import write_seg
 
-        write_seg(labels, path, seg_source(path, scan), structures, algorithm)
+        marks = [OWN_MARK + task.name + without, record]
+        write_seg(labels, path, seg_source(path, scan), structures, provenance, marks)
         return notes
-    others = [one.name for one in task.structures if one not in structures]
-    without = WITHOUT + ",".join(others) if 0 < len(others) < len(task.structures) else ""
-    record = record_of(labels if isinstance(labels, Volume) else labels[0], Provenance(algorithm, state))
     header = _own_mark(task.name + without, checksum, path) | {RECORD: record}
     if ending_of(path.name) == ".seg.nrrd":
         tags = {ALGORITHM_TYPE: algorithm_type(state), ALGORITHM_NAME: algorithm + without}
@@ -95,6 +96,32 @@ def write_labels(
         header |= segmentation_header(labels.grid, structures, tags)  # Slicer keeps only this
     _write(labels, path, header, scan)
     return notes
+
+
+def write_contours(
+    masks: Iterable[tuple[Structure, Volume]],
+    labels: Volume,
+    path: Path,
+    task: Task,
+    names: Sequence[str],
+    provenance: Provenance,
+    series: Series,
+) -> list[Note]:
+    """Write an RT Structure Set of `masks`, which are the structures and regions `names` of `labels`."""
+    from MultiModalSegLib.io.dicom.rtstruct import write_rtstruct
+
+    record = record_of(labels, provenance)
+    notes = _protect_earlier(path, None, record)
+    others = ",".join(name for name in task.structure_names if name not in names)
+    write_rtstruct(
+        masks, path, series, provenance, [OWN_MARK + task.name + (others and WITHOUT + others), record]
+    )
+    return notes
+
+
+def _without(task: Task, names: Sequence[str]) -> str:
+    others = [name for name in task.structure_names if name not in names]
+    return WITHOUT + ",".join(others) if 0 < len(others) < len(task.structures) else ""
 
 
 def write_uncertainty(percent: Volume | LabelPhases, path: Path, scan: Series | Path | None) -> list[Note]:
@@ -124,18 +151,21 @@ def _own_mark(kind: str, checksum: str, path: Path) -> dict[str, str]:
 
 
 def _protect_earlier(
-    path: Path, new_checksum: str, state: State = "automatic", by_map: bool = False
+    path: Path, new_checksum: str | None, record: str = "", by_map: bool = False
 ) -> list[Note]:
     """Refuse to replace a result that was edited.
 
     One too old to tell is copied aside, unless it is equal. So are edits that give way to other edits.
     """
     refuse_to_replace_foreign(path, by_map)
-    stated, actual = _checksums(path)
-    holds_edits = bool(stated) and not is_seg(path) and bool(recorded(read_header(path).fields).edited)
+    stated, actual, header = _checksums(path)
+    # A DICOM file's checksum is not of voxels, so there the records tell whether the labels are the same.
+    holds_edits = bool(recorded(header).edited and stated) and not (
+        is_seg(path) and is_of_same_labels(header, record)
+    )
     if actual == new_checksum or (actual == stated and not holds_edits):
         return []
-    if stated and (actual != stated or state == "automatic"):
+    if stated and (actual != stated or not recorded({RECORD: record}).edited):
         change = (
             "holds a person's edits" if actual == stated else "has been changed since MultiModalSeg wrote it"
         )
@@ -152,18 +182,19 @@ def _protect_earlier(
     return [Note(f"The earlier result {reason}, so it was copied to {copy}.", code="replaced")]
 
 
-def _checksums(path: Path) -> tuple[str, str]:
-    """The checksum that a result states, and that of its voxels; both empty if there is nothing to keep."""
+def _checksums(path: Path) -> tuple[str, str, dict[str, str]]:
+    """The checksum that a result states, that of its voxels, and its header, if it is worth keeping."""
     if is_seg(path):
-        from MultiModalSegLib.io.dicom.seg import seg_checksums
+        from MultiModalSegLib.io.dicom.derived import checksums
 
-        return seg_checksums(path)
+        return checksums(path)
     if not is_result(path):
-        return "", ""
+        return "", "", {}
     try:
-        return marked_checksum(read_header(path).fields), labels_checksum(read_label_phases(path))
+        header, labels = read_header(path).fields, read_label_phases(path)
     except InputError:  # cut short, or edited into something that is no plain label map
-        return "", hashlib.sha256(path.read_bytes()).hexdigest()[:12]
+        return "", hashlib.sha256(path.read_bytes()).hexdigest()[:12], {}
+    return marked_checksum(header), labels_checksum(labels), header
 
 
 def mark_of(path: Path) -> str | None:
@@ -182,7 +213,7 @@ def refuse_to_replace_foreign(path: Path, by_map: bool = False) -> None:
     mark = mark_of(path)
     is_foreign = mark == ""  # what is no image, such as an empty temporary file, is not worth keeping
     if is_seg(path) and path.is_file():
-        from MultiModalSegLib.io.dicom.seg import is_foreign_dicom
+        from MultiModalSegLib.io.dicom.derived import is_foreign_dicom
 
         is_foreign = is_foreign_dicom(path)
     if is_foreign:

@@ -14,7 +14,7 @@ from MultiModalSegLib.messages import InputError
 TERMINOLOGY = "MultiModalSeg"
 _ANATOMY = "Anatomic codes - DICOM master list"
 _DEFAULT_TYPE = ["SCT", "85756007"]  # "Tissue", which Slicer gives to every new segment
-_FIELD = re.compile(r"Segment\d+_(ID|Name|LabelValue|Layer|Tags)")
+_FIELD = re.compile(r"Segment\d+_(ID|Name|Color|LabelValue|Layer|Tags)")
 
 
 def is_segmentation(header: Mapping[str, str]) -> bool:
@@ -45,7 +45,8 @@ def _segment(fields: Mapping[str, Any], index: int, layers: int) -> Segment:
     terminology, term = fields.get("terminology", {}), ""
     if any(kind := terminology.get("type", [])[:2]) and kind != _DEFAULT_TYPE:
         term = "+".join(filter(None, ["^".join(kind), *terminology.get("typeModifier", [])[1:2]]))
-    return Segment((fields.get("labelValue", 1),), fields.get("name", ""), layer, term, fields["id"])
+    colour = tuple(round(255 * part) for part in fields.get("color", ()))
+    return Segment((fields.get("labelValue", 1),), fields.get("name", ""), layer, term, fields["id"], colour)
 
 
 def segmentation_header(

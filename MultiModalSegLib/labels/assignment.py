@@ -110,11 +110,10 @@ def open_to_value(legend: Legend, assigned: Assignment) -> list[Segment]:
     """
     if legend.layered:
         return []
-    as_drawn = legend.from_slicer and legend.values == set(range(1, len(legend.segments) + 1))
     return [
         s
         for s in legend.segments
-        if s not in assigned and not s.term and len(s.values) == 1 and not (as_drawn and s.is_named)
+        if s not in assigned and not s.term and len(s.values) == 1 and not (legend.is_as_drawn and s.is_named)
     ]
 
 
@@ -136,6 +135,9 @@ def drawn_structures(legend: Legend, task: Task) -> dict[Segment, str] | None:
     """For a segmentation from Slicer in which every filled segment says which structure it is."""
     known, written = by_meaning(legend, task), [structure.name for structure in task.written_structures]
     names = {segment: known.get(segment, (None,))[0] or "" for segment in legend.filled}
+    listed = {name for name, _ in known.values()}
+    made_up = [region.name for region in task.regions if listed >= set(region.structures)]
+    names = {segment: name for segment, name in names.items() if name not in made_up}  # as in our RTSTRUCT
     return names if legend.from_slicer and all(name in written for name in names.values()) else None
 
 

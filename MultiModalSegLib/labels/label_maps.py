@@ -8,17 +8,18 @@ import numpy as np
 
 from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.provenance import Provenance
-from MultiModalSegLib.data.segments import Segments
-from MultiModalSegLib.data.task import Structure, Task
+from MultiModalSegLib.data.segments import Segment, Segments
+from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Structure, Task
 from MultiModalSegLib.data.volume import Grid, Volume, from_upright
 from MultiModalSegLib.io.formats import not_sought
 from MultiModalSegLib.io.provenance import provenance_of, recorded
 from MultiModalSegLib.labels import assignment
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import PLAIN, Convention
-from MultiModalSegLib.labels.labelling import Labelling, labelling_from
+from MultiModalSegLib.labels.labelling import Formula, Labelling, labelling_from
+from MultiModalSegLib.labels.mask_folders import NO_MASKS
 from MultiModalSegLib.labels.matching import no_match
-from MultiModalSegLib.labels.own_tasks import plain_labelling
+from MultiModalSegLib.labels.own_tasks import plain_labelling, task_from_labels
 from MultiModalSegLib.labels.phases import in_phase
 from MultiModalSegLib.labels.reading import read_segments
 from MultiModalSegLib.labels.task_choice import task_of
@@ -70,10 +71,11 @@ class LabelMap:
 
     def mask(self, name: str) -> Volume:
         """One of `names`, whole even where segments overlap; upright, and cut down to the labelled part."""
-        return Volume(self._mask_of(name), self._small_grid)
+        return Volume(self._mask_of(name), self.grid)
 
     @cached_property
-    def _small_grid(self) -> Grid:
+    def grid(self) -> Grid:
+        """That of the masks."""
         segments = self.labelling.segments
         box = box_around([layer.grid for layer in segments.layers], segments.grid)
         sizes = segments.grid.shape_zyx
@@ -83,7 +85,7 @@ class LabelMap:
 
     @cached_property
     def _mask_of(self) -> Callable[[str], np.ndarray]:
-        return self.labelling.masks_on(self._small_grid)
+        return self.labelling.masks_on(self.grid)
 
     @cached_property
     def _parts(self) -> list[tuple[Structure, str]]:
@@ -101,34 +103,70 @@ class LabelMap:
     @cached_property
     def volume(self) -> Volume:
         """In the task's values, on the file's own grid. Where segments overlap, the smaller one wins."""
-        segments, small = self.labelling.segments, self._small_grid
-        voxels = np.zeros(
-            small.shape_zyx, np.min_scalar_type(max(s.value for s in self.task.written_structures))
+        segments = self.labelling.segments
+        return from_upright(labels_on(Volume(self._merged, self.grid), segments.grid), segments.own_grid)
+
+    @property
+    def fit_one_volume(self) -> bool:
+        """Whether `volume` says all that the masks do."""
+        is_half_divided = len(self._parts) > 1 and any(one.name != name for one, name in self._parts)
+        return not is_half_divided and all(
+            np.array_equal(self._mask_of(name), np.isin(self._merged, self.task.values(name)))
+            for name in self.names
         )
+
+    def with_unmatched(self) -> "LabelMap":
+        """The same, with a structure of its own for each segment that matches none of the task's."""
+        labelling, task = self.labelling, self.task
+        if not (others := _unmatched(labelling)):
+            return self
+        first = max(structure.value for structure in task.written_structures) + 1
+        names = [one.label for one in others] + [BACKGROUND, HEALTHY, *task.scored_names]
+        named = [
+            replace(
+                one,
+                values=(value,),
+                name=one.label if names.count(one.label) == 1 else f"{one.label} ({value})",
+            )
+            for value, one in enumerate(others, first)
+        ]
+        added = _coloured(task_from_labels(task.input_names, named, {}).structures, others)
+        formulas = {structure.name: Formula((one,)) for structure, one in zip(added, others, strict=True)}
+        task = replace(task, structures=task.structures + added)
+        reading = replace(labelling.reading, notes=tuple(note for note in self.notes if note.code != "match"))
+        return LabelMap(
+            replace(labelling, task=task, formulas=labelling.formulas | formulas, reading=reading)
+        )
+
+    @cached_property
+    def _merged(self) -> np.ndarray:
+        highest = max(structure.value for structure in self.task.written_structures)
+        voxels = np.zeros(self.grid.shape_zyx, np.min_scalar_type(highest))
         sizes = {name: np.count_nonzero(self._mask_of(name)) for _, name in self._parts}
         for structure, name in sorted(
             self._parts, key=lambda part: (-sizes[part[1]], part[0].name == part[1])
         ):
             voxels[self._mask_of(name)] = structure.value
-        return from_upright(labels_on(Volume(voxels, small), segments.grid), segments.own_grid)
+        return voxels
 
 
 def read_label_map(
     path: PathLike,
     *,
-    convention: str | None = None,
+    convention: str | Sequence[str] | None = None,
     match: Mapping[str, str] | None = None,
     absent: str | Sequence[str] = (),
     task: Task | None = None,
     scan_grid: Grid | None = None,
     settled: Collection[Convention] = (),
+    over_phases: bool = False,
 ) -> LabelMap:
     """Read any labels that `evaluate` takes, with its `convention`, `match` and `absent`.
 
     Contours are drawn on `scan_grid` where they lie in its slices. `settled` are a cohort's conventions.
     """
     choices = LabelChoices.parse(convention, match, absent, ())
-    segments = read_segments(as_path(path), scan_grid=scan_grid)
+    segments = read_segments(as_path(path), scan_grid=scan_grid, over_phases=over_phases)
     choices.require_used(choices.used_by({REFERENCE: segments}))
     return label_map_of(segments, choices, task, settled)
 
@@ -142,13 +180,15 @@ def label_map_of(
     assigned, found = assignment.interpret(segments, task, choices, settled)
     absent = {assignment.require_structure(name, task) for name in choices.absent}
     unmatched = [segment.label for segment in segments.filled if segment not in assigned]
-    if recorded(segments.header).is_ours and not unmatched:  # a segment that was deleted is empty
+    stated = recorded(segments.header)
+    if stated.is_ours and stated.state != "unknown" and not unmatched:  # a segment that was deleted is empty
         spoken_for = {part for name, _ in assigned.values() if name for part in task.parts(name)}
         absent |= set(task.structure_names) - spoken_for - not_sought(segments.header)
     labelling = labelling_from(segments, REFERENCE, task, assigned, found, absent)
     if not labelling.formulas:
         raise no_match(segments, REFERENCE, task)
-    notes = []
+    strays = segments.header.get(NO_MASKS)
+    notes = [Note(f"Not used, as they are no masks: {strays}.")] if strays else []
     if unmatched:
         cause = f"Left out, since they match no structure of the task: {', '.join(unmatched)}."
         remedy = f"Match them, or name the convention {PLAIN} to take every segment as it is."
@@ -157,14 +197,30 @@ def label_map_of(
     return LabelMap(replace(labelling, reading=replace(labelling.reading, notes=tuple(notes))))
 
 
-def _with_own_values(labelling: Labelling) -> Labelling:
-    """Plain labels keep the values that their file gives them, unless those repeat."""
-    task = labelling.task
-    firsts = [
-        labelling.formulas[name].included[:1] for name in task.structure_names if name in labelling.formulas
+def _unmatched(labelling: Labelling) -> list[Segment]:
+    matches = zip(labelling.segments.segments, labelling.reading.matches, strict=True)
+    return [
+        segment for segment, match in matches if match.by is None and segment in labelling.segments.filled
     ]
-    values = [segment.stated_value or segment.values[0] for first in firsts for segment in first]
-    if len(set(values)) != len(task.structures):
+
+
+def _with_own_values(labelling: Labelling) -> Labelling:
+    """Plain labels keep the colours that their file gives them, and the values too, unless those repeat."""
+    task, formulas = labelling.task, labelling.formulas
+    firsts = [one for name in task.structure_names if name in formulas for one in formulas[name].included[:1]]
+    if len(firsts) != len(task.structures):
         return labelling
-    structures = tuple(replace(one, value=value) for one, value in zip(task.structures, values, strict=True))
+    structures, values = (
+        _coloured(task.structures, firsts),
+        [one.stated_value or one.values[0] for one in firsts],
+    )
+    if len(set(values)) == len(values):
+        structures = tuple(replace(one, value=value) for one, value in zip(structures, values, strict=True))
     return replace(labelling, task=replace(task, structures=structures))
+
+
+def _coloured(structures: Sequence[Structure], segments: Sequence[Segment]) -> tuple[Structure, ...]:
+    return tuple(
+        replace(one, colour=(own[0], own[1], own[2])) if len(own := segment.colour) == 3 else one
+        for one, segment in zip(structures, segments, strict=True)
+    )

@@ -54,6 +54,8 @@ def task_of(
         shared = any(values & other.values for other in predictions)
         if fitting_conventions(values, task) or not (shared or fitting_conventions(values, None)):
             return task
+    if not predictions and legend.is_as_drawn and all(segment.is_named for segment in legend.segments):
+        return None
     convention = only_convention(legend.path, values, fitting_conventions(values, None), settled)
     return tasks[convention.task] if convention else None
 

@@ -133,7 +133,7 @@ def compare(
     sources = [*ready.values(), *([references] if references else [])]
     for source in sources:
         require(
-            source.path.is_dir() or len(chosen) == 1 or _are_frames_in(chosen, source.path),
+            source.is_cohort or len(chosen) == 1 or _are_frames_in(chosen, source.path),
             f"{source.path} is one file for several cases.",
             "Give a folder.",
         )
@@ -214,7 +214,7 @@ def _references(
     source = LabelSource.open(as_path(reference or inputs), leave_out)  # type: ignore[arg-type]
     least = Likeness.MASK if reference else Likeness.LABELS
     kept = {key: files for key, files in source.by_case.items() if files.likeness >= least}
-    return replace(source, by_case=kept) if source.path.is_dir() else source
+    return replace(source, by_case=kept) if source.is_cohort else source
 
 
 def _cases_of(labels: LabelSource) -> dict[str, Case]:

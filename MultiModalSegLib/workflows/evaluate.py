@@ -10,7 +10,13 @@ from typing import Any
 
 from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.datasets.frames import files_for, frame_for, frames_apart, has_frames
-from MultiModalSegLib.datasets.label_folders import LabelFiles, Likeness, find_label_files, label_file
+from MultiModalSegLib.datasets.label_folders import (
+    LabelFiles,
+    Likeness,
+    find_label_files,
+    is_cohort,
+    label_file,
+)
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.evaluation.scoring import score
@@ -21,7 +27,7 @@ from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.labels.labelling import Interpretation
 from MultiModalSegLib.labels.matching import match_prediction, match_reference
-from MultiModalSegLib.labels.reading import read_segments
+from MultiModalSegLib.labels.reading import read_pair
 from MultiModalSegLib.messages import Failure, InputError, require
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace, write_json
@@ -103,7 +109,7 @@ def evaluate(
             raise InputError(
                 f"{lack} for this case.", "Add it, or list the cases.", option="cases", example="A,B"
             )
-        found, true = read_segments(predicted.only(), is_reference=False), read_segments(wanted.only())
+        found, true = read_pair(predicted.only(), wanted.only())
         truth = match_reference(true, choices, known_task, [found], settled)
         labels = match_prediction(found, PREDICTION, choices, truth.task, truth)
         rows = [{"case": name, **row, "convention": truth.reading.convention} for row in score(labels, truth)]
@@ -135,11 +141,11 @@ def _pairs(prediction: Path, reference: Path) -> dict[str, _Pair]:
     for path in (prediction, reference):
         require(path.exists(), f"There is no {path}.", "Check the path.")
     require(
-        prediction.is_dir() == reference.is_dir(),
+        is_cohort(prediction) == is_cohort(reference),
         f"One of {prediction} and {reference} is a folder and the other a file.",
         "Give two of a kind.",
     )
-    if not reference.is_dir():
+    if not is_cohort(reference):
         frames = frames_apart(label_file(reference))
         require(frames, f"{reference} has no labelled frame.", "Check the file.")
         is_whole = frames[0].paths == (reference,) or has_frames(prediction)

@@ -7,7 +7,13 @@ from pathlib import Path
 from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.midline import Midline
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.label_folders import LabelFiles, Likeness, find_label_files, label_file
+from MultiModalSegLib.datasets.label_folders import (
+    LabelFiles,
+    Likeness,
+    find_label_files,
+    is_cohort,
+    label_file,
+)
 from MultiModalSegLib.io.dataset_json import description_file
 from MultiModalSegLib.io.tables import write_csv
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
@@ -125,7 +131,7 @@ def measure(
 
 def _label_files(labels: Path) -> dict[str, LabelFiles]:
     require(labels.exists(), f"There is no {labels}.", "Check the path.")
-    if not labels.is_dir():
+    if not is_cohort(labels):
         found = [label_file(labels)]
     else:
         found = list(find_label_files(labels).values())

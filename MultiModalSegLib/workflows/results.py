@@ -1,4 +1,4 @@
-"""What `segment` and `measure` return."""
+"""What `segment`, `measure` and `export` return."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -110,3 +110,10 @@ class MeasureResult:
     def to_look_at(self) -> dict[str, list[Note]]:
         """By case, the errors of those that failed and the warnings of the others."""
         return to_look_at({case.case: case.notes for case in self.cases}, self.failures)
+
+
+@dataclass(frozen=True)
+class Exported:
+    files: tuple[Path, ...]
+    provenance: Provenance  # of the labels, as the files state it
+    notes: tuple[Note, ...]

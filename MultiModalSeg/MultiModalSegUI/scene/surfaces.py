@@ -1,6 +1,5 @@
 """A result in the 3D views."""
 
-from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -28,13 +27,9 @@ def use_smooth_surfaces(segmentation: Any) -> None:
 
 
 def see_through_outer_structures(segmentation: Any, task: Task) -> None:
-    """Where one region lies within another, as a tumour's core does, the rest would hide it."""
-    for inner, outer in permutations((set(region.structures) for region in task.regions), 2):
-        if not inner < outer:
-            continue
-        for name in outer - inner:
-            if segmentation.GetSegmentation().GetSegment(name):
-                segmentation.GetDisplayNode().SetSegmentOpacity3D(name, _OUTER_OPACITY)
+    for name in task.outer_names(task.structure_names):
+        if segmentation.GetSegmentation().GetSegment(name):
+            segmentation.GetDisplayNode().SetSegmentOpacity3D(name, _OUTER_OPACITY)
 
 
 def is_shown_in_3d(segmentation: Any) -> bool:

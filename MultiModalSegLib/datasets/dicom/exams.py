@@ -61,8 +61,7 @@ def series_given_as(
     name: str, source: Path, task: Task, hints: Hints, judge: Judge
 ) -> tuple[Series, list[Note]]:
     """The user's word counts where there is only one volume; among several, the tags decide."""
-    index = _index(source)
-    _require_series(source, index)
+    index = checked_index(source)
     exams = _exams(index.series, task)
     require(
         len(exams) == 1,
@@ -75,7 +74,7 @@ def series_given_as(
         recognised = [one for one, meaning in inputs_of(volumes, task, judge).items() if meaning == name]
     alone = len({one.acquisition.series_uid for one in volumes}) == 1
     series, note = chosen(name, task, recognised or (volumes if alone else []), wish, volumes)
-    _require_intact(series, index)
+    require_intact(series, index)
     return series, [note, *not_used([one.title for one in _others(exams[0], [series])])]
 
 
@@ -101,6 +100,12 @@ def _parted_by_archive(files: Sequence[Path]) -> list[list[Path]]:
             parts[0] += paths
         seen |= own
     return parts
+
+
+def checked_index(source: Path) -> Index:
+    index = _index(source)
+    _require_series(source, index)
+    return index
 
 
 def _index(source: Path) -> Index:
@@ -130,7 +135,7 @@ def _require_series(source: Path, index: Index) -> None:
     )
 
 
-def _require_intact(series: Series, index: Index) -> None:
+def require_intact(series: Series, index: Index) -> None:
     """A file that cannot be read may be one of the series' end slices, which no gap would reveal."""
     folders = {path.parent for path in series.files}
     for path in index.damaged:
@@ -194,7 +199,7 @@ def _case(name: str, exam: Sequence[Series], index: Index, task: Task, hints: Hi
         raise open_choice(f"No series in {volumes[0].place} suits the {task.name} task.", first, volumes)
     series = {key: choices[key][0] for key in task.input_names if key in choices}
     for one in series.values():
-        _require_intact(one, index)
+        require_intact(one, index)
     unused = _others(exam, list(series.values()))
     notes = (*(choices[key][1] for key in series), *not_used([one.title for one in unused]))
     scans = {key: one.place for key, one in series.items()}

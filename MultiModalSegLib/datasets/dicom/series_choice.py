@@ -89,7 +89,7 @@ def chosen(
 ) -> tuple[Series, Note]:
     """The series for an input and a note that says so. `wish` picks from the whole exam."""
     if wish:
-        candidates = _called(wish.lower(), exam)
+        candidates = series_called(wish, exam)
     if not candidates:
         cause = f"is called {wish!r}" if wish else f"is recognised as {name}"
         raise open_choice(f"No series in {exam[0].place} {cause}.", name, exam)
@@ -103,8 +103,9 @@ def chosen(
     return best[0], Note(f"{name}: {best[0].title}.", code="inputs")
 
 
-def _called(wish: str, exam: Sequence[Series]) -> list[Series]:
+def series_called(wish: str, exam: Sequence[Series]) -> list[Series]:
     """A stack over time is meant if all its phases fit the wish; otherwise, those that do."""
+    wish = wish.lower()
 
     def fitting(fits: Callable[[Series], bool]) -> list[Series]:
         found: list[Series] = []

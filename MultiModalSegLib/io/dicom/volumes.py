@@ -68,6 +68,11 @@ def read_series(series: Series, of_patient: bool = True) -> tuple[Volume, tuple[
     return Volume(voxels, stack.grid), stack.notes
 
 
+def grid_of_series(series: Series) -> Grid:
+    """From the headers alone."""
+    return _stack(series, of_patient=False).grid
+
+
 def _stack(series: Series, of_patient: bool) -> _Stack:
     first, count = series.slices[0], len(series.slices)
     require(

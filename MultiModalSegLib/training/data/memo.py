@@ -17,6 +17,7 @@ T = TypeVar("T")
 def key_of(files: Iterable[Path], *settings: object) -> str:
     """Changes when any of the files or settings does."""
     try:
+        files = [one for path in files for one in (sorted(path.iterdir()) if path.is_dir() else [path])]
         identities = [(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.", "Check the path.") from error

@@ -34,7 +34,7 @@ def read_labelled_exam(item: LabelledCase, task: Task) -> tuple[Exam, Volume]:
     first = exam.first.grid
     if path is None:
         return exam, Volume(np.zeros(first.shape_zyx, np.uint8), first)
-    found = read_segments(path)
+    found = read_segments(path, scan_grid=first)
     grid = next((scan.grid for scan in exam.scans.values() if scan.grid.matches(found.grid)), first)
     source = next(iter(exam.sources.values()))
     if not found.from_slicer:  # Slicer crops a segmentation to its segments, and may give it finer voxels
@@ -51,6 +51,9 @@ def read_labelled_exam(item: LabelledCase, task: Task) -> tuple[Exam, Volume]:
             f"{path} does not overlap {source}.", "Check that they belong together.", code="geometry"
         )
     values = item.segment_values or {segment: segment.values[0] for segment in found.filled}
+    # Contours that were filled on another grid before may now overlap otherwise, and lie in other layers.
+    now = {(one.identifier, one.values): one for one in found.segments}
+    values = {now.get((one.identifier, one.values), one): value for one, value in values.items()}
     layers = [labels_on(layer, grid) for layer in found.layers]
     labels = np.zeros(grid.shape_zyx, np.uint16)
     sizes = {s: np.count_nonzero(found.layers[s.layer].voxels_zyx == s.values[0]) for s in values}

@@ -1,6 +1,6 @@
 """One case of a comparison: every contender's labels, scored against the reference or each other."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import combinations
@@ -11,11 +11,13 @@ from MultiModalSegLib import __version__
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.segments import Segments
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.datasets.reading import grid_of_source
 from MultiModalSegLib.evaluation.comparison import ComparedCase, Entry
 from MultiModalSegLib.evaluation.error_maps import DISAGREEMENT, ERRORS, disagreement_map, error_map
 from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.evaluation.scoring import blank_rows, common_grid, score
+from MultiModalSegLib.io.formats import is_dicom
 from MultiModalSegLib.io.results import write_labels
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
@@ -103,7 +105,9 @@ def answers_to(
                 )
     task = plan.task
     if reference:
-        wanted = read_segments(reference)
+        wanted = read_segments(
+            reference, scan_grid=_first_grid(case, plan, found) if is_dicom(reference) else None
+        )
         answers.reference = match_reference(wanted, plan.choices, task, list(found.values()), settled)
         task = answers.reference.task
     if plan.runner:
@@ -129,6 +133,12 @@ def answers_to(
     if not answers.labellings:
         raise InputError.of(note for failure in answers.failures for note in failure.notes)
     return answers
+
+
+def _first_grid(case: Case, plan: ComparisonPlan, found: Mapping[str, Segments]) -> Grid | None:
+    """What to fill a reference's contours on."""
+    source = case.grid_source(plan.task) if plan.task and not case.problem else None
+    return grid_of_source(source) if source else next((one.own_grid for one in found.values()), None)
 
 
 def _run_models(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from MultiModalSegLib.data.declaration import is_builtin
 from MultiModalSegLib.datasets.frames import files_for, frame_for
-from MultiModalSegLib.datasets.label_folders import LabelFiles, find_label_files, label_file
+from MultiModalSegLib.datasets.label_folders import LabelFiles, find_label_files, is_cohort, label_file
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.evaluation.comparison import Entrant
 from MultiModalSegLib.labels.choices import REFERENCE
@@ -22,16 +22,17 @@ _LONGEST_FILE_NAME = 60
 
 @dataclass(frozen=True)
 class LabelSource:
-    """A label file, which serves whatever the one case is called, or a folder of them."""
+    """One case's labels, which serve whatever the one case is called, or a folder of them."""
 
     path: Path
     by_case: Mapping[str, LabelFiles]
+    is_cohort: bool = False
 
     @staticmethod
     def open(path: Path, leave_out: Sequence[Path] = ()) -> "LabelSource":
         require(path.exists(), f"There is no {path}.", "Check the path.")
-        if path.is_dir():
-            return LabelSource(path, find_label_files(path, leave_out))
+        if is_cohort(path):
+            return LabelSource(path, find_label_files(path, leave_out), is_cohort=True)
         file = label_file(path)
         return LabelSource(path, {case_key(file.case): file})
 
@@ -40,7 +41,7 @@ class LabelSource:
         return [path for files in self.by_case.values() for path in files.paths]
 
     def file_for(self, case: str) -> Path:
-        if not self.path.is_dir():
+        if not self.is_cohort:
             return frame_for(label_file(self.path), case).only()
         if not (files := files_for(self.by_case, case)):
             raise InputError(f"{self.path} holds no labels for {case}.", "Name each file after its case.")
