@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from MultiModalSegLib.workflows.compare import compare
     from MultiModalSegLib.workflows.evaluate import evaluate
     from MultiModalSegLib.workflows.export import export
+    from MultiModalSegLib.workflows.follow import follow
     from MultiModalSegLib.workflows.inspect import inspect_model
     from MultiModalSegLib.workflows.measure import measure
     from MultiModalSegLib.workflows.models import add_model
@@ -25,6 +26,7 @@ __all__ = [
     "compare",
     "evaluate",
     "export",
+    "follow",
     "inspect_model",
     "measure",
     "refine",

@@ -10,7 +10,18 @@ from MultiModalSegLib.cli.text import CommandResult
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.progress import Reporter
 
-COMMANDS = ("segment", "refine", "measure", "export", "evaluate", "compare", "train", "models", "demo")
+COMMANDS = (
+    "segment",
+    "refine",
+    "measure",
+    "export",
+    "follow",
+    "evaluate",
+    "compare",
+    "train",
+    "models",
+    "demo",
+)
 
 
 class _Parser(ArgumentParser):

@@ -92,6 +92,10 @@ def add_named_inputs(parser: ArgumentParser) -> None:
 
 def add_reading(parser: ArgumentParser) -> None:
     add_modality(parser)
+    add_scan_choices(parser)
+
+
+def add_scan_choices(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--order",
         default=(),

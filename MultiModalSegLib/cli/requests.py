@@ -90,6 +90,19 @@ class ExportRequest(Request):
 
 
 @dataclass(frozen=True)
+class FollowRequest(Request):
+    result = "MultiModalSegLib.workflows.follow_results:FollowResult"
+    exams: tuple[dict[str, Path], ...]
+    output: Path
+    dates: tuple[str | None, ...] = ()
+    labels: tuple[Path | None, ...] = ()
+    model: tuple[Path, ...] = ()
+    device: str = "auto"
+    file_format: str = "nii.gz"
+    force: bool = False
+
+
+@dataclass(frozen=True)
 class CompareRequest(Request):
     """Without a `cohort` folder, it is about the one case in `scans`, and writes no report."""
 

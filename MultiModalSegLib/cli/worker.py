@@ -29,6 +29,7 @@ from MultiModalSegLib.cli.requests import (
     CompareRequest,
     DownloadTermsRequest,
     ExportRequest,
+    FollowRequest,
     MeasureRequest,
     OpenCorrectionRequest,
     RemoveModelRequest,
@@ -115,6 +116,8 @@ def _answer(request: Request, reporter: Reporter, last_exam: LastExam) -> object
             return import_module("MultiModalSegLib.workflows.clicks").apply_click(**given)
         case ExportRequest():
             return MultiModalSegLib.export(**given)
+        case FollowRequest():
+            return MultiModalSegLib.follow(**given)
         case CompareRequest():
             cohort, scans = given.pop("cohort"), given.pop("scans")
             return MultiModalSegLib.compare(cohort or scans, **given, report=bool(cohort))

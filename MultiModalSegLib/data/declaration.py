@@ -32,6 +32,8 @@ class Functions:
     settle_labels: str = ""  # (codes, candidates, voxel_mm): what anatomy says of a partly labelled case
     mend_self_training: str = ""  # (Task, Example, classes, sure): corrects model-labelled voxels
     size_rule: str = ""  # (a lesion's Measure, Grid) -> whether it is measurable, or None if no rule applies
+    # (the first exam's Changes to each later one, those of the last step) -> the last exam's Thresholds
+    thresholds: str = ""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Measures:
     wall: str = ""  # their muscle, which keeps its volume over the phases
     size_rule: str = ""  # what to call the rule of `Functions.size_rule`
     method: str = ""  # sentences that tell a reader how the figures were taken
+    thresholds: str = ""  # likewise for those of `Functions.thresholds`
+    follow_up_caveat: str = ""  # what a reader of a follow-up must know of the default model
     pictured_on: dict[str, tuple[str, ...]] = field(
         default_factory=dict
     )  # by structure: the best inputs first

@@ -1,6 +1,6 @@
 """From an open exam to labels on its own grid, with one model or an ensemble of several."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -69,15 +69,18 @@ def segment_exam(
     corners_lps_mm: np.ndarray | None = None,
     uncertain: bool = False,
     mirror: bool = False,
+    adjust: Callable[[Probabilities], None] | None = None,
 ) -> Segmentation:
     """Check the scans, take them in, run the models, clean and check the result, and label the input's grid.
 
     The box around `corners_lps_mm` limits the work. With `uncertain`, the answers' disagreement is mapped.
+    `adjust` may change the probabilities in place before they are cleaned.
     """
     models = in_fixed_order(models)
     while True:
         try:
-            return _segment(Work(opened, device, reporter, mirror=mirror), models, corners_lps_mm, uncertain)
+            work = Work(opened, device, reporter, mirror=mirror)
+            return _segment(work, models, corners_lps_mm, uncertain, adjust)
         except (RuntimeError, MemoryError) as error:  # in the steps around `run_network`, which has its own
             if not (full := full_device(error, device)):
                 raise
@@ -86,7 +89,11 @@ def segment_exam(
 
 @torch.inference_mode()
 def _segment(
-    work: Work, models: Sequence[Model], corners_lps_mm: np.ndarray | None, uncertain: bool
+    work: Work,
+    models: Sequence[Model],
+    corners_lps_mm: np.ndarray | None,
+    uncertain: bool,
+    adjust: Callable[[Probabilities], None] | None,
 ) -> Segmentation:
     task, specs, reporter = common_task(models), [model.spec for model in models], work.reporter
     exam, scan_grid = _taken_in(work, models), work.opened.exam.first.grid
@@ -112,6 +119,8 @@ def _segment(
             scan_grid,
         )
         uncertainty = from_upright(percent, exam.grid)
+    if adjust:
+        adjust(probabilities)
     removals = clean(probabilities, combined([spec.postprocessing for spec in specs]), bool(undivided))
     if check_result := declaration_of(task).function("check_result"):
         check_result(exam, probabilities, specs[0], work.region, partial(_second_look, models, work))

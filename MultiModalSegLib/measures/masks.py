@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from MultiModalSegLib.data.task import Structure, Task
-from MultiModalSegLib.data.volume import Volume, bounding_box
+from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
 
 
 class Masks(Protocol):
@@ -38,6 +38,17 @@ class LabelMasks:
     def mask(self, name: str) -> Volume:
         parts = [self._voxels == value for value in self.task.values(name)]
         return Volume(np.logical_or.reduce(parts), self._grid)
+
+
+class MovedMasks:
+    """The same voxels, carried by a rigid 4x4 matrix in LPS mm."""
+
+    def __init__(self, masks: Masks, matrix: np.ndarray) -> None:
+        self.task, self.names, self._masks, self._matrix = masks.task, masks.names, masks, matrix
+
+    def mask(self, name: str) -> Volume:
+        own = self._masks.mask(name)
+        return Volume(own.voxels_zyx, Grid(own.grid.shape_zyx, self._matrix @ own.grid.zyx_to_lps)).upright()
 
 
 def measured_names(task: Task, structures: Sequence[Structure]) -> tuple[str, ...]:

@@ -49,7 +49,7 @@ def case_pictures(
     first = next(iter(scans), "")
     if not found and not scans:
         return Pictures(())
-    middle, side_mm = _frame(task, list(found.values()), scans.get(first))
+    middle, side_mm = picture_frame(task, list(found.values()), scans.get(first))
     titles, outlined = {item.name: item.title for item in task.inputs}, _outlined(task, found)
     pictures = []
     for best, names in _groups(task, found).items():
@@ -131,7 +131,7 @@ def _through_stack(mask: Volume) -> Iterator[_Shot]:
         yield _Shot(point, slice_axes(mask.grid), f"labelled slice {place + 1} of {len(filled)}")
 
 
-def _frame(task: Task, masks: Sequence[Volume], scan: Volume | None) -> tuple[np.ndarray, float]:
+def picture_frame(task: Task, masks: Sequence[Volume], scan: Volume | None) -> tuple[np.ndarray, float]:
     """The middle and the side of every picture. A lesion is shown within its whole organ."""
     margin = 1.35
     if scan and (declaration_of(task).lesion_wise or not masks):

@@ -12,7 +12,7 @@ from MultiModalSegLib.spatial.registration import agreement, register
 # On 16 training cases cut into 5.5 mm slices, sequences of one brain agreed above 0.07, and those of two
 # people below 0.02.
 _SURE_AGREEMENT = 0.06
-_LEAST_AGREEMENT = 0.035
+LEAST_AGREEMENT = 0.035
 _ONE_OUTLINE = 0.96
 
 
@@ -38,18 +38,18 @@ def find_transforms(exam: Exam, scans: Mapping[str, MaskedScan]) -> dict[str, si
         trials: list[tuple[float, sitk.Transform | None, MaskedScan]] = [
             (agreement(first, unmoved), None, unmoved)
         ]
-        for transform in _candidates(first, scan):
+        for transform in registrations(first, scan):
             moved = scan.moved_onto(first, transform)
             trials.append((agreement(first, moved), transform, moved))
             _, transforms[name], moved = max(trials, key=lambda trial: trial[0])
             if (score := _best_agreement(placed, moved)) >= _SURE_AGREEMENT:
                 break
-        if score >= _LEAST_AGREEMENT:
+        if score >= LEAST_AGREEMENT:
             placed.append(moved)
         else:
             doubtful[name] = moved
     for name, moved in doubtful.items():  # a later sequence may be the one that it resembles
-        if _best_agreement(placed, moved) < _LEAST_AGREEMENT:
+        if _best_agreement(placed, moved) < LEAST_AGREEMENT:
             exam.refuse(
                 f"{exam.sources[name]} cannot be registered to {exam.sources[first_name]}: they seem to "
                 "show two different patients, or one is badly distorted.",
@@ -70,7 +70,7 @@ def _best_agreement(placed: Sequence[MaskedScan], scan: MaskedScan) -> float:
     return best
 
 
-def _candidates(fixed: MaskedScan, moving: MaskedScan) -> Iterator[sitk.Transform]:
+def registrations(fixed: MaskedScan, moving: MaskedScan) -> Iterator[sitk.Transform]:
     """From where the headers put the scans, then from centre on centre, with the head nodded either way."""
     shift_mm = moving.centre_lps_mm - fixed.centre_lps_mm
     if np.linalg.norm(shift_mm) < 40:

@@ -27,3 +27,7 @@ def matrix_of(transform: sitk.Transform) -> np.ndarray:
     """The 4x4 matrix of a linear transform, in LPS mm."""
     *axes, origin = (np.array(transform.TransformPoint(point)) for point in np.eye(4, 3).tolist())
     return np.vstack([np.column_stack([*(axis - origin for axis in axes), origin]), [0, 0, 0, 1]])
+
+
+def transform_of(matrix: np.ndarray) -> sitk.Transform:
+    return sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())

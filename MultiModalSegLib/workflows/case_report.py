@@ -1,6 +1,5 @@
 """The report of a measured case: its facts, and its scans as they lie under the labels."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from MultiModalSegLib.data.exam import Exam
@@ -38,9 +37,7 @@ def _identity(measured: Measured, identifiers: bool) -> Iterator[tuple[str, str]
 
     patient = patient_of(series)
     if not identifiers:
-        words = re.findall(r"[^\W_]{2,}", f"{patient.name} {patient.identifier}".casefold())
-        is_named_so = any(word in name.casefold() for word in words)
-        yield "Case", "Not shown, as it names the patient" if is_named_so else name
+        yield "Case", "Not shown, as it names the patient" if patient.is_named_by(name) else name
         return
     facts = {
         "Case": name,

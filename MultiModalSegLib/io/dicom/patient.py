@@ -1,6 +1,7 @@
 """What a DICOM series says about its patient."""
 
 import datetime
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -19,6 +20,12 @@ class Patient:
     exam_date: datetime.date | None = field(repr=False)
     height_cm: float | None
     weight_kg: float | None
+
+    def is_named_by(self, text: str) -> bool:
+        """Whether a case's name holds a word of the patient's name or ID, or the exam's date."""
+        words = re.findall(r"[^\W_]{2,}", f"{self.name} {self.identifier}".casefold())
+        is_dated = self.exam_date and f"{self.exam_date:%Y%m%d}" in re.sub(r"\D", "", text)
+        return bool(is_dated) or any(word in text.casefold() for word in words)
 
 
 def patient_of(series: Series) -> Patient:

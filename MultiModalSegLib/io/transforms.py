@@ -1,0 +1,19 @@
+"""ITK's transform files, which Slicer reads."""
+
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from MultiModalSegLib.spatial.itk import transform_of
+from MultiModalSegLib.spatial.movement import Movement
+from MultiModalSegLib.storage import whole_or_nothing
+
+
+def write_transform(movement: Movement, path: Path) -> None:
+    """In Slicer, it carries the scan that moved onto the one that it was registered to."""
+    with whole_or_nothing(path) as draft:
+        try:
+            sitk.WriteTransform(transform_of(np.array(movement.matrix)), str(draft))
+        except RuntimeError as error:
+            raise OSError(str(error).strip().splitlines()[-1]) from error

@@ -1,0 +1,107 @@
+"""A follow-up's figures as tables of text, for the terminal, the panel and the report."""
+
+from collections.abc import Sequence
+
+from MultiModalSegLib.evaluation.metrics import WARNED
+from MultiModalSegLib.measures.change import Change
+from MultiModalSegLib.measures.course import Course
+from MultiModalSegLib.measures.rows import Measure
+from MultiModalSegLib.reports.measure_tables import Cells, figure
+
+_SMALLEST_LISTED_ML = 0.05
+_MOST_EXAM_COLUMNS = 6
+
+
+def course_table(course: Course) -> Cells:
+    """Each structure's volume in the first and the latest exams, and its change."""
+    exams = [course.exams[0], *course.exams[1:][1 - _MOST_EXAM_COLUMNS :]]
+    volumes = [{row.structure: row for row in exam.measures if not row.lesion} for exam in exams]
+    spans = {"Change": course.changes}
+    if len(exams) > 2:
+        spans = {"Since 1": course.changes, f"Since {exams[-2].number}": exams[-1].step}
+    percents = [{one.structure: percent_text(one) for one in own if not one.lesion} for own in spans.values()]
+    warned = {note.subject for note in course.all_notes if note.is_warning}
+    cells = [("Volume (ml)", *(f"Exam {exam.number}" for exam in exams), *spans)]
+    for change in (one for one in course.changes if not one.lesion):
+        name, rows = change.structure, [own.get(change.structure) for own in volumes]
+        cells.append(
+            (
+                f"{change.title} {WARNED}" if name in warned else change.title,
+                *(figure(row.volume_ml, row.at_least) if row else "" for row in rows),
+                *(own.get(name, "") for own in percents),
+            )
+        )
+    return cells
+
+
+def comparisons(course: Course) -> dict[str, tuple[Change, ...]]:
+    """The last exam against the first and against the one before, by heading."""
+    last = course.exams[-1]
+    spans = {1: last.changes, last.number - 1: last.step}
+    return {f"Lesions from exam {number} to exam {last.number}": own for number, own in spans.items()}
+
+
+def listed_lesions(changes: Sequence[Change], most_each: int) -> list[Change]:
+    """The largest of each structure, and besides every new one that is more than a speck."""
+    return [
+        one
+        for one in changes
+        if one.lesion
+        and (one.lesion <= most_each or one.status == "new")
+        and (one.lesion == 1 or max(one.earlier_ml, one.later_ml) >= _SMALLEST_LISTED_ML)
+    ]
+
+
+def lesion_table(changes: Sequence[Change], most_each: int) -> tuple[Cells, str]:
+    """Return the table, and a sentence on the lesions that it leaves out if there are any."""
+    listed = listed_lesions(changes, most_each)
+    cells = [
+        (
+            f"{one.title} {one.lesion}",
+            one.side or "",
+            f"{figure(one.earlier_ml)} to {figure(one.later_ml)}",
+            percent_text(one),
+            f"{_diameters(one.earlier)} to {_diameters(one.later)}",
+            status_text(one),
+        )
+        for one in listed
+    ]
+    headings = ("Lesion", "Side", "Volume (ml)", "Change", "Diameters (mm)", "Status")
+    more = sum(bool(one.lesion) for one in changes) - len(listed)
+    return [headings, *cells] if cells else [], f"Smaller lesions, not listed: {more}." if more else ""
+
+
+def threshold_table(course: Course) -> Cells:
+    """Those of the last exam. With more than two exams, a column names the earlier ones that crossed each."""
+    *between, last = course.exams[1:]
+    cells: Cells = []
+    for one in last.thresholds:
+        before = [
+            str(exam.number)
+            for exam in between
+            if any(t.crossed and t.key == one.key for t in exam.thresholds)
+        ]
+        row = (one.rule, one.figure, "YES" if one.crossed else "no")
+        cells.append((*row, ", ".join(before) or "none") if between else row)
+    headings = ("Threshold", f"Exam {last.number}", "Crossed")
+    return [(*headings, "Earlier exams") if between else headings, *cells] if cells else []
+
+
+def percent_text(change: Change) -> str:
+    percent = change.change_percent
+    return "" if percent is None else f"{round(percent):+d}%" if round(percent) else "0%"
+
+
+def status_text(change: Change) -> str:
+    when = "before" if change.later else "now"
+    return {
+        None: change.status or "",
+        "merged": f"{len(change.earlier)} merged",
+        "split": f"split in {len(change.later)}",
+        "faint": f"faint {when}",
+        "unseen": f"not scanned {when}",
+    }[change.remark]
+
+
+def _diameters(lesions: Sequence[Measure]) -> str:
+    return f"{lesions[0].longest_mm:.0f} x {lesions[0].perpendicular_mm:.0f}" if lesions else "none"
