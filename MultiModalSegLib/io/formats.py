@@ -12,6 +12,7 @@ OWN_MARK = "MultiModalSeg labels: "  # followed by the task's name, in the heade
 WITHOUT = "; without "  # may follow the name, and lists the structures that were not looked for
 CHECKSUM = "; #"  # comes last, before 12 digits; 0.3.0 wrote none
 RECORD = "MultiModalSeg.Provenance"  # starts the line that says what made a result
+WITHOUT_SCAN = "Filled without a scan"  # a key in the header of contours whose voxels had to be made up
 UNCERTAINTY = "uncertainty"  # in place of the task's name
 COMPARISON_MARK = ".comparison.json"  # lies in every output folder of `compare`
 ENDINGS = (".seg.nrrd", ".seq.nrrd", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")

@@ -11,7 +11,7 @@ from MultiModalSegLib.data.provenance import Provenance
 from MultiModalSegLib.data.segments import Segment, Segments
 from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Structure, Task
 from MultiModalSegLib.data.volume import Grid, Volume, from_upright
-from MultiModalSegLib.io.formats import not_sought
+from MultiModalSegLib.io.formats import WITHOUT_SCAN, not_sought
 from MultiModalSegLib.io.provenance import provenance_of, recorded
 from MultiModalSegLib.labels import assignment
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
@@ -176,7 +176,9 @@ def label_map_of(
 ) -> LabelMap:
     task = task or task_of(segments, REFERENCE, choices, (), settled)
     if task is None:
-        return LabelMap(_with_own_values(plain_labelling(segments, REFERENCE, (), choices)))
+        return _with_notes(
+            _with_own_values(plain_labelling(segments, REFERENCE, (), choices)), _source_notes(segments)
+        )
     assigned, found = assignment.interpret(segments, task, choices, settled)
     absent = {assignment.require_structure(name, task) for name in choices.absent}
     unmatched = [segment.label for segment in segments.filled if segment not in assigned]
@@ -187,14 +189,34 @@ def label_map_of(
     labelling = labelling_from(segments, REFERENCE, task, assigned, found, absent)
     if not labelling.formulas:
         raise no_match(segments, REFERENCE, task)
-    strays = segments.header.get(NO_MASKS)
-    notes = [Note(f"Not used, as they are no masks: {strays}.")] if strays else []
+    notes = _source_notes(segments)
     if unmatched:
         cause = f"Left out, since they match no structure of the task: {', '.join(unmatched)}."
         remedy = f"Match them, or name the convention {PLAIN} to take every segment as it is."
         example = f"{unmatched[0]}=STRUCTURE"
         notes.append(Note(cause, remedy, "match", option="match", example=example, level="warning"))
+    return _with_notes(labelling, notes)
+
+
+def _with_notes(labelling: Labelling, notes: Sequence[Note]) -> LabelMap:
     return LabelMap(replace(labelling, reading=replace(labelling.reading, notes=tuple(notes))))
+
+
+def _source_notes(segments: Segments) -> list[Note]:
+    notes = []
+    if strays := segments.header.get(NO_MASKS):
+        notes.append(Note(f"Not used, as they are no masks: {strays}."))
+    if WITHOUT_SCAN in segments.header:
+        cause = "The contours were filled on a fine grid of their own."
+        notes.append(
+            Note(
+                cause,
+                "To count a scan's voxels, give the one that they were drawn on.",
+                option="scan",
+                example="SCAN",
+            )
+        )
+    return notes
 
 
 def _unmatched(labelling: Labelling) -> list[Segment]:

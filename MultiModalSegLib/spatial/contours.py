@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import ndimage
 
+_INSET = 0.005  # pixels
 _ON_THE_LINE = 0.02  # pixels; contours are stored rounded
 
 
@@ -15,10 +17,11 @@ def contours_of(mask_yx: np.ndarray) -> list[np.ndarray]:
     """
     import contourpy
 
-    generator = contourpy.contour_generator(z=np.pad(mask_yx, 1).astype(float), fill_type="OuterOffset")
+    padded = np.pad(mask_yx, 1).astype(float)
+    generator = contourpy.contour_generator(z=padded, fill_type="OuterOffset")
     contours = []
     for points_xy, starts in zip(*generator.filled(0.5, 2), strict=False):
-        outline, *holes = map(_halved, np.split(np.rint(2 * points_xy[:, ::-1]) / 2 - 1, starts[1:-1]))
+        outline, *holes = map(_halved, np.split(np.rint(2 * points_xy[:, ::-1]) / 2, starts[1:-1]))
         holes = [np.roll(hole, -np.lexsort(hole.T[::-1])[0], axis=0) for hole in holes]
         for hole in sorted(holes, key=lambda hole: hole[0].tolist()):
             # From the hole's top, the channel runs between two rows to the nearest line that is joined up.
@@ -26,8 +29,19 @@ def contours_of(mask_yx: np.ndarray) -> list[np.ndarray]:
             at = beside[outline[beside, 1].argmax()]
             outline = np.concatenate([outline[: at + 1], hole, hole[:1], outline[at:]])
         arriving = np.sign(outline - np.roll(outline, 1, axis=0))
-        contours.append(outline[(arriving != np.roll(arriving, -1, axis=0)).any(axis=1)])
+        contours.append(_inset(outline[(arriving != np.roll(arriving, -1, axis=0)).any(axis=1)], padded) - 1)
     return contours
+
+
+def _inset(points: np.ndarray, mask_yx: np.ndarray) -> np.ndarray:
+    """A hair inwards, so that a program which rounds the points to pixels takes the mask's own."""
+    inwards = np.zeros_like(points)
+    for axis, step in enumerate(np.eye(2) / 2):
+        ahead, behind = (
+            ndimage.map_coordinates(mask_yx, (points + way * step).T, order=1) for way in (1, -1)
+        )
+        inwards[:, axis] = np.sign(ahead - behind) * (points[:, axis] % 1 != 0)
+    return points + _INSET * inwards
 
 
 def _halved(ring: np.ndarray) -> np.ndarray:

@@ -1,8 +1,8 @@
 """The smooth, closed surface of a mask, which encloses the mask's volume.
 
-Marching cubes puts one vertex between each voxel and each of its empty neighbours. Smoothing only slides the
-vertices between the two centres. So the surface stays closed, every voxel's centre stays on its own side,
-and no thin part vanishes.
+Marching cubes puts one vertex between each voxel and each of its empty neighbours, and smoothing slides it
+between the two centres. So the surface is closed, and no thin part vanishes. A last polish moves each vertex
+by less than half a voxel.
 """
 
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ _MARGIN_VOXELS = 3
 _THICK = 2.0  # slices this many times thicker than a pixel is wide would leave terraces
 _NEAREST = 0.05  # how near a vertex may come to a voxel's centre, in voxels
 _AVERAGING_STEPS = 25
+_TAUBIN_FACTORS = (0.5, -0.53) * 10
+_MOST_POLISH_VOXELS = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,18 +54,45 @@ def _surface(piece: np.ndarray, spacing_zyx_mm: np.ndarray) -> tuple[np.ndarray,
     level = (smooth[*inner.T] + smooth[*outer.T]) / 2
     slope = np.maximum(smooth[*inner.T] - smooth[*outer.T], 0.1)
     # Smoothing shrinks what is convex or thin, so the shift that neighbours share is taken back.
-    level -= _averaged(level - (rough[*inner.T] + rough[*outer.T]) / 2, faces)
+    shift, averaging = level - (rough[*inner.T] + rough[*outer.T]) / 2, _averaging(faces)
+    for _ in range(_AVERAGING_STEPS):
+        shift = averaging @ shift
+    level -= shift
     outwards = outer - inner
 
     def points(offset: float) -> np.ndarray:
         return inner + outwards * np.clip(0.5 + (level + offset) / slope, _NEAREST, 1 - _NEAREST)[:, None]
 
-    def excess_voxels(offset: float) -> float:
-        a, b, c = points(offset)[faces.T]
-        return float(np.einsum("ij,ij->", a, np.cross(b, c))) / 6 - voxels
-
     voxels, reach = np.count_nonzero(piece), float((np.abs(level) + slope).max())
-    return points(optimize.brentq(excess_voxels, -reach, reach, xtol=1e-3)), faces
+    offset = optimize.brentq(lambda offset: _volume(points(offset), faces) - voxels, -reach, reach, xtol=1e-2)
+    return _with_volume(_polished(points(offset), averaging), faces, voxels), faces
+
+
+def _polished(points: np.ndarray, averaging: sparse.csr_array) -> np.ndarray:
+    """Taubin's filter, which evens out slivers and dimples."""
+    moved = points.copy()
+    for factor in _TAUBIN_FACTORS:
+        moved += factor * (averaging @ moved - moved)
+    return points + (moved - points).clip(-_MOST_POLISH_VOXELS, _MOST_POLISH_VOXELS)
+
+
+def _with_volume(points: np.ndarray, faces: np.ndarray, volume: float) -> np.ndarray:
+    """Move every vertex equally far along its normal, until the surface encloses the volume."""
+    a, b, c = points[faces.T]
+    areas = np.cross(b - a, c - a) / 6
+    shares = np.stack([np.bincount(faces.ravel(), np.repeat(part, 3)) for part in areas.T], axis=1)
+    lengths = np.linalg.norm(shares, axis=1, keepdims=True).clip(1e-9)
+    normals = shares / lengths
+
+    def excess(step: float) -> float:
+        return _volume(points + step * normals, faces) - volume
+
+    return points + optimize.newton(excess, 0, x1=-excess(0) / lengths.sum() + 1e-3, tol=1e-4) * normals
+
+
+def _volume(points: np.ndarray, faces: np.ndarray) -> float:
+    a, b, c = points[faces.T]
+    return float(np.einsum("ij,ij->", a, np.cross(b, c))) / 6
 
 
 def _depths(piece: np.ndarray, spacing_zyx_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -77,11 +106,7 @@ def _depths(piece: np.ndarray, spacing_zyx_mm: np.ndarray) -> tuple[np.ndarray, 
     return rough, ndimage.gaussian_filter(rough, _SMOOTHING_VOXELS * np.sqrt(steps.max()) / steps)
 
 
-def _averaged(values: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Each vertex's value, blurred along the surface."""
-    edges = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
-    neighbours = sparse.csr_array((np.ones(faces.size, np.float32), edges))
-    counts = neighbours.sum(axis=1)
-    for _ in range(_AVERAGING_STEPS):
-        values = neighbours @ values / counts
-    return values
+def _averaging(faces: np.ndarray) -> sparse.csr_array:
+    """The matrix that gives each vertex the mean of its neighbours."""
+    starts, ends = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
+    return sparse.csr_array((1 / np.bincount(starts)[starts], (starts, ends)))

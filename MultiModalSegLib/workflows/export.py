@@ -12,7 +12,7 @@ from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Structure, Task
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.datasets.label_folders import is_cohort, label_file
-from MultiModalSegLib.io.formats import EXPORT_FORMATS
+from MultiModalSegLib.io.formats import EXPORT_FORMATS, ending_of, stem_of
 from MultiModalSegLib.io.results import refuse_to_replace_foreign, write_contours, write_labels
 from MultiModalSegLib.labels.assignment import require_structure
 from MultiModalSegLib.labels.conventions import PLAIN
@@ -84,7 +84,7 @@ def export(
         series: The series' number or description, where `scan` holds several that could be meant.
         phase: The phase to write, counted from 1, where the labels or the DICOM series have several.
         structures: For "rtstruct", "stl" and "glb": the structures or regions to write, such as "WT,TC".
-        name: What the files' names start with. By default it is the case's name.
+        name: What the files' names start with. By default it is the labels' own name.
         task: A built-in task's name. By default the labels decide.
         convention: What the values mean, as in `evaluate`.
         match: The structure that a segment or value marks, as in `evaluate`.
@@ -130,7 +130,7 @@ def export(
     matched, ending = _in_phase(matched, phase)
     found = matched.with_unmatched()
     notes = [] if kind in _MESHES else notes_on_moving(found, target)
-    stem = folder / (safe_file_name(name or label_file(source).case) or "labels")
+    stem = folder / (safe_file_name(name or _name_of(source)) or "labels")
     stem = stem.with_name(stem.name + ending)
     inputs = [source, *(source.iterdir() if source.is_dir() else ()), *([as_path(scan)] if scan else ())]
     job = _Job(found, matched, provenance, _chosen(found, structures, kind), stem, target, inputs, reporter)
@@ -146,6 +146,14 @@ def _format(text: str) -> str:
         kind in EXPORT_FORMATS, f"There is no format {text!r}.", f"Use one of: {', '.join(EXPORT_FORMATS)}."
     )
     return kind
+
+
+def _name_of(source: Path) -> str:
+    """A file's own name keeps a case's reference and result apart. The case's is added if it is lacking."""
+    case, stem = label_file(source).case, stem_of(source.name)
+    if not ending_of(source.name):
+        return case
+    return stem if case.split("_")[0] in stem else f"{case}_{stem}"
 
 
 def _in_phase(labels: LabelMap, phase: int | None) -> tuple[LabelMap, str]:

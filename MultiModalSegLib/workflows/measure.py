@@ -4,8 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
+from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.midline import Midline
+from MultiModalSegLib.data.segments import Segments
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.label_folders import (
     LabelFiles,
@@ -14,7 +16,9 @@ from MultiModalSegLib.datasets.label_folders import (
     is_cohort,
     label_file,
 )
+from MultiModalSegLib.datasets.reading import grid_of_source
 from MultiModalSegLib.io.dataset_json import description_file
+from MultiModalSegLib.io.formats import WITHOUT_SCAN
 from MultiModalSegLib.io.tables import write_csv
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
@@ -110,6 +114,8 @@ def measure(
         used_matches.update(choices.used_by({REFERENCE: segments}))
         own = scans.of(case, label_map.task) if scans else None
         refuse_to_replace(outputs, own.files if own else ())
+        if own and WITHOUT_SCAN in segments.header:
+            label_map = label_map_of(_on_their_scan(segments, own), choices, known_task, settled)
         measured = measure_case(name or case, label_map, own, height_cm, weight_kg, midline)
         if report:
             from MultiModalSegLib.workflows.case_report import report_page
@@ -127,6 +133,14 @@ def measure(
     if csv:
         write_csv(Path(csv), result.sheet)
     return result
+
+
+def _on_their_scan(contours: Segments, scans: Case) -> Segments:
+    """Only the labels tell the task, and so which scans there are to fill the contours on."""
+    each = (
+        read_segments(contours.path, scan_grid=grid_of_source(scans.source_of(name))) for name in scans.scans
+    )
+    return next((one for one in each if WITHOUT_SCAN not in one.header), contours)
 
 
 def _label_files(labels: Path) -> dict[str, LabelFiles]:

@@ -110,6 +110,8 @@ def test_each_source_serves_evaluate_compare_measure_and_training(tmp_path, name
         }
     volumes = {row["structure"]: row["volume_ml"] for row in measure(source).rows}
     assert volumes["LV"] == pytest.approx((LABELS == 3).sum() * SCAN.grid.voxel_ml, rel=0.04)
+    volumes = {row["structure"]: row["volume_ml"] for row in measure(source, scan=home / "ct.nii.gz").rows}
+    assert volumes["LV"] == pytest.approx((LABELS == 3).sum() * SCAN.grid.voxel_ml, rel=0.002)
     (item,) = labelled_cases(home.parent, HEART, DatasetOptions(), problems := Problems(), SILENT)
     assert not problems
     assert np.array_equal(labels_on(read_labelled_exam(item, HEART)[1], SCAN.grid), LABELS)

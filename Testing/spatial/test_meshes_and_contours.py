@@ -52,6 +52,7 @@ def test_a_ball_comes_out_round_and_a_speck_beside_it_keeps_its_volume(spacing_z
 def test_contours_give_back_the_mask_whether_or_not_the_reader_knows_of_holes(seed):
     mask = np.pad(blobs(seed, (17, 19)), 1)
     contours = contours_of(mask)
+    assert mask[*np.rint(np.concatenate(contours)).astype(int).T].all()
     assert np.array_equal(mask_of(contours, mask.shape), mask)
     assert np.array_equal(np.any([grid_points_in_poly(mask.shape, one) for one in contours], axis=0), mask)
 

@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--structures", default=(), metavar="NAMES", help="for rtstruct, stl and glb, as in WT,TC"
     )
     parser.add_argument("--phase", type=int, metavar="N", help="which of several phases, counted from 1")
-    parser.add_argument("--name", help="what the files' names start with; by default the case's name")
+    parser.add_argument("--name", help="what the files' names start with; by default the labels' name")
     options.add_task(parser)
     options.add_matching(parser, cohort=False)
 

@@ -12,6 +12,7 @@ from MultiModalSegLib.data.segments import Segment, Segments, segments_of_masks
 from MultiModalSegLib.data.volume import Box, Grid, Volume
 from MultiModalSegLib.io.dicom import derived
 from MultiModalSegLib.io.dicom.headers import reading
+from MultiModalSegLib.io.formats import WITHOUT_SCAN
 from MultiModalSegLib.io.images import require_within_limit
 from MultiModalSegLib.io.provenance import ALGORITHM_NAME, ALGORITHM_TYPE
 from MultiModalSegLib.messages import require
@@ -52,7 +53,8 @@ def read_rtstruct(path: Path, scan_grid: Grid | None) -> Segments:
         (segment, _filled(drawn.get(number, ()), grid, with_rim=bool(drawn_on)))
         for number, segment in segments.items()
     )
-    return segments_of_masks(path, grid, masks, header | {derived.FRAME_OF_REFERENCE: frames.pop()})
+    header |= {derived.FRAME_OF_REFERENCE: frames.pop()} | ({} if drawn_on else {WITHOUT_SCAN: "yes"})
+    return segments_of_masks(path, grid, masks, header)
 
 
 def _closed_contours(dataset: pydicom.Dataset) -> dict[int, list[np.ndarray]]:
