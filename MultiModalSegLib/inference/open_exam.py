@@ -27,13 +27,14 @@ class OpenExam:
 
     def once(self, step: Hashable, work: Callable[[], T], variant: object = None) -> T:
         """Return a step's kept result, or do the work. Only one variant is kept; never change it."""
-        if step in self._steps and self._steps[step][0] == variant:
-            self._reused_seconds.setdefault(step, self._steps[step][2])
+        kept = self._steps.get(step)  # read once, since phases may run side by side
+        if kept and kept[0] == variant:
+            self._reused_seconds.setdefault(step, kept[2])
         else:
             started = time.perf_counter()
-            self._steps[step] = variant, work(), time.perf_counter() - started
+            self._steps[step] = kept = variant, work(), time.perf_counter() - started
             self._reused_seconds[step] = 0
-        return self._steps[step][1]
+        return kept[1]
 
     def once_for_all_phases(self, step: Hashable, work: Callable[[], T], variant: object = None) -> T:
         return (self._first_phase or self).once(step, work, variant)

@@ -1,4 +1,4 @@
-"""Any model over the phases of a scan. Only one phase's scan and probabilities are held at a time."""
+"""Any model over the phases of a scan. The scans and probabilities of finished phases are not kept."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -11,23 +11,27 @@ from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.segmenter import Segmentation
+from MultiModalSegLib.inference.side_by_side import side_by_side
 from MultiModalSegLib.measures.function import fullness, function_of, slice_volumes
 from MultiModalSegLib.messages import Note
 from MultiModalSegLib.progress import Reporter
 
+Segment = Callable[[OpenExam, Reporter], Segmentation]
+
 
 def segment_phases(
-    opened: OpenExam, task: Task, segment: Callable[[OpenExam, Reporter], Segmentation], reporter: Reporter
+    opened: OpenExam, task: Task, segment: Segment, reporter: Reporter, are_small: bool = False
 ) -> Segmentation:
-    """Run `segment` on each phase. The result is that of the phase which stands for all, with the rest."""
+    """Run `segment` on each phase. The result is that of the phase which stands for all, with the rest.
+
+    Phases that `are_small` work for the CPU are segmented a few at a time.
+    """
     phases, grid = opened.exam.phases, opened.exam.grid
     if phases is None:
         return segment(opened, reporter)
     labels, maps, volumes, notes = LabelPhases(grid), LabelPhases(grid), [], []
     shown, most = None, (-1.0, 0.0)
-    for index, own in enumerate(_opened_phases(opened, phases)):
-        share = reporter.part(index / len(phases), (index + 1) / len(phases))
-        result = segment(own, _OfPhase(share, f"Segmenting phase {index + 1} of {len(phases)}"))
+    for result in _results(opened, phases, segment, reporter, are_small):
         labels.append(result.labels.voxels_zyx)
         if result.uncertainty:
             maps.append(result.uncertainty.voxels_zyx)
@@ -47,22 +51,33 @@ def segment_phases(
     )
 
 
-class _OfPhase(Reporter):
-    """Names the phase in place of its steps, which pass too fast to be read."""
+class _Notices(Reporter):
+    """Keeps each notice once, for the thread that owns the real reporter."""
 
-    def __init__(self, whole: Reporter, stage: str) -> None:
-        self._whole, self._stage = whole, stage
-
-    def progress(self, stage: str, fraction: float) -> None:
-        self._whole.progress(self._stage, fraction)
+    def __init__(self) -> None:
+        self.notes: dict[Note, None] = {}
 
     def notice(self, note: Note) -> None:
-        self._whole.notice(note)
+        self.notes[note] = None
 
 
-def _opened_phases(first: OpenExam, phases: Phases) -> Iterator[OpenExam]:
+def _results(
+    first: OpenExam, phases: Phases, segment: Segment, reporter: Reporter, are_small: bool
+) -> Iterator[Segmentation]:
+    """The first phase goes ahead alone, since the others reuse what is found in it."""
+    notices, stage = _Notices(), f"Segmenting {len(phases)} phases"
+    reporter.progress(stage, 0)
+    yield segment(first, notices)
+    each = side_by_side if are_small else map
+    for done, result in enumerate(each(lambda one: segment(one, notices), _later_phases(first, phases)), 2):
+        reporter.progress(stage, done / len(phases))
+        yield result
+    for note in notices.notes:
+        reporter.notice(note)
+
+
+def _later_phases(first: OpenExam, phases: Phases) -> Iterator[OpenExam]:
     """What the checks look for, such as a wrong orientation, is the same in all phases, so one is checked."""
-    yield first
     (name,) = first.exam.scans
     with closing(phases.read()) as scans:
         for scan in islice(scans, 1, None):

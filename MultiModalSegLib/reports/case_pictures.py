@@ -42,10 +42,15 @@ def case_pictures(
     scans: Mapping[str, Volume],
     most_each: int = _COLUMNS,
     size: int = 520,
+    drawn: Masks | None = None,
 ) -> Pictures:
-    """A row of pictures for each scan that the task wants shown. `scans` lie where the labels do."""
+    """A row of pictures for each scan that the task wants shown. `scans` lie where the labels do.
+
+    `drawn` are outlined in place of `masks`, in the same slices, as for another phase.
+    """
     task, found = masks.task, {name: masks.mask(name) for name in masks.names}
     found = {name: mask for name, mask in found.items() if mask.voxels_zyx.any()}
+    shapes = {name: drawn.mask(name) for name in found} if drawn else found
     first = next(iter(scans), "")
     if not found and not scans:
         return Pictures(())
@@ -54,7 +59,7 @@ def case_pictures(
     pictures = []
     for best, names in _groups(task, found).items():
         shown = _first_among(best, scans) or first
-        outlines = [Outline(found[name], outlined[name].colour) for name in names if name in outlined]
+        outlines = [Outline(shapes[name], outlined[name].colour) for name in names if name in outlined]
         shots = _shots([found[name] for name in names], _lesions(names, measures), middle)
         for shot in shots[:most_each]:
             view, row = View.through(shot.point_lps_mm, shot.axes, middle, side_mm), shot.lesion

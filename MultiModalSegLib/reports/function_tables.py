@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping
 
 from MultiModalSegLib.evaluation.metrics import WARNED
 from MultiModalSegLib.measures.function import Function
-
-Cells = list[tuple[str, ...]]  # the headings, then the rows
+from MultiModalSegLib.reports.measure_tables import Cells
 
 
 def function_table(
@@ -21,7 +20,7 @@ def function_table(
 
     unit = "ml (ml/m²)" if surface_m2 else "ml"
     titles = (
-        "Function",
+        "Ventricle",
         "Ejection fraction, %",
         f"End-diastolic volume, {unit}",
         f"End-systolic volume, {unit}",

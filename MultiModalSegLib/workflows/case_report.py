@@ -8,8 +8,9 @@ from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.datasets.reading import read_scans
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.reports.case import case_page, provenance_facts
-from MultiModalSegLib.reports.case_pictures import pictured_inputs
-from MultiModalSegLib.reports.page import Page
+from MultiModalSegLib.reports.case_pictures import case_pictures, pictured_inputs
+from MultiModalSegLib.reports.function_page import page_over_phases
+from MultiModalSegLib.reports.page import Page, Pictures
 from MultiModalSegLib.spatial.alignment import are_aligned, find_transforms
 from MultiModalSegLib.spatial.itk import matrix_of
 from MultiModalSegLib.spatial.masked_scan import MaskedScan
@@ -24,7 +25,22 @@ def report_page(measured: Measured, said: Sequence[Note], identifiers: bool, reg
     if result.body:
         facts.append(("Body surface", f"{result.body}, by Mosteller"))
     notes = dict.fromkeys([*said, *result.notes, *remarks])
-    return case_page(labels, result.measures, scans, facts, list(notes))
+    page = case_page(labels, result.measures, scans, facts, list(notes))
+    if result.function is None:
+        return page
+    warned = {note.subject for note in notes if note.is_warning}
+    surface_m2 = result.body.surface_m2 if result.body else None
+    return page_over_phases(page, result.function, labels.task, _at_end_systole(measured), warned, surface_m2)
+
+
+def _at_end_systole(measured: Measured) -> Pictures | None:
+    """The same slices as at end-diastole."""
+    function, labels = measured.result.function, measured.labels
+    if not function or not function.ventricles:
+        return None
+    index = function.ventricles[0].es_phase - 1
+    scans = {name: scan.phases.one(index) for name, scan in measured.own_scan.items() if scan.phases}
+    return case_pictures(labels, (), scans, drawn=labels.in_phase(index))
 
 
 def _identity(measured: Measured, identifiers: bool) -> Iterator[tuple[str, str]]:

@@ -64,7 +64,8 @@ def segment_case(
         options = settings.corners_lps_mm, bool(settings.uncertainty_files), settings.mirror
         return segment_exam(one, models, settings.device, share, *options)
 
-    result = segment_phases(opened, task, segment, reporter.part(0.15, 0.9))
+    by_slice = settings.device.type == "cpu" and all(model.spec.preprocessing.in_plane_mm for model in models)
+    result = segment_phases(opened, task, segment, reporter.part(0.15, 0.9), are_small=by_slice)
     if output:
         reporter.progress("Saving", 0.9)
         notes += save_segmentation(result, output, models, scan)

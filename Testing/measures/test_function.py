@@ -1,4 +1,5 @@
 import csv
+import re
 
 import nibabel
 import numpy as np
@@ -134,3 +135,15 @@ def test_masks_as_channels_are_not_taken_for_phases(tmp_path):
 def test_evaluate_refuses_phases(tmp_path):
     with pytest.raises(InputError, match=r"10 volumes \(phases"):
         evaluate(write_result(tmp_path / "a.nii"), write_result(tmp_path / "b.nii"))
+
+
+def test_the_report_has_the_function_the_curves_and_both_ends_of_the_beat(tmp_path):
+    scan = write_by_itk(tmp_path / "mr.nii", map(cine_of, BEAT))
+    result = measure(write_result(tmp_path / "a.nii"), scan={"mr": scan}, report=tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert f">{result.cases[0].function.ventricles[0].ef_percent:.1f}<" in page
+    assert 'alt="Volume curves"' in page
+    assert "ED, phase 1. MR" in page
+    assert "ES, phase 6. MR" in page
+    assert "Not edited" in page
+    assert len(set(re.findall(r"image/jpeg;base64,([^\"]+)", page))) == 6

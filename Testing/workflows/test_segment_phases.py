@@ -5,6 +5,7 @@ import nrrd
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import torch
 from dicom_samples import write_series
 from drawn_cine import beating_labels, cine_of
 from drawn_heart import VALUES, heart_ct, heart_labels
@@ -14,6 +15,7 @@ from MultiModalSegLib import InputError, measure, segment
 from MultiModalSegLib.cli.main import main
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.inference.open_exam import LastExam
+from MultiModalSegLib.inference.side_by_side import side_by_side
 from MultiModalSegLib.io.images import write_volume
 from MultiModalSegLib.io.phases import read_phases
 from MultiModalSegLib.spatial.itk import to_image
@@ -105,3 +107,17 @@ def test_the_heart_model_follows_a_ct_over_its_phases(tmp_path, capsys):
     assert "phase 2 of 2, end-diastole" in capsys.readouterr().out
     left = measure(tmp_path / "out").cases[0].function.ventricles[0]
     assert left.ef_percent == pytest.approx(100 * (1 - 0.85**3), abs=6)
+
+
+def test_jobs_side_by_side_keep_their_order_and_leave_torch_as_it_was():
+    before, taken = torch.get_num_threads(), []
+    torch.set_num_threads(2)
+    try:
+        results = side_by_side(
+            lambda n: (n, torch.get_num_threads()), (taken.append(n) or n for n in range(9))
+        )
+        assert (next(results), len(taken)) == ((0, 1), 3)
+        assert list(results) == [(n, 1) for n in range(1, 9)]
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
