@@ -11,7 +11,7 @@ from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.spatial.resampling import coarsened
 
 _FIELD_WIDTHS_MM = (120.0, 320.0)  # a narrower field has been cropped, and a wider one is not a head's
-_COARSE_MM = 4.0
+_COARSE_MM = 3.0
 _SAMPLES = 4000
 _YAWS, _ROLLS = range(-75, 91, 15), range(-45, 46, 15)  # in degrees
 _STARTS = 3
@@ -37,11 +37,17 @@ def midline_of_scan(scan: Volume) -> Midline | None:
     coarse = _tissue(scan)
     if coarse is None:
         return None
-    mirror = _Mirror(coarse)
+    body = coarse.voxels_zyx > 0.3
+    smooth = ndimage.gaussian_filter(coarse.voxels_zyx, 1, truncate=2)
+    mirror = _Mirror(Volume(smooth, coarse.grid), body)
     starts = sorted((np.array([yaw, roll, 0.0]) for yaw, roll in product(_YAWS, _ROLLS)), key=mirror.symmetry)
     best = max((mirror.refined(start, 8, 4) for start in starts[-_STARTS:]), key=mirror.symmetry)
-    best = mirror.refined(best, 2, 0.5)
-    point, normal = mirror.plane(best)
+    # Fissures, ventricles and the outline settle it, since a tumour or a coil's shading skews the brightness.
+    detail = np.tanh(10 * (coarse.voxels_zyx - smooth)) + np.tanh(
+        10 * (smooth - ndimage.uniform_filter(smooth, 5))
+    )
+    fine = _Mirror(Volume(detail, coarse.grid), body)
+    point, normal = fine.plane(fine.refined(best, 4, 0.5))
     if mirror.symmetry(best) < _LEAST_SYMMETRY or abs(normal[0]) < np.cos(np.radians(_MOST_TURN_DEGREES)):
         return None
     return Midline(tuple(point.tolist()), tuple((normal * np.sign(normal[0])).tolist()), "scan")
@@ -49,7 +55,7 @@ def midline_of_scan(scan: Volume) -> Midline | None:
 
 def _tissue(scan: Volume) -> Volume | None:
     """Coarse, from 0 for air to 1 for ordinary tissue and all that is brighter, such as most tumours."""
-    sampled = scan.upright().sampled(_COARSE_MM / 2)
+    sampled = scan.upright().sampled(2)
     voxels = np.nan_to_num(sampled.voxels_zyx.astype(np.float32))
     voxels = np.abs(voxels - background_value(voxels))
     coarse = coarsened(Volume(voxels, sampled.grid), _COARSE_MM)
@@ -62,12 +68,10 @@ def _tissue(scan: Volume) -> Volume | None:
 class _Mirror:
     """Compares a scan with its reflection. A pose is yaw and roll in degrees, and a shift in mm."""
 
-    def __init__(self, tissue: Volume) -> None:
-        self._voxels = ndimage.gaussian_filter(tissue.voxels_zyx, 0.7)
-        self._to_index = np.linalg.inv(tissue.grid.zyx_to_lps)
-        body = self._voxels > 0.3
-        self._centre = tissue.grid.to_lps_mm(np.argwhere(body | (self._voxels == self._voxels.max())).mean(0))
-        near = np.argwhere(ndimage.maximum_filter(self._voxels, 3) >= min(0.3, self._voxels.max()))
+    def __init__(self, tissue: Volume, body: np.ndarray) -> None:
+        self._voxels, self._to_index = tissue.voxels_zyx, np.linalg.inv(tissue.grid.zyx_to_lps)
+        self._centre = tissue.grid.to_lps_mm(np.argwhere(body).mean(axis=0))
+        near = np.argwhere(ndimage.maximum_filter(body, 3))
         indices = near[np.random.default_rng(0).integers(len(near), size=_SAMPLES)]
         self._points, self._values = tissue.grid.to_lps_mm(indices), self._voxels[*indices.T]
 
@@ -81,8 +85,8 @@ class _Mirror:
         point, normal = self.plane(pose)
         mirrored = self._points - 2 * np.outer((self._points - point) @ normal, normal)
         indices = self._to_index[:3, :3] @ mirrored.T + self._to_index[:3, 3:]
-        theirs = ndimage.map_coordinates(self._voxels, indices, order=1, cval=-1)
-        seen = theirs >= 0
+        theirs = ndimage.map_coordinates(self._voxels, indices, order=1, cval=np.nan)
+        seen = np.isfinite(theirs)
         if seen.mean() < 0.5:
             return -1.0
         own, theirs = (values[seen] - values[seen].mean() for values in (self._values, theirs))
