@@ -25,6 +25,7 @@ from MultiModalSegLib.io.archives import through_archives
 from MultiModalSegLib.io.formats import ending_of, is_dicom, stem_of
 from MultiModalSegLib.io.images import read_header
 from MultiModalSegLib.io.results import is_result
+from MultiModalSegLib.io.side_files import is_side_file
 from MultiModalSegLib.io.tables import TABLE_ENDINGS
 from MultiModalSegLib.labels.mask_folders import mask_files
 from MultiModalSegLib.messages import InputError, require
@@ -88,7 +89,7 @@ def find_cases(
 
 def _cases_in_folder(folder: Path, task: Task, hints: Hints) -> tuple[list[Case], list[str]]:
     """The cases, and the names of all else that lies there."""
-    listing = listing_of(folder)
+    listing = _without_side_files(listing_of(folder))
     files = without_side_folders(listing.files, folder)
     mask_folders, dicom_labels = other_labels(files)
     masks = {path for home in mask_folders for path in mask_files(home)}
@@ -113,6 +114,15 @@ def _cases_in_folder(folder: Path, task: Task, hints: Hints) -> tuple[list[Case]
         else:  # it may be a case of the cohort
             cases.append(Case("_".join(path.relative_to(folder).parts) or path.name, {}, problem=error.notes))
     return cases, unused
+
+
+def _without_side_files(listing: Listing) -> Listing:
+    """Registered scans that `segment` saved are cases only where there are no other scans."""
+    side = set(filter(is_side_file, listing.files))
+    rest = [path for path in listing.files if path not in side]
+    if side and not any(is_dicom(path) or (ending_of(path.name) and not is_result(path)) for path in rest):
+        rest = [path for path in listing.files if path not in side or ending_of(path.name)]
+    return replace(listing, files=rest)
 
 
 def _stopped_by_other_formats(case: Case, files: Sequence[Path], task: Task) -> Case:

@@ -33,6 +33,7 @@ from MultiModalSegLib.io.provenance import (
     record_of,
     recorded,
 )
+from MultiModalSegLib.io.remarks import Remarks, remarks_tag
 from MultiModalSegLib.io.seg_nrrd import segmentation_header
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.storage import whole_or_nothing
@@ -71,6 +72,7 @@ def write_labels(
     algorithm: str,
     scan: Series | Path | None = None,
     state: State = "automatic",
+    remarks: Remarks | None = None,
 ) -> list[Note]:
     """`structures` are those that were looked for, found or not; `scan` is the one whose grid they are on.
 
@@ -89,7 +91,8 @@ def write_labels(
         marks = [OWN_MARK + task.name + without, record]
         write_seg(labels, path, seg_source(path, scan), structures, provenance, marks)
         return notes
-    header = _own_mark(task.name + without, checksum, path) | {RECORD: record}
+    header = _own_mark(task.name + without, checksum, path)
+    header[RECORD] = record + remarks_tag(remarks or Remarks(), labels.grid)
     if ending_of(path.name) == ".seg.nrrd":
         tags = {ALGORITHM_TYPE: algorithm_type(state), ALGORITHM_NAME: algorithm + without}
         tags[RECORD] = record.removeprefix(f"{RECORD}:")

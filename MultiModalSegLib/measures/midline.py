@@ -21,7 +21,7 @@ _MOST_TURN_DEGREES = 70  # near 90, the scanner's left does not tell which half 
 
 def midline_of_field(grid: Grid) -> Midline | None:
     """The middle of a head-sized field of view, for want of a scan."""
-    upright = Volume(np.broadcast_to(0, grid.shape_zyx), grid).upright().grid
+    upright = grid.turned_upright()
     step_mm = upright.spacing_zyx_mm[2]
     if not _FIELD_WIDTHS_MM[0] <= step_mm * upright.shape_zyx[2] <= _FIELD_WIDTHS_MM[1]:
         return None

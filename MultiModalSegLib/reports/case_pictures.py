@@ -40,11 +40,11 @@ def case_pictures(
     masks: Masks,
     measures: Sequence[Measure],
     scans: Mapping[str, Volume],
-    most_each: int = _COLUMNS,
+    most: int | None = None,
     size: int = 520,
     drawn: Masks | None = None,
 ) -> Pictures:
-    """A row of pictures for each scan that the task wants shown. `scans` lie where the labels do.
+    """A row for each scan that the task wants shown, or `most` in all. `scans` lie where the labels do.
 
     `drawn` are outlined in place of `masks`, in the same slices, as for another phase.
     """
@@ -57,11 +57,12 @@ def case_pictures(
     middle, side_mm = picture_frame(task, list(found.values()), scans.get(first))
     titles, outlined = {item.name: item.title for item in task.inputs}, _outlined(task, found)
     pictures = []
-    for best, names in _groups(task, found).items():
+    groups = _groups(task, found)
+    for best, names in groups.items():
         shown = _first_among(best, scans) or first
         outlines = [Outline(shapes[name], outlined[name].colour) for name in names if name in outlined]
         shots = _shots([found[name] for name in names], _lesions(names, measures), middle)
-        for shot in shots[:most_each]:
+        for shot in shots[: max(most // len(groups), 1) if most else _COLUMNS]:
             view, row = View.through(shot.point_lps_mm, shot.axes, middle, side_mm), shot.lesion
             lines = filter(None, (row.longest_ends_lps_mm, row.perpendicular_ends_lps_mm) if row else ())
             source = titles.get(shown, "Scan") if scans else "Labels alone"

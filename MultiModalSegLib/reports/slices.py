@@ -84,7 +84,7 @@ def slice_picture(
 
 def slice_axes(grid: Grid) -> np.ndarray:
     """The axes of a view of the grid's thickest slices, turned as near as they go to a radiologist's."""
-    axes = Volume(np.broadcast_to(0, grid.shape_zyx), grid).upright().grid.zyx_to_lps[:3, :3].T
+    axes = grid.turned_upright().zyx_to_lps[:3, :3].T
     spacing_mm = np.linalg.norm(axes, axis=1)
     return np.delete(axes / spacing_mm[:, None] * [[-1], [1], [1]], spacing_mm.argmax(), axis=0)
 

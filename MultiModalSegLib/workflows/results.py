@@ -52,6 +52,8 @@ class SegmentedCase:
 class SegmentResult:
     cases: tuple[SegmentedCase, ...]
     failures: tuple[Failure, ...]  # of a cohort, which goes on past a bad case; a single case raises
+    spreadsheet: Path | None = None  # of a cohort
+    contact_sheet: Path | None = None
 
     @property
     def to_look_at(self) -> dict[str, list[Note]]:

@@ -19,8 +19,11 @@ from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import has_uncertainty, in_fixed_order, require_mirroring
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
+from MultiModalSegLib.reports.page import Pictures
 from MultiModalSegLib.storage import PathLike, as_path, refuse_to_replace
+from MultiModalSegLib.workflows.cohort_sheets import with_sheets
 from MultiModalSegLib.workflows.inputs import Inputs, find_models, task_and_cases, task_of
+from MultiModalSegLib.workflows.registered_scans import registered_folder
 from MultiModalSegLib.workflows.results import SegmentedCase, SegmentResult
 
 
@@ -38,6 +41,7 @@ def segment(
     mask: PathLike | None = None,
     save_mask: PathLike | None = None,
     save_uncertainty: PathLike | None = None,
+    save_registered: PathLike | None = None,
     roi_lps_mm: Sequence[float] | None = None,
     mirror: bool = False,
     force: bool = False,
@@ -48,7 +52,8 @@ def segment(
 
     Args:
         inputs: One case's files by input name, such as "flair" or "ct", or a folder or table of cases.
-        output: A file for one case, or a folder, which gets `<case>.<file_format>` for each.
+        output: A file for one case, or a folder, which gets `<case>.<file_format>` for each. A cohort also
+            leaves `measures.csv` and `contact-sheet.html` there.
         model: A name or a folder, or several for an ensemble; by default, the task's bundled model.
         task: "brain" or "heart"; by default, the model or the scans decide.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
@@ -57,6 +62,7 @@ def segment(
         series: DICOM series by input, each by its number or description, as in {"t1ce": 7}.
         mask, save_mask: For one case, your own brain mask, and a file for the mask that was used.
         save_uncertainty: A file or folder like `output`, for a map of how far the answers disagree.
+        save_registered: A folder for the scans on the result's grid, and the transforms that put them there.
         roi_lps_mm: For one case, two opposite corners (x, y, z, x, y, z) of a box that limits the work.
         mirror: Average the answers for the scan's mirror images too, which takes up to eight times as long.
         force: Skip the checks that judge the scans' content.
@@ -92,6 +98,8 @@ def segment(
     outputs = _output_files(cases, output, file_format)
     corners, mask_file = _corners(roi_lps_mm), _mask_file(save_mask, cases, outputs)
     maps = _uncertainty_files(save_uncertainty, cases, models, [*outputs, mask_file])
+    registered = registered_folder(save_registered, chosen)
+    pictures: dict[str, Pictures] = {}
     processes = join_processes()
     with ReadAhead(processes.share(cases), chosen) as reading:
         with collector_paused():  # torch loads while the first case is read
@@ -100,7 +108,15 @@ def segment(
         where = choose_device(processes.device_name(device), reporter)
         opened = last_exam.open if last_exam else OpenExam
         settings = SegmentSettings(
-            models, where, lambda case: opened(reading.take(case)), corners, mask_file, maps, mirror
+            models,
+            where,
+            lambda case: opened(reading.take(case)),
+            corners,
+            mask_file,
+            maps,
+            mirror,
+            registered,
+            pictures if len(cases) > 1 else None,
         )
         if len(cases) == 1:
             return SegmentResult(
@@ -116,10 +132,15 @@ def segment(
                 return Failure(case.name, notes_of(error))
 
         outcomes = processes.map(attempt, range(len(cases)))
-    return SegmentResult(
+    result = SegmentResult(
         tuple(one for one in outcomes if isinstance(one, SegmentedCase)),
         tuple(one for one in outcomes if isinstance(one, Failure)),
     )
+    shares, folder = processes.on_all(lambda: pictures), Path(output or "")
+    gathered = {
+        case.case: share[case.case] for case in result.cases for share in shares if case.case in share
+    }
+    return processes.on_leader(lambda: with_sheets(result, gathered, folder, chosen, reporter))
 
 
 def _output_files(

@@ -11,6 +11,7 @@ import torch
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.exam import Exam
+from MultiModalSegLib.data.midline import Midline
 from MultiModalSegLib.data.provenance import algorithm_name
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
@@ -21,8 +22,10 @@ from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.phases import segment_phases
 from MultiModalSegLib.inference.segmenter import Segmentation, segment_exam
 from MultiModalSegLib.io.phases import require_holds_phases
+from MultiModalSegLib.io.remarks import Remarks
 from MultiModalSegLib.io.results import is_seg, seg_source, write_labels, write_uncertainty
 from MultiModalSegLib.measures.body import body_of
+from MultiModalSegLib.measures.masks import LabelMasks
 from MultiModalSegLib.measures.midline import midline_of_scan
 from MultiModalSegLib.measures.rows import measure_labels
 from MultiModalSegLib.measures.volumes import centre_of_finding_lps_mm
@@ -31,7 +34,10 @@ from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.routing import routed
 from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.reports.contact_sheet import thumbnails
+from MultiModalSegLib.reports.page import Pictures
 from MultiModalSegLib.spatial.movement import movement_of
+from MultiModalSegLib.workflows.registered_scans import check_registered, save_registered
 from MultiModalSegLib.workflows.results import SegmentedCase
 
 
@@ -44,6 +50,8 @@ class SegmentSettings:
     mask_file: Path | None
     uncertainty_files: Mapping[str, Path]  # by case
     mirror: bool
+    registered_folder: Path | None = None
+    pictures: dict[str, Pictures] | None = None  # takes each case's, for a contact sheet
 
 
 def segment_case(
@@ -54,6 +62,9 @@ def segment_case(
     scan = case.grid_source(task)
     segs = [path for path in (output, settings.mask_file) if path and is_seg(path) and not case.problem]
     notes = [note for path in segs for note in _seg_notes(seg_source(path, scan))]
+    if settings.registered_folder and not case.problem:
+        others = output, settings.mask_file, settings.uncertainty_files.get(case.name)
+        check_registered(settings.registered_folder, case, task, others)
     reporter.progress("Reading", 0)
     opened = settings.open(case)
     models, routing = routed(settings.models, opened.exam)
@@ -66,18 +77,20 @@ def segment_case(
 
     by_slice = settings.device.type == "cpu" and all(model.spec.preprocessing.in_plane_mm for model in models)
     result = segment_phases(opened, task, segment, reporter.part(0.15, 0.9), are_small=by_slice)
+    declared = declaration_of(task).measures
+    midline = midline_of_scan(result.exam.first) if declared.sided else None
     if output:
         reporter.progress("Saving", 0.9)
-        notes += save_segmentation(result, output, models, scan)
+        notes += save_segmentation(result, output, models, scan, midline)
     if result.uncertainty:
         percent = result.uncertainty_phases or result.uncertainty
         notes += write_uncertainty(percent, settings.uncertainty_files[case.name], scan)
     if settings.mask_file:
         kind = mask_task(models)
         notes += write_labels(result.mask(), settings.mask_file, kind, kind.structures, "MultiModalSeg", scan)
+    if settings.registered_folder:
+        save_registered(settings.registered_folder, case, opened.exam, result.exam.transforms)
     volumes = result.volumes(task)
-    declared = declaration_of(task).measures
-    midline = midline_of_scan(result.exam.first) if declared.sided else None
     body = body_of(scan) if declared.indexed else None
     measures = measure_labels(
         result.labels,
@@ -87,6 +100,9 @@ def segment_case(
         body_surface_m2=body.surface_m2 if body else None,
         cut_off=cut_off_structures(result.notes),
     )
+    if settings.pictures is not None:
+        masks = LabelMasks(result.labels, task, result.structures)
+        settings.pictures[case.name] = thumbnails(masks, measures, result.exam.scans)
     centre = centre_of_finding_lps_mm(result.labels)
     reporter.progress("Done", 1)
     return SegmentedCase(
@@ -136,11 +152,22 @@ def mask_task(models: Sequence[Model], option: str = "save_mask") -> Task:
 
 
 def save_segmentation(
-    result: Segmentation, path: Path, models: Sequence[Model], scan: Series | Path | None = None
+    result: Segmentation,
+    path: Path,
+    models: Sequence[Model],
+    scan: Series | Path | None = None,
+    midline: Midline | None = None,
 ) -> list[Note]:
     algorithm = algorithm_name(model.name for model in models)
+    remarks = Remarks(tuple(note for note in result.notes if note.is_warning), midline)
     return write_labels(
-        result.phases or result.labels, path, models[0].spec.task, result.structures, algorithm, scan
+        result.phases or result.labels,
+        path,
+        models[0].spec.task,
+        result.structures,
+        algorithm,
+        scan,
+        remarks=remarks,
     )
 
 

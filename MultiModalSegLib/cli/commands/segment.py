@@ -40,6 +40,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--save-uncertainty", metavar="OUT", help="also write how far the model's answers disagree"
     )
     parser.add_argument(
+        "--save-registered", metavar="FOLDER", help="also write the registered scans and their transforms"
+    )
+    parser.add_argument(
         "--roi",
         nargs=6,
         type=float,
@@ -71,6 +74,7 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         mask=arguments.mask,
         save_mask=arguments.save_mask,
         save_uncertainty=arguments.save_uncertainty,
+        save_registered=arguments.save_registered,
         roi_lps_mm=arguments.roi,
         mirror=arguments.mirror,
         reporter=reporter,
@@ -78,6 +82,8 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     paragraphs = [describe(case) for case in result.cases]
     if result.failures or len(result.cases) > 1:
         paragraphs.append(cases_to_look_at(result.to_look_at) or "No case failed, and none has a warning.")
+    if sheets := [str(path) for path in (result.spreadsheet, result.contact_sheet) if path]:
+        paragraphs.insert(-1, f"The whole cohort: {' and '.join(sheets)}")
     return CommandResult(
         "\n\n".join(paragraphs), result.without_labels(), BAD_INPUT if result.failures else 0
     )
@@ -97,4 +103,5 @@ def describe(case: "SegmentedCase") -> str:
     ]
     function = function_text(case.function, warned, case.body)
     notes = [note.text(as_flag) for note in notes_beside_inputs(case.notes)]
-    return "\n".join([heading, *inputs_text(case.inputs), table(rows), *function, *notes])
+    moves = [f"  {name} was {movement}" for name, movement in case.moved.items()]
+    return "\n".join([heading, *inputs_text(case.inputs), *moves, table(rows), *function, *notes])
