@@ -31,7 +31,7 @@ class Functions:
     check_result: str = ""
     settle_labels: str = ""  # (codes, candidates, voxel_mm): what anatomy says of a partly labelled case
     mend_self_training: str = ""  # (Task, Example, classes, sure): corrects model-labelled voxels
-    size_rule: str = ""  # (a lesion's Measure, Grid) -> whether it is measurable, or None if no rule applies
+    size_rule: str = ""  # (a lesion's Measure, its upright mask) -> if it is measurable; None if no rule
     # (the first exam's Changes to each later one, those of the last step) -> the last exam's Thresholds
     thresholds: str = ""
 

@@ -89,7 +89,7 @@ def find_cases(
 
 def _cases_in_folder(folder: Path, task: Task, hints: Hints) -> tuple[list[Case], list[str]]:
     """The cases, and the names of all else that lies there."""
-    listing = _without_side_files(listing_of(folder))
+    listing, registered = _without_side_files(listing_of(folder), task)
     files = without_side_folders(listing.files, folder)
     mask_folders, dicom_labels = other_labels(files)
     masks = {path for home in mask_folders for path in mask_files(home)}
@@ -108,6 +108,8 @@ def _cases_in_folder(folder: Path, task: Task, hints: Hints) -> tuple[list[Case]
     accounted |= {path for path in masks if path.parent in accounted}
     unused = file_names(_left_over(listing, accounted), folder)
     unused += [f"{file_names([path], folder)[0]}, whose files lie elsewhere too" for path in listing.repeated]
+    if registered:
+        unused.append(f"{len(registered)} scans that were saved as registered, such as {registered[0].name}")
     for path, error in listing.closed.items():
         if any(file.parent == path.parent for file in accounted):
             unused.append(f"{file_names([path], folder)[0]} ({error.notes[0].cause.removesuffix('.')})")
@@ -116,13 +118,22 @@ def _cases_in_folder(folder: Path, task: Task, hints: Hints) -> tuple[list[Case]
     return cases, unused
 
 
-def _without_side_files(listing: Listing) -> Listing:
-    """Registered scans that `segment` saved are cases only where there are no other scans."""
+def _without_side_files(listing: Listing, task: Task) -> tuple[Listing, list[Path]]:
+    """Registered scans that `segment` saved are cases only where there are no other scans.
+
+    Returns those that are left out too.
+    """
+
+    def is_scan(path: Path) -> bool:
+        is_named_so = ending_of(path.name) and parse_name(path.name, task).kind == "scan"
+        return not is_result(path) if is_named_so else is_dicom(path)
+
     side = set(filter(is_side_file, listing.files))
     rest = [path for path in listing.files if path not in side]
-    if side and not any(is_dicom(path) or (ending_of(path.name) and not is_result(path)) for path in rest):
-        rest = [path for path in listing.files if path not in side or ending_of(path.name)]
-    return replace(listing, files=rest)
+    registered = sorted(path for path in side if ending_of(path.name))
+    if registered and not any(map(is_scan, rest)):
+        return replace(listing, files=sorted([*rest, *registered], key=lambda path: path.parts)), []
+    return replace(listing, files=rest), registered
 
 
 def _stopped_by_other_formats(case: Case, files: Sequence[Path], task: Task) -> Case:

@@ -19,6 +19,7 @@ from MultiModalSegLib.datasets.names import (
 )
 from MultiModalSegLib.io.formats import COMPARISON_MARK, UNCERTAINTY, ending_of, is_dicom, stem_of
 from MultiModalSegLib.io.results import is_result, mark_of
+from MultiModalSegLib.io.side_files import is_side_file
 from MultiModalSegLib.labels.mask_folders import is_mask_folder
 from MultiModalSegLib.messages import InputError
 
@@ -107,7 +108,9 @@ def find_label_files(
         place = path.relative_to(folder)
         is_compared = any((folder / above / COMPARISON_MARK).exists() for above in place.parents[:-1])
         whole = folder.resolve() / place
-        return not is_compared and unwanted.isdisjoint((whole, *whole.parents, path.resolve()))
+        return not (is_compared or is_side_file(path)) and unwanted.isdisjoint(
+            (whole, *whole.parents, path.resolve())
+        )
 
     everything = [path for path in listing_of(folder).files if ending_of(path.name) or is_dicom(path)]
     # Outside a data set, a file with the name of one of its scans may hold that scan's labels.

@@ -130,7 +130,7 @@ def _lesion_rows(whole: Measure, numbers: Volume, task: Task, midline: Midline |
             longest_ends_lps_mm=lines.longest,
             perpendicular_ends_lps_mm=lines.perpendicular,
         )
-        yield replace(row, measurable=size_rule(row, lesion.grid)) if size_rule else row
+        yield replace(row, measurable=size_rule(row, lesion)) if size_rule else row
 
 
 def _plain(value: Any) -> Any:

@@ -24,7 +24,7 @@ def report_page(measured: Measured, said: Sequence[Note], identifiers: bool, reg
     facts = [*_identity(measured, identifiers), *provenance_facts(labels.provenance)]
     if result.body:
         facts.append(("Body surface", f"{result.body}, by Mosteller"))
-    notes = dict.fromkeys([*said, *result.notes, *remarks])
+    notes = {note.cause: note for note in (*said, *result.notes, *remarks)}.values()
     page = case_page(labels, result.measures, scans, facts, list(notes))
     if result.function is None:
         return page

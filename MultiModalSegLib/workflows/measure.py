@@ -1,6 +1,7 @@
 """Measure a label map or a folder of them, from files to rows and a report. Nothing here needs torch."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.midline import Midline
 from MultiModalSegLib.data.segments import Segments
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.accounts import ELSEWHERE, file_names, not_used
 from MultiModalSegLib.datasets.label_folders import (
     LabelFiles,
     Likeness,
@@ -16,15 +18,17 @@ from MultiModalSegLib.datasets.label_folders import (
     is_cohort,
     label_file,
 )
-from MultiModalSegLib.datasets.reading import grid_of_source
+from MultiModalSegLib.datasets.reading import grid_of_source, has_few_values
 from MultiModalSegLib.io.dataset_json import description_file
-from MultiModalSegLib.io.formats import WITHOUT_SCAN
+from MultiModalSegLib.io.formats import UNCERTAINTY, WITHOUT_SCAN
+from MultiModalSegLib.io.images import read_labels
+from MultiModalSegLib.io.results import mark_of
 from MultiModalSegLib.io.tables import write_csv
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.labels.label_maps import label_map_of
 from MultiModalSegLib.labels.reading import read_segments
-from MultiModalSegLib.messages import Note, require
+from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.reports.writing import check_report_name, write_report
 from MultiModalSegLib.storage import PathLike, as_path, refuse_to_replace, write_json
@@ -86,7 +90,7 @@ def measure(
     """
     known_task = builtin_task(task) if task and isinstance(task, str) else task or None
     choices = LabelChoices.parse(convention, match, absent, [])
-    files = _label_files(as_path(labels))
+    files = _label_files(as_path(labels), reporter)
     names = selected(files, cases, reporter)
     require(
         len(names) == 1 or (height_cm is None and weight_kg is None),
@@ -143,13 +147,27 @@ def _on_their_scan(contours: Segments, scans: Case) -> Segments:
     return next((one for one in each if WITHOUT_SCAN not in one.header), contours)
 
 
-def _label_files(labels: Path) -> dict[str, LabelFiles]:
+def _label_files(labels: Path, reporter: Reporter) -> dict[str, LabelFiles]:
     require(labels.exists(), f"There is no {labels}.", "Check the path.")
     if not is_cohort(labels):
         found = [label_file(labels)]
     else:
         found = list(find_label_files(labels).values())
         require(found, f"{labels} holds no label files.", "Check the path.")
-        least = min(max(files.likeness for files in found), Likeness.BARE)  # the rest are scans and masks
-        found = [files for files in found if files.likeness >= least]
+        usual = max(files.likeness for files in found)
+        strays = [files for files in found if files.likeness < usual and not _holds_labels(files)]
+        found = [files for files in found if files not in strays]
+        for note in not_used(file_names([files.paths[0] for files in strays], labels), ELSEWHERE):
+            reporter.notice(note)
     return {files.case: files for files in sorted(found, key=lambda files: files.case)}
+
+
+def _holds_labels(files: LabelFiles) -> bool:
+    """For a file whose name is less like that of labels than the others in its folder."""
+    if files.likeness == Likeness.MASK:
+        return False
+    if mark := mark_of(files.paths[0]):
+        return mark != UNCERTAINTY
+    with suppress(InputError):
+        return files.likeness == Likeness.BARE and has_few_values(read_labels(files.paths[0])[0].voxels_zyx)
+    return False

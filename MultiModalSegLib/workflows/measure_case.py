@@ -10,8 +10,9 @@ from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.midline import Midline
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.datasets.reading import StoredScan, read_scans
-from MultiModalSegLib.inference.limits import cut_off_warnings
+from MultiModalSegLib.inference.limits import CUT_OFF, cut_off_structures, cut_off_warnings
 from MultiModalSegLib.io.formats import marked_task
+from MultiModalSegLib.io.remarks import remarks_in
 from MultiModalSegLib.labels.label_maps import LabelMap
 from MultiModalSegLib.measures.body import body_of
 from MultiModalSegLib.measures.midline import midline_of_field, midline_of_scan
@@ -51,14 +52,17 @@ def measure_case(
     own_scan, phase_notes = scans_in_phase(own_scan, function, segments.path)
     scan = next((one.volume for one in own_scan.values()), None)
     field = _field(labels, scan)
-    body, scanned = None, bool(scan or midline)
+    remarks = remarks_in(segments.header, segments.grid)
+    body, midline = None, midline or remarks.midline
+    scanned = bool(scan or midline)
     if declared.sided and not midline:
         midline = midline_of_scan(scan) if scan else field and midline_of_field(field)
     if declared.indexed:
         body = body_of(scans and scans.source_of(next(iter(own_scan))), height_cm, weight_kg)
-    cuts = list(_cuts(labels, field)) if field else []
-    rows = measure_masks(labels, midline, body and body.surface_m2, {note.subject for note in cuts})
-    notes = [*labels.notes, *phase_notes, *cuts, *_row_notes(rows, midline, declared.sided, scanned)]
+    notes = [*labels.notes, *phase_notes, *(_cuts(labels, field) if field else ())]
+    notes += _still_holding(remarks.warnings, notes, bool(labels.provenance.edited))
+    rows = measure_masks(labels, midline, body and body.surface_m2, cut_off_structures(notes))
+    notes += _row_notes(rows, midline, declared.sided, scanned)
     if not declared.indexed and (height_cm or weight_kg):
         notes.append(Note("Height and weight were not used, since these measures are not indexed."))
     result = MeasuredCase(
@@ -111,6 +115,13 @@ def _cuts(labels: LabelMap, field: Grid) -> Iterator[Note]:
     return cut_off_warnings(
         in_field, labels.task, labels.structures, None, bool(labels.labelling.segments.phases)
     )
+
+
+def _still_holding(stored: Sequence[Note], found: Sequence[Note], edited: bool) -> list[Note]:
+    """The warnings in a result's header that its labels do not give again."""
+    known = {(note.code, note.subject) for note in found}
+    kept = [note for note in stored if (note.code, note.subject) not in known]
+    return [note.prefixed("Before the edits: ") for note in kept if note.code != CUT_OFF] if edited else kept
 
 
 def _row_notes(
