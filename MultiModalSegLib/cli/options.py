@@ -102,13 +102,17 @@ def add_scan_choices(parser: ArgumentParser) -> None:
         metavar="NAMES",
         help="the inputs in a 4D file or in files _0000, _0001 and so on, as in flair,t1,t1ce,t2",
     )
+    add_series(parser)
+    add_force(parser)
+
+
+def add_series(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--series",
         action="append",
         metavar="NAME=NUMBER",
         help="the DICOM series for an input, by its number or description; none leaves the input out",
     )
-    add_force(parser)
 
 
 def add_force(parser: ArgumentParser) -> None:

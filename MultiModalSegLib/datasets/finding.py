@@ -186,7 +186,7 @@ def _is_table(path: Path) -> bool:
     return path.suffix.lower() in TABLE_ENDINGS and path.is_file()
 
 
-def _holds_dicom(source: Path) -> bool:
+def holds_dicom(source: Path) -> bool:
     return bool(dicom_files(source)) if source.is_dir() else is_dicom(source)
 
 
@@ -202,7 +202,7 @@ def _shows_task(source: Path, task: Task, fallback: Task) -> bool:
         images = [cell_path(row["Image"], source) for row in rows if "Image" in row]
     if any(telling.intersection(_inputs_in(path, task, fallback)) for path in images):
         return True
-    if not _holds_dicom(source):
+    if not holds_dicom(source):
         return False
     from MultiModalSegLib.datasets.dicom.exams import inputs_in_dicom
 

@@ -85,14 +85,14 @@ def write_labels(
     record = record_of(labels if isinstance(labels, Volume) else labels[0], provenance)
     without = _without(task, [one.name for one in structures])
     notes = _protect_earlier(path, checksum, record)
+    remarked = record + remarks_tag(remarks or Remarks(), labels.grid)
     if is_seg(path) and isinstance(labels, Volume):
         from MultiModalSegLib.io.dicom.seg import write_seg
 
-        marks = [OWN_MARK + task.name + without, record]
+        marks = [OWN_MARK + task.name + without, remarked]
         write_seg(labels, path, seg_source(path, scan), structures, provenance, marks)
         return notes
-    header = _own_mark(task.name + without, checksum, path)
-    header[RECORD] = record + remarks_tag(remarks or Remarks(), labels.grid)
+    header = _own_mark(task.name + without, checksum, path) | {RECORD: remarked}
     if ending_of(path.name) == ".seg.nrrd":
         tags = {ALGORITHM_TYPE: algorithm_type(state), ALGORITHM_NAME: algorithm + without}
         tags[RECORD] = record.removeprefix(f"{RECORD}:")

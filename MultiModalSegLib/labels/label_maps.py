@@ -13,6 +13,7 @@ from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Structure, Task
 from MultiModalSegLib.data.volume import Grid, Volume, from_upright
 from MultiModalSegLib.io.formats import WITHOUT_SCAN, not_sought
 from MultiModalSegLib.io.provenance import provenance_of, recorded
+from MultiModalSegLib.io.remarks import Remarks, remarks_in
 from MultiModalSegLib.labels import assignment
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import PLAIN, Convention
@@ -52,6 +53,10 @@ class LabelMap:
     def structures(self) -> tuple[Structure, ...]:
         """Those that `volume` can hold."""
         return tuple(structure for structure, _ in self._parts)
+
+    @property
+    def remarks(self) -> Remarks:
+        return remarks_in(self.labelling.segments.header, self.labelling.segments.grid)
 
     @cached_property
     def provenance(self) -> Provenance:

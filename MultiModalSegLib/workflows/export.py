@@ -231,7 +231,14 @@ def _write_voxels(job: _Job, kind: str) -> tuple[list[Path], list[Note]]:
 
     def write(volume: Volume, path: Path, task: Task, structures: Sequence[Structure]) -> list[Note]:
         return write_labels(
-            job.target.placed(volume), path, task, structures, made.algorithm, scan, made.state
+            job.target.placed(volume),
+            path,
+            task,
+            structures,
+            made.algorithm,
+            scan,
+            made.state,
+            labels.remarks,
         )
 
     notes = write(main.volume, whole[0], main.task, main.structures) if main else []

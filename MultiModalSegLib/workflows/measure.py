@@ -43,6 +43,7 @@ def measure(
     labels: PathLike,
     *,
     scan: Inputs | None = None,
+    series: Mapping[str, str | int] | None = None,
     json: PathLike | None = None,
     csv: PathLike | None = None,
     report: PathLike | None = None,
@@ -66,6 +67,7 @@ def measure(
         labels: A label map or segmentation in any form that `evaluate` takes, or a folder of them.
         scan: What the labels were drawn on: a file, a DICOM folder, files by input name, or a folder of one
             case or of the cohort. It gives the midline, and from DICOM the height and weight.
+        series: DICOM series by input, as for `segment`, where the labels and the tags do not tell.
         json, csv: Files to write the rows to.
         report: A .pdf or .html file, which gets one page for each case.
         identifiers: Put the patient's name and ID and the exam's date, from DICOM scans, into the report.
@@ -108,7 +110,7 @@ def measure(
     inputs = [path for found in files.values() for path in found.paths]
     descriptions = filter(None, {description_file(path.parent) for path in inputs})
     refuse_to_replace(outputs, [*inputs, *descriptions, *list_file(cases)])
-    scans = LabelScans(scan, for_cohort=len(files) > 1) if scan else None
+    scans = LabelScans(scan, len(files) > 1, series) if scan else None
     started, used_matches, pages = count(), set[str](), {}
 
     def work(case: str, settled: Collection[Convention]) -> tuple[MeasuredCase, Convention | None]:
@@ -116,7 +118,7 @@ def measure(
         segments = read_segments(files[case].only(), over_phases=True)
         label_map = label_map_of(segments, choices, known_task, settled)
         used_matches.update(choices.used_by({REFERENCE: segments}))
-        own = scans.of(case, label_map.task) if scans else None
+        own = scans.of(case, label_map) if scans else None
         refuse_to_replace(outputs, own.files if own else ())
         if own and WITHOUT_SCAN in segments.header:
             label_map = label_map_of(_on_their_scan(segments, own), choices, known_task, settled)

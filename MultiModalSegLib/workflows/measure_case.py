@@ -12,7 +12,6 @@ from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.datasets.reading import StoredScan, read_scans
 from MultiModalSegLib.inference.limits import CUT_OFF, cut_off_structures, cut_off_warnings
 from MultiModalSegLib.io.formats import marked_task
-from MultiModalSegLib.io.remarks import remarks_in
 from MultiModalSegLib.labels.label_maps import LabelMap
 from MultiModalSegLib.measures.body import body_of
 from MultiModalSegLib.measures.midline import midline_of_field, midline_of_scan
@@ -52,7 +51,7 @@ def measure_case(
     own_scan, phase_notes = scans_in_phase(own_scan, function, segments.path)
     scan = next((one.volume for one in own_scan.values()), None)
     field = _field(labels, scan)
-    remarks = remarks_in(segments.header, segments.grid)
+    remarks = labels.remarks
     body, midline = None, midline or remarks.midline
     scanned = bool(scan or midline)
     if declared.sided and not midline:

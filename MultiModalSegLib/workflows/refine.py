@@ -112,7 +112,14 @@ def refine(
         reporter.progress("Saving", 0.9)
         scan = case.source if is_seg(target) or volume.grid.matches(case.exam.grid) else case.labels_file
         notes += write_labels(
-            volume, target, own_task, structures, case.labels.provenance.algorithm, scan, "corrected"
+            volume,
+            target,
+            own_task,
+            structures,
+            case.labels.provenance.algorithm,
+            scan,
+            "corrected",
+            case.labels.remarks,
         )
     volumes = structure_volumes(volume, own_task, structures)
     return RefineResult(

@@ -117,7 +117,8 @@ def test_a_cohort_goes_on_past_a_bad_case(plain, synthetic_files, tmp_path, caps
             shutil.copy(path, tmp_path / "in" / case / f"{name.upper()}.nii")
     (tmp_path / "in" / "a bad" / "T2.nii").write_text("not an image")
     assert main(["segment", str(tmp_path / "in"), "-o", str(tmp_path / "out")]) == 2
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["Zoë.nii.gz"]
+    written = {path.name for path in (tmp_path / "out").iterdir() if path.is_file()}
+    assert written == {"Zoë.nii.gz", "measures.csv", "contact-sheet.html"}
     assert np.array_equal(read_volume(tmp_path / "out" / "Zoë.nii.gz").voxels_zyx, plain.labels)
     assert "T2.nii" in capsys.readouterr().out.splitlines()[-1]
 

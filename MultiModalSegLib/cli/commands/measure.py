@@ -37,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--height", type=float, metavar="CM", help="to index a heart to the body surface")
     parser.add_argument("--weight", type=float, metavar="KG", help="likewise")
     options.add_named_inputs(parser)
+    options.add_series(parser)
     options.add_task(parser)
     options.add_matching(parser)
 
@@ -50,6 +51,7 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     result = measure(
         arguments.labels,
         scan=arguments.scan or named,
+        series=options.named_files(arguments.series, "series", "NUMBER"),
         json=arguments.json,
         csv=arguments.csv,
         report=arguments.report,
