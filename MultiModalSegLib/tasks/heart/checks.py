@@ -1,10 +1,17 @@
-"""Scans that a heart model cannot segment, told before it runs."""
+"""Scans that a heart model cannot segment, told before it runs, and the choice of the check after it."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.intensities import is_ct
+from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.models.spec import ModelSpec
+
+if TYPE_CHECKING:
+    from MultiModalSegLib.inference.probabilities import Probabilities
+    from MultiModalSegLib.tasks.heart.plausibility import Predict
 
 _THICKEST_MR_MM = 4.5
 _THICK = 3  # times the pixels' width, which counts in a stack as short as a child's
@@ -37,6 +44,29 @@ def check_scan(exam: Exam, spec: ModelSpec) -> None:
     elif stack and slice_mm > 2 * max(spec.preprocessing.spacing_mm or [np.inf]):
         cause = f"{source} has {slice_mm:.1f} mm slices, like a cine stack, but the model is for 3D scans."
         exam.refuse(cause, "Use the model heart-cine, or give a 3D whole-heart MR.", code="thick-slices")
+
+
+def check_result(
+    exam: Exam, probabilities: "Probabilities", spec: ModelSpec, region: Grid | None, predict: "Predict"
+) -> None:
+    """Each check is imported only for its own kind of scan, since the whole heart's is slow to load."""
+    ((name, scan),) = exam.scans.items()
+    known = known_structures(spec) or set(spec.outputs.names(spec.task)) & set(spec.task.structure_names)
+    is_for_short_axis = {"LV", "MYO"} <= known <= {"LV", "MYO", "RV"}
+    if is_for_short_axis and is_stack(name, tuple(scan.grid.spacing_zyx_mm), scan.grid.shape_zyx):
+        from MultiModalSegLib.tasks.heart import short_axis
+
+        short_axis.check_result(exam, probabilities, region, "RV" in known)
+    else:
+        from MultiModalSegLib.tasks.heart import plausibility
+
+        plausibility.check_result(exam, probabilities, spec, region, predict)
+
+
+def known_structures(spec: ModelSpec) -> set[str]:
+    """Those that the model's card shows it to have learnt. One trained on partial labels lacks some."""
+    scored = {score.structure for score in spec.card.scores if score.dice > 0.3}
+    return scored & set(spec.task.structure_names)
 
 
 def needs_hounsfield(spec: ModelSpec) -> bool:

@@ -20,8 +20,7 @@ from MultiModalSegLib.spatial.grids import covering_box
 from MultiModalSegLib.spatial.resampling import coarsened, labels_on, resampled
 from MultiModalSegLib.tasks.heart import mistakes
 from MultiModalSegLib.tasks.heart.anatomy import VALUES, Heart, measured, populations
-from MultiModalSegLib.tasks.heart.checks import is_stack, needs_hounsfield
-from MultiModalSegLib.tasks.heart.short_axis import check_stack_result
+from MultiModalSegLib.tasks.heart.checks import known_structures, needs_hounsfield
 
 Predict = Callable[[Exam], Probabilities]
 
@@ -68,14 +67,11 @@ def check_result(
     is_tiny = scan.voxels_zyx.size * scan.grid.voxel_ml < _SMALLEST_FIELD_ML
     if exam.trusted or (is_tiny and not spec.postprocessing.one_piece_each):
         return
-    if is_stack(name, tuple(scan.grid.spacing_zyx_mm), scan.grid.shape_zyx) and _is_for_short_axis(spec):
-        check_stack_result(exam, probabilities, region)
-        return
 
     def labels_of(scan: Volume) -> Volume:
         return _labels(predict(Exam({name: scan}, scan.grid, exam.sources, trusted=True)), spec)
 
-    labels, known = _labels(probabilities, spec), _known_structures(spec)
+    labels, known = _labels(probabilities, spec), known_structures(spec)
     heart = _measured(labels, known)
     if region and (heart.is_cut or _misfit(heart) > _USUAL):  # so the heart around the region is judged
         margin = np.ceil(_AROUND_REGION_MM / region.spacing_zyx_mm).max().astype(int)
@@ -101,12 +97,6 @@ def check_result(
     exam.refuse(f"{exam.sources[name]} {cause}.{found}", _REMEDIES[code], code=code)
 
 
-def _is_for_short_axis(spec: ModelSpec) -> bool:
-    """A model that was trained on stacks, unless it has learnt what only other views show."""
-    known = _known_structures(spec) or set(VALUES) - set(spec.outputs.left_out(spec.task))
-    return {"LV", "MYO"} <= known <= {"LV", "MYO", "RV"}
-
-
 def _labels(probabilities: Probabilities, spec: ModelSpec) -> Volume:
     """The largest piece of each structure, even for a model whose clean-up leaves strays."""
     labels = probabilities.labels()
@@ -116,11 +106,6 @@ def _labels(probabilities: Probabilities, spec: ModelSpec) -> Volume:
                 pieces, _ = ndimage.label(labels[box] == value)
                 labels[box][(pieces > 0) & (pieces != np.bincount(pieces[pieces > 0]).argmax())] = 0
     return Volume(labels, probabilities.grid)
-
-
-def _known_structures(spec: ModelSpec) -> set[str]:
-    """Those that the model's card shows it to have learnt. One trained on partial labels lacks some."""
-    return {score.structure for score in spec.card.scores if score.dice > 0.3} & set(VALUES)
 
 
 def _measured(labels: Volume, known: Collection[str]) -> Heart:

@@ -4,7 +4,7 @@ A stack's header often has arbitrary axes, so the view is told from the result. 
 ventricle is a round ring, slice after slice. In any other view it is long or open, and the model is unsure.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -18,6 +18,7 @@ _LEAST_RING_SHARE = 0.5  # of the left ventricle with its wall
 _LEAST_CLOSED = 0.9  # of the cavity's outline
 _MOST_ELONGATION = 1.35
 _LEAST_CONFIDENCE = 0.85
+_LEAST_RIGHT_SHARE = 0.02  # a ring with nothing beside it is more likely a cyst, an eye or a tumour
 _SMALLEST_ML = 10
 
 
@@ -29,6 +30,7 @@ class Ventricle:
     rings: int = 0  # the slices in which it is round, and the wall closes around the cavity
     ring_share: float = 0  # of the volume
     confidence: float = 0  # the mean probability of the labels
+    right_share: float = 1  # the right ventricle's volume as a share of `ml`
 
     @property
     def is_found(self) -> bool:
@@ -37,12 +39,15 @@ class Ventricle:
     @property
     def is_short_axis(self) -> bool:
         is_ringed = self.rings >= _LEAST_RINGS and self.ring_share >= _LEAST_RING_SHARE
-        return self.is_found and is_ringed and self.confidence >= _LEAST_CONFIDENCE
+        is_sure = self.confidence >= _LEAST_CONFIDENCE and self.right_share >= _LEAST_RIGHT_SHARE
+        return self.is_found and is_ringed and is_sure
 
 
-def check_stack_result(exam: Exam, probabilities: Probabilities, region: Grid | None) -> None:
+def check_result(exam: Exam, probabilities: Probabilities, region: Grid | None, knows_right: bool) -> None:
+    if exam.trusted:
+        return
     ventricle, source = left_ventricle(probabilities), next(iter(exam.sources.values()))
-    if ventricle.is_short_axis:
+    if (ventricle if knows_right and not region else replace(ventricle, right_share=1)).is_short_axis:
         return
     remedy = "Give the short-axis cine stack, from base to apex, with a true spacing in its header."
     if region:
@@ -71,7 +76,8 @@ def left_ventricle(probabilities: Probabilities) -> Ventricle:
         areas.append(np.count_nonzero(cavity | wall))
         rings.append(_is_ring(cavity, wall, stack.grid.spacing_zyx_mm[1:]))
     ring_share = float(np.dot(areas, rings) / sum(areas))
-    return Ventricle(sum(areas) * stack.grid.voxel_ml, sum(rings), ring_share, confidence)
+    right_share = np.count_nonzero(labels == task.values("RV")[0]) / sum(areas)
+    return Ventricle(sum(areas) * stack.grid.voxel_ml, sum(rings), ring_share, confidence, right_share)
 
 
 def _is_ring(cavity: np.ndarray, wall: np.ndarray, pixel_mm: np.ndarray) -> bool:

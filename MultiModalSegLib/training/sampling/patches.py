@@ -51,7 +51,7 @@ def cut_patch(
         images, codes = _crop(example, centre - size // 2, size, device)
     else:
         reach = np.ceil(np.abs(matrix) @ size).astype(int) + 2
-        reach[1:] += math.ceil(4 * settings.bend_voxels)
+        reach[1:] += 0 if bend is None else 2 * math.ceil(bend.abs().max())
         low = (centre - reach // 2).clip(0, np.array(example.codes.shape) - 1)
         extent = (centre - reach // 2 + reach).clip(low + 1, example.codes.shape) - low
         images, codes = _crop(example, low, extent, device)
