@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from MultiModalSegLib.data.declaration import builtin_task
+from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.provenance import Provenance
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Structure, Task
@@ -83,6 +84,7 @@ def export(
             grid are moved onto the scan's; surfaces are not.
         series: The series' number or description, where `scan` holds several that could be meant.
         phase: The phase to write, counted from 1, where the labels or the DICOM series have several.
+            Without it, "nii.gz" holds them all.
         structures: For "rtstruct", "stl" and "glb": the structures or regions to write, such as "WT,TC".
         name: What the files' names start with. By default it is the labels' own name.
         task: A built-in task's name. By default the labels decide.
@@ -127,15 +129,16 @@ def export(
         cause = f"A DICOM file refers to its source series, and {lack}."
         raise InputError(cause, "Give the series' folder.", code="no-series", option="scan", example="FOLDER")
     provenance = matched.with_unmatched().provenance
-    matched, ending = _in_phase(matched, phase)
-    found = matched.with_unmatched()
+    keeps_phases = kind == "nii.gz" and phase is None and matched.phases is not None
+    matched, ending = (matched, "") if keeps_phases else _in_phase(matched, phase)
+    found = matched if keeps_phases else matched.with_unmatched()
     notes = [] if kind in _MESHES else notes_on_moving(found, target)
     stem = folder / (safe_file_name(name or _name_of(source)) or "labels")
     stem = stem.with_name(stem.name + ending)
     inputs = [source, *(source.iterdir() if source.is_dir() else ()), *([as_path(scan)] if scan else ())]
     job = _Job(found, matched, provenance, _chosen(found, structures, kind), stem, target, inputs, reporter)
     write = _write_meshes if kind in _MESHES else _write_rtstruct if kind == "rtstruct" else _write_voxels
-    files, said = write(job, kind)
+    files, said = (_write_phases if keeps_phases else write)(job, kind)
     reporter.progress("Done", 1)
     return Exported(tuple(files), provenance, (*found.notes, *notes, *said))
 
@@ -162,7 +165,7 @@ def _in_phase(labels: LabelMap, phase: int | None) -> tuple[LabelMap, str]:
     if not segments.phases:
         return labels, ""
     if phase is None or not 1 <= phase <= len(segments.phases):
-        cause = f"{segments.path} has {len(segments.phases)} phases, and an export holds one."
+        cause = f"{segments.path} has {len(segments.phases)} phases, and this format holds one."
         raise InputError(cause, "Choose it by its number.", code="phases", option="phase", example="1")
     return labels.in_phase(phase - 1), f"_phase{phase}"
 
@@ -217,6 +220,15 @@ def _write_rtstruct(job: _Job, kind: str) -> tuple[list[Path], list[Note]]:
     return [path], write_contours(
         masks, labels.volume, path, labels.task, job.names, job.provenance, job.target.scan
     )
+
+
+def _write_phases(job: _Job, kind: str) -> tuple[list[Path], list[Note]]:
+    labels, made, target, path = job.labels, job.provenance, job.target, job.file(f".{kind}")
+    phases = LabelPhases(target.grid, (target.placed(one).voxels_zyx for one in labels.phases or ()))
+    notes = write_labels(
+        phases, path, labels.task, labels.structures, made.algorithm, target.scan, made.state
+    )
+    return [path], notes
 
 
 def _write_voxels(job: _Job, kind: str) -> tuple[list[Path], list[Note]]:

@@ -11,7 +11,7 @@ from geometry import AXIS_ORDERS, restored
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from MultiModalSegLib import InputError, evaluate, measure
+from MultiModalSegLib import InputError, evaluate, export, measure
 from MultiModalSegLib.cli.main import main
 from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.volume import Volume
@@ -147,3 +147,12 @@ def test_the_report_has_the_function_the_curves_and_both_ends_of_the_beat(tmp_pa
     assert "ES, phase 6. MR" in page
     assert "Not edited" in page
     assert len(set(re.findall(r"image/jpeg;base64,([^\"]+)", page))) == 6
+
+
+def test_export_keeps_all_the_phases_in_nifti_and_asks_for_one_elsewhere(tmp_path):
+    path = write_result(tmp_path / "a.seq.nrrd")
+    (file,) = export(path, tmp_path / "out", format="nii.gz").files
+    assert np.array_equal(np.asarray(nibabel.load(file).dataobj).T, [one.voxels_zyx for one in BEAT])
+    assert measure(file).cases[0].provenance.state == "automatic"
+    with pytest.raises(InputError, match="has 10 phases"):
+        export(path, tmp_path / "out", format="stl")

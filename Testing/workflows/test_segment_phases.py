@@ -1,5 +1,6 @@
 import tracemalloc
 
+import cine_series
 import nibabel
 import nrrd
 import numpy as np
@@ -121,3 +122,12 @@ def test_jobs_side_by_side_keep_their_order_and_leave_torch_as_it_was():
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(before)
+
+
+def test_the_real_cine_series_agrees_with_its_experts(shared_data, tmp_path):
+    series = cine_series.unpack(shared_data, tmp_path)
+    (case,) = segment(series).cases
+    edv_ml, esv_ml = cine_series.expert_volumes_ml(series)
+    assert (case.models, case.function.phases) == (("heart-cine",), 20)
+    assert case.function.ventricles[0].ef_percent == pytest.approx(100 * (1 - esv_ml / edv_ml), abs=5)
+    assert cine_series.roughness(case.function.curves_ml["LV"]) < 0.15
