@@ -205,12 +205,16 @@ def test_one_phase_of_a_cine_goes_onto_its_own_slices(tmp_path):
     heart, masks = builtin_task("heart"), [3 * np.uint8(tumour().voxels_zyx >= least) for least in (1, 2, 3)]
     for time in range(3):
         write_series(noise(time, SCAN.grid.shape_zyx), tmp_path / "cine", 7, TriggerTime=300 * time)
-    write_labels(LabelPhases(SCAN.grid, masks), path := tmp_path / "p.nii.gz", heart, heart.structures, ALGORITHM)
+    write_labels(
+        LabelPhases(SCAN.grid, masks), path := tmp_path / "p.nii.gz", heart, heart.structures, ALGORITHM
+    )
     with pytest.raises(InputError, match="has 3 phases"):
         export(path, tmp_path, format="stl")
     result = export(path, tmp_path, format="dcm", scan=tmp_path / "cine", phase=2)
     assert result.files == (tmp_path / "p_phase2.dcm",) and result.provenance.state == "automatic"
     assert np.array_equal(read_label_map(result.files[0]).volume.voxels_zyx, masks[1])
-    times = {one.SOPInstanceUID: one.TriggerTime for one in map(pydicom.dcmread, (tmp_path / "cine").iterdir())}
+    times = {
+        one.SOPInstanceUID: one.TriggerTime for one in map(pydicom.dcmread, (tmp_path / "cine").iterdir())
+    }
     sources = pydicom.dcmread(result.files[0]).ReferencedSeriesSequence[0].ReferencedInstanceSequence
     assert {times[one.ReferencedSOPInstanceUID] for one in sources} == {300}
