@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from MultiModalSegLib.data.phases import LabelPhases
-from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
+from MultiModalSegLib.data.volume import Box, Grid, Volume, bounding_box
 from MultiModalSegLib.messages import require
 
 
@@ -111,9 +111,11 @@ def segments_of_masks(
     path: Path, grid: Grid, masks: Iterable[tuple[Segment, Volume | None]], header: Mapping[str, str]
 ) -> Segments:
     """Each mask lies on the grid's voxels, in any order of axes. Those that overlap get other layers."""
-    upright, layers, segments = grid.turned_upright(), [], []
+    upright, segments = grid.turned_upright(), []
+    layers: list[np.ndarray] = []
     for segment, mask in masks:
-        box, small = (slice(0, 0),) * 3, np.zeros((0, 0, 0), bool)
+        box: Box = (slice(0, 0),) * 3
+        small = np.zeros((0, 0, 0), bool)
         if mask and mask.voxels_zyx.any():
             part = _labelled_part(mask).upright()
             start = np.rint(np.linalg.solve(upright.zyx_to_lps, part.grid.zyx_to_lps[:, 3])[:3]).astype(int)

@@ -15,7 +15,7 @@ from MultiModalSegLib.datasets.channels import ONE_PHASE, stacked_scans, stated_
 from MultiModalSegLib.datasets.content import settle_case
 from MultiModalSegLib.datasets.folders import Listing, dicom_files, image_files, listing_of
 from MultiModalSegLib.datasets.given_scans import case_of_scans
-from MultiModalSegLib.datasets.label_folders import other_labels
+from MultiModalSegLib.datasets.label_folders import other_labels, scans_among_masks
 from MultiModalSegLib.datasets.label_owners import with_other_labels
 from MultiModalSegLib.datasets.layouts import cases_in_files, volumes_in
 from MultiModalSegLib.datasets.lists import case_key
@@ -27,7 +27,6 @@ from MultiModalSegLib.io.images import read_header
 from MultiModalSegLib.io.results import is_result
 from MultiModalSegLib.io.side_files import is_side_file
 from MultiModalSegLib.io.tables import TABLE_ENDINGS
-from MultiModalSegLib.labels.mask_folders import mask_files
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.progress import SILENT, Reporter
 
@@ -92,7 +91,8 @@ def _cases_in_folder(folder: Path, task: Task, hints: Hints) -> tuple[list[Case]
     listing, registered = _without_side_files(listing_of(folder), task)
     files = without_side_folders(listing.files, folder)
     mask_folders, dicom_labels = other_labels(files)
-    masks = {path for home in mask_folders for path in mask_files(home)}
+    scans = {path for home in mask_folders for path in scans_among_masks(home)}
+    masks = {path for path in files if path.parent in mask_folders and ending_of(path.name)} - scans
     images = [path for path in files if ending_of(path.name) and path not in masks]
     cases = cases_in_files(folder, images, task, hints)
     if dicom := list(filter(is_dicom, files)):

@@ -3,9 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
+
+import SimpleITK as sitk
 
 from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.datasets.folders import listing_of
@@ -18,9 +21,10 @@ from MultiModalSegLib.datasets.names import (
     parse_name,
 )
 from MultiModalSegLib.io.formats import COMPARISON_MARK, UNCERTAINTY, ending_of, is_dicom, stem_of
+from MultiModalSegLib.io.images import read_header
 from MultiModalSegLib.io.results import is_result, mark_of
 from MultiModalSegLib.io.side_files import is_side_file
-from MultiModalSegLib.labels.mask_folders import is_mask_folder
+from MultiModalSegLib.labels.mask_folders import is_mask_folder, other_files
 from MultiModalSegLib.messages import InputError
 
 _ROLE = re.compile(r"(^|[\W_]+)(pred|prediction|predicted|ref|reference)$", re.IGNORECASE)
@@ -58,7 +62,30 @@ class LabelFiles:
 
 def is_cohort(path: Path) -> bool:
     """Whether it is a folder of cases, and not one case's file or folder of masks."""
-    return path.is_dir() and not is_mask_folder(path)
+    return path.is_dir() and not _holds_masks(path)
+
+
+def _holds_masks(folder: Path) -> bool:
+    """Two masks beside a case's sequences or label file do not make a folder of masks."""
+    if not is_mask_folder(folder):
+        return False
+    paired = [task for task in builtin_tasks().values() if task.paired]
+    names = [parse_name(name, task) for name in other_files(folder).values() for task in paired]
+    return not any(name.input or name.kind == "labels" for name in names)
+
+
+def scans_among_masks(folder: Path) -> list[Path]:
+    """Told by their names, or by holding more than bytes."""
+
+    def is_scan(path: Path) -> bool:
+        with suppress(InputError):
+            return (
+                _judge(path, Path(path.name))[1] == Likeness.SCAN
+                or read_header(path).pixel_id != sitk.sitkUInt8
+            )
+        return True  # a damaged file is named when its case is read
+
+    return list(filter(is_scan, other_files(folder)))
 
 
 def label_file(path: Path) -> LabelFiles:
@@ -70,7 +97,7 @@ def label_file(path: Path) -> LabelFiles:
 def other_labels(files: Collection[Path]) -> tuple[list[Path], list[Path]]:
     """The folders of masks that some of `files` make up, and those of them that are a SEG or an RTSTRUCT."""
     homes = Counter(path.parent for path in files if ending_of(path.name))
-    folders = [home for home, count in homes.items() if count > 1 and is_mask_folder(home)]
+    folders = [home for home, count in homes.items() if count > 1 and _holds_masks(home)]
     if not (dicom := list(filter(is_dicom, files))):
         return folders, []
     from MultiModalSegLib.io.dicom.derived import SEG, kind_of

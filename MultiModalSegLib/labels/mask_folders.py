@@ -40,14 +40,9 @@ def is_mask_folder(folder: Path) -> bool:
     return False
 
 
-def mask_files(folder: Path) -> list[Path]:
-    """The files of a folder of masks, less any that is named like a scan."""
-    inputs = {name.lower() for task in builtin_tasks().values() for name in task.input_names} | {
-        "image",
-        "mri",
-    }
-    names = _names(_image_files(folder))
-    return [path for path, name in names.items() if inputs.isdisjoint(re.split(r"[\W_]+", name.lower()))]
+def other_files(folder: Path) -> dict[Path, str]:
+    """The images in a folder of masks whose names say nothing of anatomy. They may be masks too, or scans."""
+    return {path: name for path, name in _names(_image_files(folder)).items() if not _names_a_structure(name)}
 
 
 def read_mask_folder(folder: Path) -> Segments:

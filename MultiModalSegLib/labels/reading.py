@@ -46,11 +46,19 @@ def read_segments(
 
 def read_pair(prediction: Path, reference: Path) -> tuple[Segments, Segments]:
     """Contours are filled on the other file's voxels."""
-    if is_dicom(reference) and not is_dicom(prediction):
+    if _holds_contours(reference):
         found = read_segments(prediction, is_reference=False)
         return found, read_segments(reference, scan_grid=found.own_grid)
     wanted = read_segments(reference)
     return read_segments(prediction, is_reference=False, scan_grid=wanted.own_grid), wanted
+
+
+def _holds_contours(path: Path) -> bool:
+    if not is_dicom(path):
+        return False
+    from MultiModalSegLib.io.dicom.derived import RTSTRUCT, kind_of
+
+    return kind_of(path) == RTSTRUCT
 
 
 def _read_dicom(path: Path, scan_grid: Grid | None) -> Segments:

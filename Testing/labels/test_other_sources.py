@@ -11,6 +11,7 @@ from MultiModalSegLib import InputError, compare, evaluate, export, measure
 from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.provenance import Provenance
 from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.datasets.label_folders import find_label_files, is_cohort
 from MultiModalSegLib.io.images import write_volume
 from MultiModalSegLib.labels.label_maps import read_label_map
@@ -130,6 +131,7 @@ def test_contours_are_filled_on_their_series_and_find_it_among_the_scans(tmp_pat
     their_rtstruct(exam / "RS.1.2.9.dcm")
     (file,) = export(exam / "RS.1.2.9.dcm", tmp_path / "out", format="nii.gz", scan=exam).files
     assert file.name == "p1.nii.gz" and np.array_equal(read_label_map(file).volume.voxels_zyx, LABELS)
+    assert {row["dice"] for row in evaluate(their_seg(tmp_path / "a.dcm"), exam / "RS.1.2.9.dcm").rows} == {1}
     (item,) = labelled_cases(exam.parent, HEART, DatasetOptions(), Problems(), SILENT)
     assert item.case.labels == exam / "RS.1.2.9.dcm"
 
@@ -171,3 +173,14 @@ def test_a_scan_among_masks_is_named_and_a_mask_on_another_grid_is_refused(tmp_p
     )
     with pytest.raises(InputError, match="different grids"):
         read_label_map(tmp_path)
+
+
+def test_masks_beside_a_cases_scans_hide_none_of_them(tmp_path):
+    write_volume(SCAN, their_masks(tmp_path / "a") / "chest.nii.gz")
+    (case,) = find_cases(tmp_path / "a", HEART, "ct")
+    assert (case.scans["ct"].name, case.labels) == ("chest.nii.gz", tmp_path / "a")
+    home = their_masks(tmp_path / "b", {1: "brain_mask", 3: "tumor_mask"})
+    for name in ("t1c", "flair", "seg"):
+        write_volume(Volume(LABELS, SCAN.grid), home / f"{name}.nii.gz")
+    (case,) = find_cases(home, builtin_task("brain"), settle=False)
+    assert set(case.scans) == {"t1ce", "flair"} and case.labels.name == "seg.nii.gz"

@@ -111,7 +111,8 @@ def short_text(text: str) -> str:
 
 
 def code_of(code: Code) -> DicomCode:
-    return DicomCode(code.value, code.scheme, short_text(code.meaning))
+    """A value may be followed by its modifier's, as in `Segment.term`."""
+    return DicomCode(code.value.partition("+")[0], code.scheme, short_text(code.meaning))
 
 
 def term_in(dataset: pydicom.Dataset, sequence: str, modifiers: str) -> str:
