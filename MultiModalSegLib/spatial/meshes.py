@@ -63,7 +63,7 @@ def _surface(piece: np.ndarray, spacing_zyx_mm: np.ndarray) -> tuple[np.ndarray,
     def points(offset: float) -> np.ndarray:
         return inner + outwards * np.clip(0.5 + (level + offset) / slope, _NEAREST, 1 - _NEAREST)[:, None]
 
-    voxels, reach = np.count_nonzero(piece), float((np.abs(level) + slope).max())
+    voxels, reach = int(np.count_nonzero(piece)), float((np.abs(level) + slope).max())
     offset = optimize.brentq(lambda offset: _volume(points(offset), faces) - voxels, -reach, reach, xtol=1e-2)
     return _with_volume(_polished(points(offset), averaging), faces, voxels), faces
 
