@@ -20,6 +20,7 @@ _ROOT = _HERE if (_HERE / "MultiModalSegLib").is_dir() else _HERE.parent
 if str(_ROOT) not in sys.path:
     sys.path.insert(0, str(_ROOT))
 
+from MultiModalSegUI.measurer import shared_measurer  # noqa: E402
 from MultiModalSegUI.panels.compare.panel import ComparePanel  # noqa: E402
 from MultiModalSegUI.panels.data_probe import DataProbeFold  # noqa: E402
 from MultiModalSegUI.panels.models.panel import ModelsPanel  # noqa: E402
@@ -53,9 +54,10 @@ class MultiModalSeg(ScriptedLoadableModule):
         )
         parent.acknowledgementText = "Each model's card names its training data and their terms."
         parent.icon = qt.QIcon(str(_ROOT / "Resources" / "Icons" / "MultiModalSeg.png"))
-        # A saved scene needs the terms, and perhaps its layout mended, even if this module is never opened.
+        # A saved scene needs the terms, its layout mended and its edits measured, with this module unopened.
         slicer.app.connect("startupCompleted()", results.load_terminology)
         slicer.app.connect("startupCompleted()", layouts.give_back_after_imports)
+        slicer.app.connect("startupCompleted()", lambda: shared_measurer())
 
 
 class MultiModalSegLogic(ScriptedLoadableModuleLogic):
@@ -122,6 +124,7 @@ class MultiModalSegWidget(ScriptedLoadableModuleWidget):
     def cleanup(self) -> None:
         self.exit()
         self.logic.stop()
+        shared_measurer().stop()
         self.segment_panel.cleanup()
         self.compare_panel.cleanup()
 

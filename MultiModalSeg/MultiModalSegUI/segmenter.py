@@ -10,10 +10,11 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.models.folder import Model
 
+from . import measuring
 from .runner import Plan
 from .runtime.worker import Outcome
-from .scene import export, geometry, label_export, results, studies, uncertainty
-from .scene.result import record_scans
+from .scene import export, figures, geometry, label_export, registration, results, studies, uncertainty
+from .scene.result import Result
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class SegmentJob:
         result_file, mask_file = folder / "result.seg.nrrd", folder / "mask-used.seg.nrrd"
         map_file = folder / "uncertainty.nrrd"
         scans = export.plan_exports(checked_inputs(self.task, self.inputs, [self.mask]), folder)
+        poses = registration.poses_of({scan.input_name: scan.node for scan in scans})
         masks = [label_export.plan_labels(self.mask, folder / "mask", merged=True)] if self.mask else []
         request = SegmentRequest(
             {scan.input_name: scan.path for scan in scans},
@@ -57,13 +59,15 @@ class SegmentJob:
             case = studies.case_name(source.node, self.task)
             name = f"{case} {self.task.title}".strip()
             segmentation = results.add_result(result_file, name, self.task, report)
+            as_exported = figures.pose_of(segmentation)
             results.place(segmentation, source)
-            record_scans(segmentation, {scan.input_name: scan.node_in_scene for scan in scans})
             if self.show_mask:
                 mask = results.add_mask(mask_file, f"{case} Brain mask".strip(), segmentation)
                 results.place(mask, source)
             if self.show_uncertainty:
                 uncertainty.add_uncertainty(map_file, f"{case} Uncertainty".strip(), segmentation, source)
+            nodes = {scan.input_name: scan.node for scan in scans if scan.node_in_scene}
+            measuring.take_in(Result(segmentation, self.task, nodes), report, poses, as_exported)
             results.show_result(segmentation, source.node_in_scene, report.centre_lps_mm)
             return segmentation
 

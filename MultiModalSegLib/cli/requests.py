@@ -13,6 +13,8 @@ from MultiModalSegLib.data.midline import Midline
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import Note
 
+MEASURES_ONLY = "--measures-only"  # starts a worker that loads no torch, and so may stay when idle
+
 
 class Request:
     result: ClassVar[str]
@@ -83,7 +85,7 @@ class ExportRequest(Request):
     phase: int | None = None
     structures: tuple[str, ...] = ()
     name: str | None = None
-    task: str | None = None
+    task: Task | None = None
     convention: str | None = None
     match: dict[str, str] = field(default_factory=dict)
     absent: tuple[str, ...] = ()

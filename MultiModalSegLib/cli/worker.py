@@ -10,6 +10,7 @@ import io
 import json
 import os
 import queue
+import sys
 import threading
 import traceback
 from contextlib import chdir, redirect_stdout, suppress
@@ -20,6 +21,7 @@ import MultiModalSegLib
 from MultiModalSegLib.cli.arguments import run_command
 from MultiModalSegLib.cli.commands.train import check_command
 from MultiModalSegLib.cli.requests import (
+    MEASURES_ONLY,
     REQUESTS,
     AddCaseRequest,
     AddModelRequest,
@@ -70,15 +72,16 @@ def main() -> None:
     threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
     claim_process()
     use_huge_pages()
+    measures_only = MEASURES_ONLY in sys.argv
     # While the user is still choosing; a job that needs the imports reports their fault.
     with suppress(ImportError), collector_paused():
-        import_module("MultiModalSegLib.workflows.segment")
-        if jobs.empty():  # a job loads torch itself, while it reads its scans
+        import_module(f"MultiModalSegLib.workflows.{'measure' if measures_only else 'segment'}")
+        if jobs.empty() and not measures_only:  # a job loads torch itself, while it reads its scans
             import_module("MultiModalSegLib.workflows.segment_case")
     last_exam = LastExam()
     with suppress(queue.Empty):
         while True:
-            job = json.loads(jobs.get(timeout=_IDLE_SECONDS))
+            job = json.loads(jobs.get(timeout=None if measures_only else _IDLE_SECONDS))
             _serve(job, _Events(stream, job["job"]), last_exam)
     os._exit(0)
 

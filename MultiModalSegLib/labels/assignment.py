@@ -10,6 +10,7 @@ from dataclasses import replace
 from MultiModalSegLib.data.declaration import is_builtin
 from MultiModalSegLib.data.segments import Legend, Segment
 from MultiModalSegLib.data.task import BACKGROUND, Task
+from MultiModalSegLib.io.provenance import recorded
 from MultiModalSegLib.labels.choices import IGNORED, REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import (
     PLAIN,
@@ -106,9 +107,10 @@ def open_to_value(legend: Legend, assigned: Assignment) -> list[Segment]:
     """The segments whose value may tell what they are.
 
     Values repeat between layers, and a segment that is coded as something else is something else. Slicer
-    numbers segments as they are drawn, so 1, 2, 3 says nothing about those that someone has named.
+    numbers segments as they are drawn, so 1, 2, 3 says nothing about those that someone has named, and no
+    value says anything about a segment that was added to one of our results.
     """
-    if legend.layered:
+    if legend.layered or (legend.from_slicer and assigned and recorded(legend.header).is_ours):
         return []
     return [
         s

@@ -68,7 +68,7 @@ def export(
     phase: int | None = None,
     structures: str | Sequence[str] = (),
     name: str | None = None,
-    task: str | None = None,
+    task: str | Task | None = None,
     convention: str | Sequence[str] | None = None,
     match: Mapping[str, str] | None = None,
     absent: str | Sequence[str] = (),
@@ -87,7 +87,7 @@ def export(
             Without it, "nii.gz" holds them all.
         structures: For "rtstruct", "stl" and "glb": the structures or regions to write, such as "WT,TC".
         name: What the files' names start with. By default it is the labels' own name.
-        task: A built-in task's name. By default the labels decide.
+        task: A built-in task's name, or a model's own task. By default the labels decide.
         convention: What the values mean, as in `evaluate`.
         match: The structure that a segment or value marks, as in `evaluate`.
         absent: Structures that have no segment because the patient has none.
@@ -110,7 +110,7 @@ def export(
     reporter.progress("Reading", 0)
 
     def read(grid: Grid | None) -> LabelMap:
-        known = builtin_task(task) if task else None
+        known = builtin_task(task) if task and isinstance(task, str) else task or None
         return read_label_map(
             source,
             convention=convention,

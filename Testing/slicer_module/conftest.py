@@ -42,6 +42,7 @@ def shared_logic():
     logic = _MODULE.MultiModalSegLogic()
     yield logic
     logic.stop()
+    _MODULE.shared_measurer().stop()
 
 
 @pytest.fixture

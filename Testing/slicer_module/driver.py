@@ -95,6 +95,7 @@ class Panel:
         return {slot: node for slot, node in nodes.items() if node is not None}
 
     def table(self) -> dict[str, float]:
+        self.wait()
         table = self["volumesTable"]
         return {
             table.item(row, 0).text(): float(table.item(row, 1).text().split()[-1])
@@ -102,7 +103,9 @@ class Panel:
         }
 
     def wait(self) -> None:
-        self.session.wait_until(lambda: not self["cancelButton"].isVisible())
+        from MultiModalSegUI.measurer import shared_measurer
+
+        self.session.wait_until(lambda: not self["cancelButton"].isVisible() and not shared_measurer().busy)
 
     def segment(self) -> Any:
         """Click Segment, and return the node that it adds."""

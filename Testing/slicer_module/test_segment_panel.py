@@ -3,16 +3,13 @@
 import numpy as np
 import pytest
 import slicer
-from MultiModalSegUI.scene import geometry, results
+from drawn_results import add_drawn_result, two_tumours
+from MultiModalSegUI.scene import geometry
 from PyQt5 import QtCore, QtWidgets
 
 from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.task import Input, Structure, Task
-from MultiModalSegLib.data.volume import Grid, Volume
-from MultiModalSegLib.io.results import write_labels
-from MultiModalSegLib.measures.volumes import StructureVolume
 from MultiModalSegLib.messages import Note
-from MultiModalSegLib.workflows.results import SegmentedCase
 from slicer_module.scenes import (
     add_exam,
     add_label_map,
@@ -297,22 +294,16 @@ def test_the_self_test_passes_and_leaves_the_users_nodes():
 
 
 def test_a_warning_stands_beside_its_figure_and_the_inputs_are_named(panel, tmp_path):
-    labels = Volume(np.ones((4, 4, 4), np.uint8), Grid.upright((4, 4, 4)))
-    write_labels(labels, tmp_path / "a.seg.nrrd", BRAIN, BRAIN.structures, "test")
-    volumes = StructureVolume("NCR", "Core", 1.0), StructureVolume("ED", "Oedema", 53.0, at_least=True)
     notes = (
-        Note("The scan cuts it off.", subject="ED", level="warning"),
+        Note("The scan cuts it off.", code="cut-off", subject="ED", level="warning"),
         Note("A finding was left out.", place_lps_mm=(12.0, -30.0, 41.0), level="warning"),
     )
-    report = SegmentedCase(
-        "p", None, {"t1ce": "'post'"}, "t1ce", ("m",), "cpu", 1, volumes, None, notes, None
-    )
-    result = results.add_result(tmp_path / "a.seg.nrrd", "p", BRAIN, report)
+    result = add_drawn_result(tmp_path, two_tumours(), notes=notes, cut_off=["ED"])
     view = panel.module_widget.segment_panel
     view.scans.choices.set_reference("Result", to=result)
     view.refresh()
     table = panel["volumesTable"]
-    assert [table.item(row, 1).text() for row in range(2)] == ["1.00", "(!) at least 53.00"]
+    assert [table.item(row, 1).text() for row in range(2)] == ["0.00", "(!) at least 28.97"]
     assert "cuts it off" in table.item(1, 1).toolTip()
     assert panel.text("warningLabel").splitlines() == [
         "Warning: The scan cuts it off.",

@@ -30,6 +30,7 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
     nodeActivated = QtCore.pyqtSignal(object)
     nodeAddedByUser = QtCore.pyqtSignal(object)
     baseName = _stored(str, "base_name", "")
+    noneDisplay = _stored(str, "none_display", "None")
     nodeTypes = _stored("QStringList", "node_types", [])
     showChildNodeTypes = _stored(bool, "show_child_node_types", True)
     noneEnabled = _stored(bool, "none_enabled", False)

@@ -1,10 +1,14 @@
 """Small pieces that the panels share."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import qt
 import slicer
+
+from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.labels.conventions import PLAIN, conventions
 
 from .. import locations
 from ..scene.choices import Choices
@@ -24,6 +28,22 @@ def load_panel(name: str) -> tuple[Any, Any]:
 
 def chosen_device(choices: Choices) -> str:
     return device if (device := choices.text("Device")) in DEVICES else "auto"
+
+
+def convention_titles(task: Task) -> dict[str, str]:
+    known = {name: one.title for name, one in conventions().items() if one.task == task.name}
+    return {"": "Automatic", **known, PLAIN: "Plain numbers"}
+
+
+def ask_file_name(parent: Any, title: str, start: Path, kinds: Mapping[str, str]) -> Path | None:
+    """`kinds` are by ending. A name with none of them gets the first."""
+    patterns = f"{' or '.join(kinds.values())} ({' '.join('*' + ending for ending in kinds)})"
+    name = qt.QFileDialog.getSaveFileName(parent, title, str(start), patterns)
+    if not name or name.lower().endswith(tuple(kinds)):
+        return Path(name) if name else None
+    target = Path(name + next(iter(kinds)))  # The dialog has asked only about the name as it was typed.
+    is_kept = target.exists() and not slicer.util.confirmOkCancelDisplay(f"{target.name} exists. Replace it?")
+    return None if is_kept else target
 
 
 def set_up_selector(selector: Any, classes: Sequence[str], on_pick: Callable[[Any], None]) -> None:

@@ -14,6 +14,12 @@ SEGMENT: Controls = {
     "roi_lps_mm": "'Region (ROI)' under Advanced",
     "device": "'Device' under Advanced",
 }
+MEASURE: Controls = {
+    **SEGMENT,
+    "convention": "'Label values'",
+    "match": "in the Compare tab, under 'What the labels mean'",
+    "scan": "choose it under 'Task and scans'",
+}
 COMPARE: Controls = {
     "force": "in the Segment tab, under Advanced, and compare its result",
     "match": "under 'What the labels mean'",

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,9 @@ def detached(environment: Mapping[str, str], library_parent: Path) -> dict[str, 
 class WorkerProcess:
     """Uses non-blocking pipes, because Python threads stall while Slicer's event loop idles."""
 
-    def __init__(self, python: str, environment: Mapping[str, str], library_parent: Path) -> None:
+    def __init__(
+        self, python: str, environment: Mapping[str, str], library_parent: Path, arguments: Sequence[str] = ()
+    ) -> None:
         self.python = python
         self._received = b""
         self._unsent = b""
@@ -39,7 +41,7 @@ class WorkerProcess:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             self._process = subprocess.Popen(
-                [python, "-m", "MultiModalSegLib.cli.worker"],
+                [python, "-m", "MultiModalSegLib.cli.worker", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,

@@ -10,7 +10,7 @@ from typing import Any
 import qt
 import slicer
 
-from MultiModalSegLib.cli.requests import Request
+from MultiModalSegLib.cli.requests import MEASURES_ONLY, Request
 from MultiModalSegLib.messages import FAULT, InputError, Note
 from MultiModalSegLib.schema import parse
 
@@ -51,7 +51,10 @@ class Job:
 
 
 class Worker:
-    def __init__(self, other_python: Callable[[], str] = interpreter.other_python) -> None:
+    def __init__(
+        self, other_python: Callable[[], str] = interpreter.other_python, measures_only: bool = False
+    ) -> None:
+        self._arguments = [MEASURES_ONLY] if measures_only else []
         self._other_python = other_python
         self._process: WorkerProcess | None = None
         self._job: Job | None = None
@@ -109,7 +112,9 @@ class Worker:
             self._discard_process()
         if self._process is None:
             try:
-                self._process = WorkerProcess(python.executable, python.environment, locations.LIBRARY.parent)
+                self._process = WorkerProcess(
+                    python.executable, python.environment, locations.LIBRARY.parent, self._arguments
+                )
             except OSError as error:
                 raise InputError(f"Could not start {python.executable}: {error.strerror}.") from error
         return self._process

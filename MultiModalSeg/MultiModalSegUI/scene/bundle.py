@@ -19,9 +19,10 @@ from MultiModalSegLib.storage import whole_or_nothing
 from MultiModalSegLib.workflows.inputs import task_and_cases
 from MultiModalSegLib.workflows.results import SegmentedCase
 
-from . import results, scan_loading, views
+from .. import measuring
+from . import figures, registration, results, scan_loading, views
 from .choices import Choices, InputChoices
-from .result import record_scans
+from .result import Result
 
 
 def save_results_as_scene(
@@ -45,7 +46,8 @@ def save_results_as_scene(
             named = replace(report, inputs={name: f"'{node.GetName()}'" for name, node in volumes.items()})
             segmentation = results.add_result(file, f"{report.case} {task.title}", task, named)
             results.attach(segmentation, volumes[report.grid_input])
-            record_scans(segmentation, volumes)
+            poses, place = registration.poses_of(volumes), figures.pose_of(segmentation)
+            measuring.take_in(Result(segmentation, task, volumes), report, poses, place)
         views.add_slice_views_if_none(volumes[report.grid_input])
         results.show_result(segmentation, volumes[report.grid_input], report.centre_lps_mm)
         choices.set_text("Task", to=task.name)

@@ -14,7 +14,7 @@ from vtk.util.numpy_support import vtk_to_numpy
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.storage import as_path
 
-from . import geometry
+from . import geometry, registration
 from .geometry import WorldGrid
 
 _VOXELS_PER_STEP = 8_000_000
@@ -46,7 +46,10 @@ class Export:
 
 
 def plan_exports(inputs: Mapping[str, Any], folder: Path) -> list[Export]:
-    """The first input sets the grid. Voxels are resampled only where a transform demands it."""
+    """The first input sets the grid. Voxels are resampled only where a transform demands it.
+
+    A registration that we put on show is left out: the worker gets the scans as before, and registers once.
+    """
     for volume in inputs.values():
         _check(volume)
     first = next(iter(inputs.values()))
@@ -55,9 +58,20 @@ def plan_exports(inputs: Mapping[str, Any], folder: Path) -> list[Export]:
     exports = []
     for number, (name, volume) in enumerate(inputs.items(), start=1):
         # A different transform is the user's own alignment of this scan with the first.
-        grid = geometry.own_grid(volume) if first_grid and _move_together(volume, first) else None
+        carrier = registration.carrier_of(volume, first)
+        grid = geometry.own_grid(volume, carrier) if first_grid and carrier is first else None
         path = folder / f"scan-{number}.nrrd"  # Names of nodes and inputs need not be valid file names.
-        exports.append(_export(name, volume, path, grid, target))
+        exports.append(_export(name, volume, path, grid, target, carrier))
+    return exports
+
+
+def plan_as_shown(inputs: Mapping[str, Any], folder: Path) -> list[Export]:
+    """Each on its own grid, where all its transforms put it, our registration included."""
+    exports = []
+    for number, (name, volume) in enumerate(inputs.items(), start=1):
+        _check(volume)
+        grid, path = geometry.own_grid(volume), folder / f"scan-{number}.nrrd"
+        exports.append(_export(name, volume, path, grid, grid or geometry.enclosing_grid(volume)))
     return exports
 
 
@@ -90,8 +104,10 @@ def caveats(exports: Sequence[Export]) -> list[Note]:
     return [*map(Note, resampled), *(Note(cause, "Run it again.") for cause in stale)]
 
 
-def _export(name: str, volume: Any, path: Path, own: WorldGrid | None, target: WorldGrid) -> Export:
-    resampling = None if own else geometry.grid_to_voxels(target, volume)
+def _export(
+    name: str, volume: Any, path: Path, own: WorldGrid | None, target: WorldGrid, carrier: Any = None
+) -> Export:
+    resampling = None if own else geometry.grid_to_voxels(target, volume, carrier)
     image = vtk.vtkImageData()
     image.ShallowCopy(volume.GetImageData())
     path = as_path(path, volume.GetName())
@@ -112,11 +128,6 @@ def _check(volume: Any) -> None:
 
 def _voxel_time(image: Any) -> int:
     return int(image.GetPointData().GetScalars().GetMTime())
-
-
-def _move_together(volume: Any, other: Any) -> bool:
-    matrix, other_matrix = geometry.local_to_world(volume), geometry.local_to_world(other)
-    return matrix is not None and other_matrix is not None and np.allclose(matrix, other_matrix, atol=1e-6)
 
 
 def _slab(export: Export, start: int, stop: int) -> NDArray[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import slicer
 import vtk
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from MultiModalSegLib.messages import InputError
 
@@ -41,15 +41,19 @@ def local_to_world(volume: Any) -> Matrix | None:
     return np.array(slicer.util.arrayFromVTKMatrix(matrix))
 
 
-def own_grid(volume: Any) -> WorldGrid | None:
-    """The volume's voxel grid in the world; None if a transform bends or shears it, which no file can say."""
-    to_world = local_to_world(volume)
+def own_grid(volume: Any, carrier: Any = None) -> WorldGrid | None:
+    """The volume's voxel grid in the world; None if a transform bends or shears it, which no file can say.
+
+    With a `carrier`, that node's transforms count in place of the volume's.
+    """
+    carrier = carrier or volume
+    to_world = local_to_world(carrier)
     if to_world is None:
         return None
     matrix = to_world @ ijk_to_local(volume)
     if not np.isfinite(matrix).all() or abs(np.linalg.det(matrix)) < 1e-12:
         raise InputError(f"'{volume.GetName()}' has no extent in space. Check its spacing and its transform.")
-    if volume.GetParentTransformNode() and not is_rectangular(matrix):
+    if carrier.GetParentTransformNode() and not is_rectangular(matrix):
         return None
     return WorldGrid(matrix, volume.GetImageData().GetDimensions())
 
@@ -105,12 +109,12 @@ def enclosing_grid(volume: Any) -> WorldGrid:
     return WorldGrid(matrix, tuple(int(n) for n in new_size))
 
 
-def grid_to_voxels(grid: WorldGrid, volume: Any) -> Any:
+def grid_to_voxels(grid: WorldGrid, volume: Any, carrier: Any = None) -> Any:
     """A VTK transform from the grid's indices to the volume's, unaffected by later changes to the scene."""
     transform = vtk.vtkGeneralTransform()
     transform.PostMultiply()
     transform.Concatenate(slicer.util.vtkMatrixFromArray(grid.ijk_to_ras))
-    if parent := volume.GetParentTransformNode():
+    if parent := (carrier or volume).GetParentTransformNode():
         live, frozen = vtk.vtkGeneralTransform(), vtk.vtkGeneralTransform()
         parent.GetTransformFromWorld(live)
         slicer.vtkMRMLTransformNode.DeepCopyTransform(frozen, live)
@@ -118,3 +122,15 @@ def grid_to_voxels(grid: WorldGrid, volume: Any) -> Any:
     transform.Concatenate(slicer.util.vtkMatrixFromArray(np.linalg.inv(ijk_to_local(volume))))
     linear = vtk.vtkTransform()
     return linear if slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(transform, linear) else transform
+
+
+def flipped(point: ArrayLike) -> tuple[float, ...]:
+    """From LPS to RAS, or back."""
+    return tuple(np.multiply(point, (-1, -1, 1)).tolist())
+
+
+def lps_to_world(node: Any, point_lps_mm: ArrayLike) -> tuple[float, ...]:
+    """From the node's own coordinates, in LPS, to the world's, in RAS."""
+    world = [0.0] * 3
+    node.TransformPointToWorld(flipped(point_lps_mm), world)
+    return tuple(world)

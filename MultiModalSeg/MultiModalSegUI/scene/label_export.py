@@ -29,8 +29,16 @@ class LabelExport:
     copy: Any = None  # of a segmentation, in no scene
 
 
-def plan_labels(node: Any, folder: Path, *, merged: bool = False) -> LabelExport:
-    """`folder` is for this node alone. `merged` puts overlapping segments into one layer."""
+def plan_labels(
+    node: Any, folder: Path, *, merged: bool = False, whole: bool = False, frame: Any = None
+) -> LabelExport:
+    """`folder` is for this node alone. The options are for segmentations.
+
+    Args:
+        merged: Put overlapping segments into one layer.
+        whole: Keep the whole grid of its scan, not only the box around the labels.
+        frame: A node in whose own coordinates to write them, if its transforms are linear.
+    """
     folder.mkdir()
     if not node.IsA(SEGMENTATION_CLASS):
         # The end of a label map's name, such as "_seg", is evidence of its convention.
@@ -39,7 +47,7 @@ def plan_labels(node: Any, folder: Path, *, merged: bool = False) -> LabelExport
         return LabelExport(node, planned.path, lambda: export.write_exports([planned]))
     if not node.GetSegmentation().GetNumberOfSegments():
         raise InputError(f"'{node.GetName()}' has no segments. Choose another segmentation.")
-    copy, path = _copy_in_world(node), as_path(folder / f"{folder.name}.seg.nrrd", node.GetName())
+    copy, path = _copy_in_world(node, frame), as_path(folder / f"{folder.name}.seg.nrrd", node.GetName())
 
     def write() -> Iterator[float]:
         if merged:
@@ -47,7 +55,7 @@ def plan_labels(node: Any, folder: Path, *, merged: bool = False) -> LabelExport
         storage = slicer.vtkMRMLSegmentationStorageNode()
         storage.SetFileName(str(path))
         storage.SetUseCompression(False)
-        storage.SetCropToMinimumExtent(True)
+        storage.SetCropToMinimumExtent(not whole)
         if not storage.WriteData(copy):
             raise OSError(f"Slicer could not write '{node.GetName()}'")
         yield 1.0
@@ -55,7 +63,7 @@ def plan_labels(node: Any, folder: Path, *, merged: bool = False) -> LabelExport
     return LabelExport(node, path, write, copy)
 
 
-def _copy_in_world(node: Any) -> Any:
+def _copy_in_world(node: Any, frame: Any) -> Any:
     copy = slicer.vtkMRMLSegmentationNode()
     segments = copy.GetSegmentation()
     segments.DeepCopy(node.GetSegmentation())
@@ -63,13 +71,15 @@ def _copy_in_world(node: Any) -> Any:
         raise InputError(f"'{node.GetName()}' cannot be turned into voxels. Check it in Segmentations.")
     segments.SetSourceRepresentationName(LABEL_MAP)
     segments.InvalidateNonSourceRepresentations()
-    if parent := node.GetParentTransformNode():
-        matrix = geometry.local_to_world(node)
-        if matrix is not None and not geometry.is_rectangular(matrix @ _voxel_axes(segments)):
+    parent, to_world = node.GetParentTransformNode(), geometry.local_to_world(node)
+    is_framed = frame is not None and geometry.local_to_world(frame) is not None
+    target = frame.GetParentTransformNode() if is_framed else None
+    if parent is not target:
+        if to_world is not None and not geometry.is_rectangular(to_world @ _voxel_axes(segments)):
             raise InputError(f"The transform of '{node.GetName()}' shears its voxels. Remove the transform.")
-        to_world = vtk.vtkGeneralTransform()
-        parent.GetTransformToWorld(to_world)
-        copy.ApplyTransform(to_world)
+        to_target = vtk.vtkGeneralTransform()
+        slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(parent, target, to_target)
+        copy.ApplyTransform(to_target)
     return copy
 
 

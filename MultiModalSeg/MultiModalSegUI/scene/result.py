@@ -1,19 +1,23 @@
 """A segmentation in the scene, with what the Segment tab knows about it."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from MultiModalSegLib.data.declaration import builtin_tasks, declaration_of
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.schema import parse, to_json
 
 from ..offer import Offer
-from . import export, label_export, segment_voxels
+from . import export, figures, label_export
 from .choices import Choices, InputChoices
 
-_TASK = "MultiModalSeg.Task"
+_TASK = "MultiModalSeg.Task"  # whole, since the model that brought it may be gone later
+_TAKEN_FOR = "MultiModalSeg.TakenFor"
 _SCAN = "MultiModalSeg.Scan"
-_AS_MADE = "MultiModalSeg.AsMade"
+_BODY = "MultiModalSeg.Body"
 
 
 @dataclass(frozen=True)
@@ -23,41 +27,63 @@ class Result:
     node: Any
     task: Task
     scans: Mapping[str, Any]  # volume nodes by input name, in the task's order; the first gave the grid
+    knows_task: bool = True  # otherwise `task` is a guess, and the library decides by the labels
 
     @staticmethod
     def of(node: Any, choices: Choices, offer: Offer) -> "Result":
         """Where the node does not name its task and scans, those that the tab shows stand in."""
-        name = node.GetAttribute(_TASK) or _task_by_segments(node, offer) or choices.text("Task")
-        task = offer.task(name, choices.names("Models", name))
-        own = {one: scan for one in task.input_names if (scan := Choices(node).reference(_SCAN, one))}
-        if own or node.GetAttribute(_TASK):
-            return Result(node, task, own)
+        if stored := node.GetAttribute(_TASK):
+            task = parse(Task, json.loads(stored), "The scene")
+            scans = {name: Choices(node).reference(_SCAN, name) for name in task.input_names}
+            return Result(node, task, {name: scan for name, scan in scans.items() if scan})
+        known = _task_by_segments(node, offer)
+        task = offer.task(known or node.GetAttribute(_TAKEN_FOR) or choices.text("Task"), ())
         chosen, source = InputChoices(choices, task).inputs(), source_volume(node)
-        return Result(node, task, chosen if source is None or source in chosen.values() else {})
+        return Result(node, task, chosen if source is None or source in chosen.values() else {}, bool(known))
 
     @property
     def scan(self) -> Any:
         """The volume to edit against; None if there is none in the scene."""
         return source_volume(self.node) or next(iter(self.scans.values()), None)
 
+    def scan_showing(self, structure: str) -> Any:
+        """The volume on which a structure or region is seen best."""
+        best = declaration_of(self.task).measures.pictured_on.get(structure, ())
+        return next((self.scans[name] for name in best if name in self.scans), self.scan)
+
     @property
     def is_edited(self) -> bool:
-        """Whether its voxels differ from those that the model gave, whichever tool changed them."""
-        as_made = self.node.GetAttribute(_AS_MADE)
-        return bool(as_made) and as_made != segment_voxels.fingerprint(self.node)
+        """Whether a person has changed what the model gave, as of the last measurement."""
+        measured = figures.stored(self.node)
+        return bool(measured and measured.provenance.edited)
 
-    def plan_labels(self, folder: Path) -> label_export.LabelExport:
-        """Its present state, edits included, as a .seg.nrrd in world coordinates, for a `Plan`."""
-        return label_export.plan_labels(self.node, folder / "labels")
+    @property
+    def body(self) -> tuple[float, float]:
+        """Height in cm and weight in kg; 0 for what is not known."""
+        height_cm, weight_kg = json.loads(self.node.GetAttribute(_BODY) or "[0, 0]")
+        return height_cm, weight_kg
+
+    def set_body(self, height_cm: float, weight_kg: float) -> None:
+        self.node.SetAttribute(_BODY, json.dumps([height_cm, weight_kg]))
+
+    def note_task(self, name: str) -> None:
+        """What the library took the labels for."""
+        if name in builtin_tasks() and not self.knows_task:
+            self.node.SetAttribute(_TAKEN_FOR, name)
+
+    def plan_labels(
+        self, folder: Path, *, whole: bool = False, frame: Any = None
+    ) -> label_export.LabelExport:
+        """Its present state, edits included, as a .seg.nrrd for a `Plan`. See `label_export.plan_labels`."""
+        return label_export.plan_labels(self.node, folder / "labels", whole=whole, frame=frame)
 
     def plan_scans(self, folder: Path) -> list[export.Export]:
+        """As they were loaded, for a worker that registers them itself."""
         return export.plan_exports(self.scans, folder) if self.scans else []
 
 
-def record_origin(node: Any, task: Task) -> None:
-    """Call it while the node holds what the model gave."""
-    node.SetAttribute(_TASK, task.name)
-    node.SetAttribute(_AS_MADE, segment_voxels.fingerprint(node))
+def record_task(node: Any, task: Task) -> None:
+    node.SetAttribute(_TASK, to_json(task))
 
 
 def record_scans(node: Any, scans: Mapping[str, Any]) -> None:
@@ -70,7 +96,8 @@ def source_volume(node: Any) -> Any:
 
 
 def _task_by_segments(node: Any, offer: Offer) -> str:
-    """For results of earlier releases, and for those that were loaded from a file."""
+    """For results of earlier releases, and ours that were loaded from a file: their IDs name structures."""
     keys = set(node.GetSegmentation().GetSegmentIDs())
     shared = {task.name: len(keys & {one.name for one in task.written_structures}) for task in offer.tasks}
-    return max(shared, key=shared.__getitem__) if any(shared.values()) else ""
+    best = max(shared, key=shared.__getitem__)
+    return best if 2 * shared[best] > len(keys) else ""

@@ -13,20 +13,17 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import Note
 
 from .. import locations
-from . import geometry, surfaces, views
+from . import figures, geometry, segment_voxels, set_aside, surfaces, views
 from .export import Export
-from .result import record_origin
+from .result import record_task, source_volume
 from .stored_notes import as_stored, from_stored
 from .studies import UNCERTAINTY
-from .tables import add_table
 
 if TYPE_CHECKING:
     from MultiModalSegLib.workflows.results import SegmentedCase
 
 _SUMMARY = "MultiModalSeg.Summary"
-_VOLUMES_TABLE = "MultiModalSeg.Volumes"
 _MASK = "MultiModalSeg.Mask"
-AT_LEAST = "at least"
 
 
 def load_terminology() -> None:
@@ -59,8 +56,13 @@ def add_segmentation(segmentation: Any, name: str) -> Any:
 
 def add_result(path: Path, name: str, task: Task, report: "SegmentedCase") -> Any:
     """`report` is the worker's account of one case; the segmentation lies in world coordinates."""
+    from MultiModalSegLib.io.images import read_header  # SimpleITK would slow Slicer's start
+
     segmentation = load_segmentation(path, name)
-    record_origin(segmentation, task)
+    if grid := read_header(path).grid:  # Slicer keeps only the box around the labels
+        segment_voxels.set_reference_grid(segmentation, grid)
+    record_task(segmentation, task)
+    set_aside.record_left_out(segmentation, task, report.left_out)
     surfaces.see_through_outer_structures(segmentation, task)
     name = segmentation.GetName()
     heading = f"{name} (model: {' + '.join(report.models)}; device: {report.device})"
@@ -69,23 +71,7 @@ def add_result(path: Path, name: str, task: Task, report: "SegmentedCase") -> An
     )
     notes = [*report.notes, Note(f"Used {scans}.")]
     segmentation.SetAttribute(_SUMMARY, json.dumps([heading, *as_stored(notes)]))
-    table = add_table(f"{name} volumes", _volume_columns(report))
-    segmentation.SetNodeReferenceID(_VOLUMES_TABLE, table.GetID())
     return segmentation
-
-
-def _volume_columns(report: "SegmentedCase") -> dict[str, list[str] | list[float]]:
-    """The volumes stay numbers, for export and plots; what qualifies them has columns of its own."""
-    columns: dict[str, list[str] | list[float]] = {
-        "Structure": [row.title for row in report.volumes],
-        "ml, before edits": [round(row.ml, 2) for row in report.volumes],
-    }
-    bounds = [AT_LEAST if row.at_least else "" for row in report.volumes]
-    warnings = [
-        " ".join(note.cause for note in report.notes if note.is_warning and note.subject == row.structure)
-        for row in report.volumes
-    ]
-    return columns | {"Bound": bounds, "Warning": warnings} if any(bounds + warnings) else columns
 
 
 def add_mask(path: Path, name: str, result: Any) -> Any:
@@ -108,8 +94,7 @@ def attach(segmentation: Any, volume: Any, *, edit_on_its_grid: bool = True) -> 
         segmentation.SetNodeReferenceID(segmentation.GetReferenceImageGeometryReferenceRole(), volume.GetID())
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     if item := hierarchy.GetItemByDataNode(volume):
-        for node in filter(None, (segmentation, volumes_table(segmentation))):
-            hierarchy.CreateItem(hierarchy.GetItemParent(item), node)
+        hierarchy.CreateItem(hierarchy.GetItemParent(item), segmentation)
 
 
 def place(segmentation: Any, scan: Export) -> None:
@@ -140,20 +125,19 @@ def show_only(segmentation: Any) -> None:
     A segmentation that the user is drawing stays on show.
     """
     for other in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-        if other.GetAttribute(_SUMMARY):
+        if other.GetAttribute(_SUMMARY) or other is segmentation:
             for node in filter(None, (other, other.GetNodeReference(_MASK))):
                 node.SetDisplayVisibility(other is segmentation)
-        elif (storage := other.GetStorageNode()) and storage.GetFileName():
+        elif figures.table_of(other) or ((storage := other.GetStorageNode()) and storage.GetFileName()):
             other.SetDisplayVisibility(False)
     views.hide_label_maps()
 
 
 def show_result(segmentation: Any, volume: Any, centre_lps_mm: Sequence[float] | None) -> None:
     show_only(segmentation)
-    editor = _editor()
-    edited = editor.GetSegmentationNode()
+    edited = editor().GetSegmentationNode()
     # Work on a segmentation of the user's own, or with a tool in hand, is not taken away.
-    if edited is None or (edited.GetAttribute(_SUMMARY) and not editor.GetActiveEffectName()):
+    if edited is None or (edited.GetAttribute(_SUMMARY) and not editor().GetActiveEffectName()):
         give_to_editor(segmentation)
     if volume is not None:
         views.show_volume(volume)
@@ -163,43 +147,42 @@ def show_result(segmentation: Any, volume: Any, centre_lps_mm: Sequence[float] |
         views.centre_slices((-left, -posterior, superior))
 
 
-def give_to_editor(segmentation: Any) -> None:
+def give_to_editor(segmentation: Any, volume: Any = None, segment: str = "") -> None:
     """Left to itself, Segment Editor opens on the scene's first segmentation, which may be hidden."""
-    editor, role = _editor(), segmentation.GetReferenceImageGeometryReferenceRole()
-    editor.SetAndObserveSegmentationNode(segmentation)
-    editor.SetAndObserveSourceVolumeNode(segmentation.GetNodeReference(role))
+    editor().SetAndObserveSegmentationNode(segmentation)
+    editor().SetAndObserveSourceVolumeNode(volume or source_volume(segmentation))
+    if segment:
+        editor().SetSelectedSegmentID(segment)
 
 
 def notes(segmentation: Any) -> list[Note]:
     """What the user should know about the result, and last what made it."""
-    heading, *others = json.loads(segmentation.GetAttribute(_SUMMARY) or '[""]')
-    made = re.search(r"\(model: (.*)\)$", heading)
-    return from_stored([*others, f"Model: {made[1]}."] if made else others)
+    made = re.search(r"\(model: (.*)\)$", _summary(segmentation)[0])
+    return run_notes(segmentation) + ([Note(f"Model: {made[1]}.")] if made else [])
 
 
-def volume_rows(segmentation: Any) -> list[tuple[str, float, str, str]]:
-    """Each structure's title, ml, bound and warning; none if the user has deleted the table."""
-    node = volumes_table(segmentation)
-    columns = node.GetNumberOfColumns() if node else 0
-    rows = []
-    for row in range(node.GetNumberOfRows() if columns > 1 else 0):
-        bound, warning = (node.GetCellText(row, 2), node.GetCellText(row, 3)) if columns > 3 else ("", "")
-        rows.append((node.GetCellText(row, 0), node.GetTable().GetValue(row, 1).ToDouble(), bound, warning))
-    return rows
+def run_notes(segmentation: Any) -> list[Note]:
+    return from_stored(_summary(segmentation)[1:])
 
 
-def volumes_table(segmentation: Any) -> Any:
-    return segmentation.GetNodeReference(_VOLUMES_TABLE)
+def withdraw_note(segmentation: Any, note: Note) -> None:
+    kept = as_stored(other for other in run_notes(segmentation) if other != note)
+    segmentation.SetAttribute(_SUMMARY, json.dumps([_summary(segmentation)[0], *kept]))
 
 
-def _editor() -> Any:
+def _summary(segmentation: Any) -> list[Any]:
+    """A heading, then the notes."""
+    return list(json.loads(segmentation.GetAttribute(_SUMMARY) or '[""]'))
+
+
+def editor() -> Any:
     """The node in which the Segment Editor module keeps its choices."""
-    editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
-    if editor is None:
-        editor = slicer.vtkMRMLSegmentEditorNode()
-        editor.SetSingletonTag("SegmentEditor")
-        editor = slicer.mrmlScene.AddNode(editor)
-    return editor
+    node = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+    if node is None:
+        node = slicer.vtkMRMLSegmentEditorNode()
+        node.SetSingletonTag("SegmentEditor")
+        node = slicer.mrmlScene.AddNode(node)
+    return node
 
 
 def _can_follow(scan: Export) -> bool:

@@ -11,7 +11,7 @@ from MultiModalSegLib.datasets.names import parse_name
 from MultiModalSegLib.io.formats import stem_of
 from MultiModalSegLib.messages import InputError, unworded
 
-from . import studies
+from . import dicom_source, studies
 from .geometry import FLIP_LPS_RAS
 
 if TYPE_CHECKING:
@@ -51,6 +51,8 @@ def add_case(case: Case, task: Task) -> tuple[dict[str, Any], list[str]]:
     for name, scan in scans.items():
         volumes[name] = volume = add_volume(scan.volume, _node_name(case, name, task))
         volume.SetAttribute(studies.INPUT, name)
+        if name in case.series:
+            dicom_source.record(volume, case.series[name].files)
         tree.CreateItem(study, volume)
     notes = (*case.notes, *(note for scan in scans.values() for note in scan.notes))
     return volumes, [note.text(unworded) for note in dict.fromkeys(notes)]

@@ -1,49 +1,84 @@
-"""The voxels of a segmentation node's segments."""
+"""The voxels of a segmentation node's segments, in the node's own coordinates."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import slicer
-from numpy.typing import NDArray
-from vtk.util.numpy_support import vtk_to_numpy
+import vtk
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from MultiModalSegLib.data.volume import bounding_box
+from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
+
+from .geometry import FLIP_LPS_RAS
 
 LABEL_MAP = "Binary labelmap"
+_REFERENCE = "Reference image geometry"
+_ZYX = [2, 1, 0, 3]  # reorders a matrix's columns between Slicer's indices and an array's, either way
 
 
-def fingerprint(node: Any) -> str:
-    """It changes with any voxel of any segment, but not when the node is saved, loaded or moved whole."""
-    masks = sorted(_masks(node), key=lambda mask: mask[0])
-    digest = hashlib.sha256()
-    for key, corner_zyx, mask in masks:
-        digest.update(ascii((key, (corner_zyx - masks[0][1]).tolist(), mask.shape)).encode())
-        digest.update(np.packbits(mask).data)
-    return digest.hexdigest()[:16]
-
-
-def _masks(node: Any) -> Iterator[tuple[str, NDArray[Any], NDArray[Any]]]:
-    """Each filled segment's ID, the index of its box's first voxel, and its mask within that box."""
-    segments, labelled = node.GetSegmentation(), {}
+def masks_of(node: Any) -> dict[str, Volume]:
+    """By segment ID, each cut down to its own voxels. Empty segments are left out."""
+    segments, layers, masks = node.GetSegmentation(), {}, {}
     for key in segments.GetSegmentIDs():
         segment = segments.GetSegment(key)
         image = segment.GetRepresentation(LABEL_MAP)
         if image is None or image.IsEmpty() or image.GetPointData().GetScalars() is None:
             continue
-        if image not in labelled:
-            labelled[image] = _labelled_part(image)
-        corner_zyx, voxels = labelled[image]
-        mask = voxels == segment.GetLabelValue()
+        if image not in layers:
+            layers[image] = _labelled_part(image)
+        mask = layers[image].voxels_zyx == segment.GetLabelValue()
         if box := bounding_box(mask):
-            yield key, corner_zyx + [part.start for part in box], mask[box]
+            masks[key] = Volume(mask, layers[image].grid).cropped(box)
+    return masks
 
 
-def _labelled_part(image: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
-    box = bounding_box(voxels) or (slice(0, 1),) * 3
-    return np.add(image.GetExtent()[4::-2], [part.start for part in box]), voxels[box]
+def replace_masks(node: Any, masks: Mapping[str, Volume]) -> None:
+    """Give the segments that lose voxels first, or Slicer takes the others for overlapping ones."""
+    logic = slicer.vtkSlicerSegmentationsModuleLogic
+    for key, mask in masks.items():
+        image = _image_on(mask.grid)
+        image.GetPointData().SetScalars(numpy_to_vtk(mask.voxels_zyx.astype(np.uint8).ravel(), deep=True))
+        if not logic.SetBinaryLabelmapToSegment(image, node, key):
+            raise RuntimeError(f"Slicer could not change the segment {key}")
+        logic.SetSegmentStatus(
+            node.GetSegmentation().GetSegment(key), logic.InProgress
+        )  # as Segment Editor does
+
+
+def reference_grid(node: Any) -> Grid | None:
+    """Voxel 0 of the lattice that the node is edited on, which moves with it when a transform is hardened."""
+    text, image = node.GetSegmentation().GetConversionParameter(_REFERENCE), slicer.vtkOrientedImageData()
+    is_known = text and slicer.vtkSegmentationConverter.DeserializeImageGeometry(text, image, False)
+    return _lattice_of(image) if is_known else None
+
+
+def set_reference_grid(node: Any, grid: Grid) -> None:
+    text = slicer.vtkSegmentationConverter.SerializeImageGeometry(_image_on(grid))
+    node.GetSegmentation().SetConversionParameter(_REFERENCE, text)
+
+
+def fingerprint(node: Any) -> str:
+    """It changes with any voxel or name of a segment, and with their place, but not by saving and loading."""
+    segments, digest = node.GetSegmentation(), hashlib.sha256()
+    digest.update(ascii([segments.GetSegment(key).GetName() for key in segments.GetSegmentIDs()]).encode())
+    for key, mask in masks_of(node).items():
+        corners = [[0.0] * 3, [0.0] * 3]
+        for corner, index in zip(corners, (np.zeros(3), np.array(mask.grid.shape_zyx)), strict=True):
+            node.TransformPointToWorld(mask.grid.to_lps_mm(index) * (-1, -1, 1), corner)
+        digest.update(
+            ascii((key, mask.grid.shape_zyx, np.rint(np.multiply(corners, 7)).astype(int).tolist())).encode()
+        )
+        digest.update(np.packbits(mask.voxels_zyx).data)
+    return digest.hexdigest()[:16]
+
+
+def stamp(node: Any) -> object:
+    """A quick sign of a change to the voxels. Slicer sends no event when a segment is replaced by nothing."""
+    segments = node.GetSegmentation()
+    layers = map(segments.GetLayerDataObject, range(segments.GetNumberOfLayers()))
+    return [layer and layer.GetMTime() for layer in layers]
 
 
 def content_events() -> tuple[int, ...]:
@@ -54,5 +89,30 @@ def content_events() -> tuple[int, ...]:
         kind.SegmentAdded,
         kind.SegmentRemoved,
         kind.SegmentModified,
+        slicer.vtkMRMLSegmentationNode.SegmentationChangedEvent,
         slicer.vtkMRMLTransformableNode.TransformModifiedEvent,
     )
+
+
+def _image_on(grid: Grid) -> Any:
+    image = slicer.vtkOrientedImageData()
+    image.SetDimensions(grid.shape_zyx[::-1])
+    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(FLIP_LPS_RAS @ grid.zyx_to_lps[:, _ZYX]))
+    return image
+
+
+def _lattice_of(image: Any) -> Grid:
+    matrix = vtk.vtkMatrix4x4()
+    image.GetImageToWorldMatrix(matrix)
+    return Grid((1, 1, 1), FLIP_LPS_RAS @ slicer.util.arrayFromVTKMatrix(matrix)[:, _ZYX])
+
+
+def _grid_of(image: Any) -> Grid:
+    extent = image.GetExtent()
+    return _lattice_of(image).cropped(tuple(slice(extent[n], extent[n + 1] + 1) for n in (4, 2, 0)))
+
+
+def _labelled_part(image: Any) -> Volume:
+    grid = _grid_of(image)
+    voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(grid.shape_zyx)
+    return Volume(voxels, grid).cropped(bounding_box(voxels) or (slice(0, 1),) * 3)

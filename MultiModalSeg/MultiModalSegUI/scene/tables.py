@@ -9,12 +9,19 @@ import vtk
 
 def add_table(name: str, columns: Mapping[str, Sequence[str] | Sequence[float]]) -> Any:
     table = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTableNode", slicer.mrmlScene.GenerateUniqueName(name))
+    table.SetUseColumnTitleAsColumnHeader(True)
+    table.SetLocked(True)
+    fill_table(table, columns)
+    return table
+
+
+def fill_table(table: Any, columns: Mapping[str, Sequence[str] | Sequence[float]]) -> None:
+    was_modifying = table.StartModify()
+    table.RemoveAllColumns()
     for title, values in columns.items():
         array = vtk.vtkStringArray() if all(isinstance(v, str) for v in values) else vtk.vtkDoubleArray()
         array.SetName(title)
         for value in values:
             array.InsertNextValue(value)
         table.AddColumn(array)
-    table.SetUseColumnTitleAsColumnHeader(True)
-    table.SetLocked(True)
-    return table
+    table.EndModify(was_modifying)

@@ -6,17 +6,23 @@ from typing import Any
 import numpy as np
 import slicer
 
+from . import geometry, segment_voxels
 from .studies import UNCERTAINTY
 
 
-def show_volume(volume: Any) -> None:
-    """Keeps the user's zoom if the volume is already on show."""
+def show_volume(volume: Any, refit: bool = True) -> None:
+    """Keeps the user's zoom if the volume is already on show, or if it need not `refit`."""
     following = _ordinary_views()
     if any(node.GetBackgroundVolumeID() != volume.GetID() for node in following):
         for node in following:
             node.SetBackgroundVolumeID(volume.GetID())
-        show_uncertainty(None)
-        slicer.app.applicationLogic().FitSliceToAll(True)
+        if refit:
+            show_uncertainty(None)
+            slicer.app.applicationLogic().FitSliceToAll(True)
+
+
+def is_on_show(volume: Any) -> bool:
+    return any(node.GetBackgroundVolumeID() == volume.GetID() for node in _ordinary_views()[:1])
 
 
 def hide_label_maps() -> None:
@@ -62,6 +68,15 @@ def add_slice_views_if_none(volume: Any) -> None:
 def centre_slices(point_ras: Sequence[float]) -> None:
     slice_node = slicer.vtkMRMLSliceNode
     slice_node.JumpAllSlices(slicer.mrmlScene, *point_ras, slice_node.CenteredJumpSlice)
+
+
+def centre_on_labels(segmentation: Any) -> None:
+    from MultiModalSegLib.measures.volumes import centre_of_finding_lps_mm  # SciPy would slow Slicer's start
+
+    masks = segment_voxels.masks_of(segmentation).values()
+    largest = max(masks, key=lambda mask: np.count_nonzero(mask.voxels_zyx), default=None)
+    if largest and (centre := centre_of_finding_lps_mm(largest)):
+        centre_slices(geometry.lps_to_world(segmentation, centre))
 
 
 def show_new_region(region: Any, volume: Any) -> None:

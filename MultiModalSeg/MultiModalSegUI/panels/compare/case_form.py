@@ -7,15 +7,13 @@ from typing import Any
 
 import slicer
 
-from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.labels.conventions import PLAIN, conventions
 from MultiModalSegLib.models.folder import Model
 
 from ...comparer import CaseJob
 from ...runtime.scratch import make_scratch_folder, remove_scratch_folder
 from ...scene.compare.comparison import SceneComparison, label_nodes
 from ...scene.compare.meanings import NodeMeaning, meaning_of, set_meaning
-from ..fields import KeyedBox, chosen_device
+from ..fields import KeyedBox, chosen_device, convention_titles
 from ..input_selectors import input_hint
 from ..scan_chooser import ScanChooser
 from ..tick_list import TickList
@@ -93,8 +91,3 @@ class CaseForm:
         (reference, _), task = self._chosen_nodes(), self._scans.task
         set_meaning(reference, task, replace(meaning_of(reference, task), **changes))
         self._on_change()
-
-
-def convention_titles(task: Task) -> dict[str, str]:
-    known = {name: one.title for name, one in conventions().items() if one.task == task.name}
-    return {"": "Automatic", **known, PLAIN: "Plain numbers"}

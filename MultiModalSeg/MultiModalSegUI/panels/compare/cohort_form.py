@@ -8,9 +8,8 @@ from typing import Any
 from MultiModalSegLib.models.folder import Model
 
 from ...comparer import CohortJob
-from ..fields import KeyedBox, chosen_device, watch_path
+from ..fields import KeyedBox, chosen_device, convention_titles, watch_path
 from ..scan_chooser import ScanChooser
-from .case_form import convention_titles
 
 
 class CohortForm:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import qt
 import slicer
 
 from MultiModalSegLib.messages import InputError
@@ -11,6 +10,7 @@ from MultiModalSegLib.messages import InputError
 from ...scene.compare.comparison import SceneComparison
 from ...scene.compare.comparison_views import ComparisonViews
 from ...scene.compare.score_tables import BEST
+from ..fields import ask_file_name
 from ..run_status import RunStatus, set_message
 from ..styling import HINT_STYLE, set_elided
 from ..wording import COMPARE, worded
@@ -75,13 +75,8 @@ class ComparisonResult:
             set_message(self._ui.legendLabel, "That row has no error to go to.")
 
     def _on_export(self) -> None:
-        name = qt.QFileDialog.getSaveFileName(self._ui.exportButton, "Export", "scores.csv", "CSV (*.csv)")
-        if not name or self._comparison is None:
-            return
-        target = Path(name if name.lower().endswith(".csv") else f"{name}.csv")
-        # The dialog has asked only about the name as it was typed.
-        unasked = target != Path(name) and target.exists()
-        if unasked and not slicer.util.confirmOkCancelDisplay(f"{target.name} exists. Replace it?"):
+        target = ask_file_name(self._ui.exportButton, "Export", Path("scores.csv"), {".csv": "CSV"})
+        if target is None or self._comparison is None:
             return
         try:
             self._comparison.export_csv(target)

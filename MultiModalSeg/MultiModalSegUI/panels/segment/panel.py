@@ -5,7 +5,9 @@ from typing import Any
 
 from ...runner import Runner
 from ...runtime import interpreter
+from ...scene import studies
 from ...scene.current_result import CurrentResult
+from ...scene.result import Result
 from ...segmenter import SegmentJob
 from .. import wording
 from ..fields import DEVICES, KeyedBox, chosen_device, load_panel, watch_path
@@ -19,6 +21,7 @@ from ..tick_list import TickList
 from .case_loader import CaseLoader
 from .exam_options import ExamOptions
 from .model_cards import describe
+from .output_view import OutputView
 from .result_view import ResultView
 
 
@@ -33,11 +36,14 @@ class SegmentPanel:
         self._options = ExamOptions(ui, scans, self._changed)
         self._models = TickList(ui.modelList, scans.pick_models)
         self._device = KeyedBox(ui.deviceBox, lambda name: scans.choices.set_text("Device", to=name))
-        self._launcher = Launcher(ui, runner, self.refresh, wording.SEGMENT)
+        self._launcher = Launcher(ui, runner, self.refresh, wording.MEASURE)
         self._watcher = SceneWatcher(self.refresh)
         self._loader = CaseLoader(ui, scans, self._launcher.status, self.refresh)
         self.result = CurrentResult(lambda: scans.choices, lambda: scans.offer)
-        self._result_view = ResultView(ui, self.result)  # `add` gives it further parts
+        self._result_view = ResultView(ui, self.result, self._launcher)  # `add` gives it further parts
+        self.result.on_change(OutputView(ui, self._launcher).show)
+        self.result.on_change(self._fold_scans)
+        self._on_show: tuple[Any, ...] = (None, None)  # the result and the scans, when last refreshed
         ui.hintLabel.styleSheet = HINT_STYLE
         ui.pythonPath.currentPath = interpreter.other_python()
         watch_path(ui.pythonPath, interpreter.set_other_python)
@@ -53,6 +59,7 @@ class SegmentPanel:
         self._watcher.stop()
 
     def cleanup(self) -> None:
+        self._result_view.close()
         self.result.close()
 
     def refresh(self) -> None:
@@ -71,6 +78,14 @@ class SegmentPanel:
         ui.choicesArea.enabled = ui.advancedArea.enabled = idle
         ui.segmentButton.enabled = idle and bool(request.models and request.inputs)
         self.result.announce()
+
+    def _fold_scans(self, result: Result | None) -> None:
+        """They make way for a result, and come back when there is anything new to choose from."""
+        node, scans = result and result.node, (studies.scans(), self.scans.chosen.inputs(), self.scans.task)
+        if node is not self._on_show[0] or scans != self._on_show[1]:
+            is_new = node is not self._on_show[0]
+            self.ui.scansFold.collapsed = bool(is_new and result and result.scans == scans[1])
+        self._on_show = node, scans
 
     def _request(self) -> SegmentJob:
         scans = self.scans

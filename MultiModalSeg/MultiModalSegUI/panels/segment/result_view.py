@@ -1,25 +1,30 @@
-"""The Segment panel's result: its volumes, its notes, and the buttons that edit it and show it in 3D."""
+"""The Segment panel's result: which one it is, its figures and notes, and the buttons that act on it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 import slicer
 
-from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.evaluation.metrics import WARNED
-from MultiModalSegLib.messages import Note
+from MultiModalSegLib.messages import InputError, Note
 
-from ...scene import results, surfaces
+from ... import measuring
+from ...measurer import Status, shared_measurer
+from ...scene import label_import, registration, results, surfaces, views
+from ...scene.compare.meanings import meaning_of, set_meaning
 from ...scene.current_result import CurrentResult
+from ...scene.label_export import LABEL_CLASSES
 from ...scene.result import Result
-from ..figure_table import FigureTable, Row
+from ..fields import KeyedBox, convention_titles, set_up_selector
+from ..launcher import Launcher
 from ..run_status import set_message
-from ..styling import HINT_STYLE, Colour, set_elided
-from ..wording import SEGMENT, worded
-
-_TITLES = ("Structure", "ml, before edits")
-_NAME_WIDTH = 245  # what the buttons leave of a narrow dock
+from ..styling import ERROR_STYLE, HINT_STYLE
+from ..wording import MEASURE, SEGMENT, error_text, worded
+from .editing_dock import EditingDock
+from .lesions_view import LesionsView
+from .registration_view import RegistrationView
+from .volumes_view import VolumesView
 
 
 class ResultPart(Protocol):
@@ -31,44 +36,113 @@ class ResultPart(Protocol):
 
 
 class ResultView:
-    def __init__(self, ui: Any, current: CurrentResult) -> None:
-        self._ui, self._current = ui, current
-        current.on_change(self._show)
-        self._segmentation: Any = None
-        self._table = FigureTable(ui.volumesTable)
+    def __init__(self, ui: Any, current: CurrentResult, launcher: Launcher) -> None:
+        self._ui, self._current, self._launcher = ui, current, launcher
+        self._measurer = shared_measurer()
+        self._structure = ""  # the one that the user clicked last
+        self._volumes = VolumesView(ui, self._on_structure, current.announce)
+        self._lesions = LesionsView(ui, launcher.status, current.announce)
+        self._registration = RegistrationView(ui)
+        self._convention = KeyedBox(ui.conventionBox, self._on_convention)
+        self._dock = EditingDock(ui.tablesArea, ui.tablesHome.layout(), self._node)
         ui.warningLabel.styleSheet = HINT_STYLE
+        ui.measureErrorLabel.styleSheet = ERROR_STYLE
+        set_up_selector(ui.resultSelector, LABEL_CLASSES, self._on_pick)
+        ui.resultSelector.noneDisplay = "Choose a segmentation to measure"
         ui.show3DButton.connect("clicked(bool)", self._on_show_3d)
         ui.editButton.connect("clicked()", self._on_edit)
+        ui.measureButton.connect("clicked()", self._on_measure)
+        current.on_change(self._show)
+        self._measurer.on_change(current.announce)
 
     def add(self, part: ResultPart) -> None:
         self._ui.partsArea.layout().addWidget(part.widget)
         self._current.on_change(part.show)
 
+    def close(self) -> None:
+        self._measurer.remove_listener(self._current.announce)
+        self._dock.close()
+
+    def _node(self) -> Any:
+        result = self._current.get()
+        return result and result.node
+
     def _show(self, result: Result | None) -> None:
-        ui = self._ui
-        ui.resultArea.visible = ui.resultLabel.visible = result is not None
-        if result is None:
+        ui, status = self._ui, self._measurer.status(result) if result else None
+        ui.pickArea.visible = any(slicer.util.getNodesByClass(kind) for kind in LABEL_CLASSES)
+        ui.resultSelector.setCurrentNode(result and result.node)
+        for widget in (ui.resultArea, ui.tablesArea, ui.resultLabel, ui.editButton, ui.show3DButton):
+            widget.visible = result is not None
+        self._lesions.show(result, status)
+        if result is None or status is None:
             return
-        self._segmentation = segmentation = result.node
-        tasks = [result.task]
-        rows = []
-        for title, ml, bound, warning in results.volume_rows(segmentation):
-            figure = f"{WARNED if warning else ''} {bound} {ml:.2f}"
-            rows.append(Row((title, " ".join(figure.split())), _colours(segmentation, title, tasks), warning))
-        self._table.show(_TITLES, rows)
-        ui.volumesTable.visible = bool(rows)
-        set_elided(ui.resultName, segmentation.GetName(), _NAME_WIDTH)
-        notes = results.notes(segmentation)
-        set_message(ui.warningLabel, worded(_condensed([note for note in notes if note.is_warning]), SEGMENT))
-        set_message(ui.resultLabel, worded([note for note in notes if not note.is_warning], SEGMENT, " "))
-        ui.show3DButton.checked = surfaces.is_shown_in_3d(segmentation)
+        self._volumes.show(result, status)
+        self._registration.show(result)
+        self._show_notes(result, status)
+        ui.show3DButton.checked = surfaces.is_shown_in_3d(result.node)
+        ui.conventionArea.visible = not result.knows_task
+        self._convention.show(convention_titles(result.task), meaning_of(result.node, result.task).convention)
+
+    def _show_notes(self, result: Result, status: Status) -> None:
+        ui, measured = self._ui, status.figures
+        notes = measuring.notes_on(result, measured)
+        if measured and not result.knows_task:
+            notes.append(Note(f"Read as: {measured.convention}."))
+        set_message(ui.warningLabel, worded(_condensed([note for note in notes if note.is_warning]), MEASURE))
+        set_message(ui.resultLabel, worded([note for note in notes if not note.is_warning], MEASURE, " "))
+        ui.measureErrorLabel.text = worded(status.errors, MEASURE)
+        ui.measureErrorArea.visible = bool(status.errors)
+        ui.editedLabel.text = (
+            measured.provenance.state_text if measured and measured.provenance.edited else ""
+        )
+
+    def _on_pick(self, node: Any) -> None:
+        self._launcher.status.show_idle()
+        try:
+            node = node and label_import.as_segmentation(node)
+        except InputError as error:
+            self._launcher.status.show_error(error_text(error, SEGMENT))
+            node = None
+        self._current.choose(node)
+        if result := self._current.get():
+            measuring.fill_body_from_dicom(result)
+            registration.show_registered(node, result.scans)
+            results.show_result(node, result.scan, None)
+            views.centre_on_labels(node)
+            self._current.announce()
+
+    def _on_structure(self, structure: str) -> None:
+        self._structure = structure
+        self._lesions.list_lesions_of(structure)
+
+    def _on_convention(self, name: str) -> None:
+        if result := self._current.get():
+            set_meaning(
+                result.node, result.task, replace(meaning_of(result.node, result.task), convention=name)
+            )
+            self._current.announce()
+
+    def _on_measure(self) -> None:
+        """Through the launcher, which offers to install what is missing."""
+        if (result := self._current.get()) and not self._launcher.busy:
+            self._launcher.start(partial(measuring.measure_plan, result), lambda _: self._current.announce())
 
     def _on_show_3d(self, shown: bool) -> None:
         with slicer.util.WaitCursor():
-            surfaces.show_in_3d(self._segmentation, shown)
+            surfaces.show_in_3d(self._node(), shown)
 
     def _on_edit(self) -> None:
-        results.give_to_editor(self._segmentation)
+        """The scan on show stays if it is one of the result's, since that is where the user saw the fault."""
+        result = self._current.get()
+        assert result
+        scan = next((one for one in result.scans.values() if views.is_on_show(one)), result.scan)
+        measured = self._measurer.status(result).figures
+        segments = measured.segments_of(self._structure, result.task) if measured else []
+        self._measurer.warm_up()
+        results.give_to_editor(result.node, scan, segments[0] if len(segments) == 1 else "")
+        results.show_only(result.node)
+        if scan:
+            views.show_volume(scan)
         slicer.util.selectModule("SegmentEditor")
 
 
@@ -82,18 +156,3 @@ def _condensed(warnings: Sequence[Note]) -> list[Note]:
         cause = f"{first.cause} Likewise for {', '.join(note.subject for note in others)}."
         condensed.append(replace(first, cause=cause, place_lps_mm=None) if others else first)
     return condensed
-
-
-def _colours(segmentation: Any, title: str, tasks: Sequence[Task]) -> list[Colour]:
-    """Those of the segments that a structure or region consists of, as they are now."""
-    segments = segmentation.GetSegmentation()
-    for task in tasks:
-        names = {one.title: one.name for one in task.regions}
-        names |= {one.title: one.name for one in task.written_structures}
-        if title in names:
-            values = task.values(names[title])
-            parts = [segments.GetSegment(s.name) for s in task.written_structures if s.value in values]
-            if any(parts):
-                return [part.GetColor() for part in parts if part]
-    namesake = segments.GetSegment(segments.GetSegmentIdBySegmentName(title))  # its model may be gone
-    return [namesake.GetColor()] if namesake else []

@@ -14,7 +14,7 @@ from MultiModalSegLib.data.task import Task
 from ..label_export import SEGMENTATION_CLASS
 
 _ATTRIBUTE = "MultiModalSeg.Meanings"
-_MOST_VALUES = 64
+MOST_VALUES = 64
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def segment_names(node: Any) -> dict[str, str]:
 @lru_cache(maxsize=32)
 def _label_values(node_id: str, modified: int) -> list[str]:
     voxels = slicer.util.arrayFromVolume(slicer.mrmlScene.GetNodeByID(node_id))
-    return [str(int(value)) for value in np.unique(voxels[voxels > 0])[:_MOST_VALUES]]
+    return [str(int(value)) for value in np.unique(voxels[voxels > 0])[:MOST_VALUES]]
 
 
 def _by_task(node: Any) -> dict[str, Any]:
