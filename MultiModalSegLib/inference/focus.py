@@ -53,11 +53,11 @@ def region_box(region: Grid, grid: Grid, margin: int = 0) -> Box:
     return box
 
 
-def _grown(box: Box, grid: Grid, multiple: int) -> Box:
+def _grown(box: Box, grid: Grid, multiple: int, least: int = 0) -> Box:
     """Grow the box to a size that needs no padding: the background of a scaled scan need not be 0."""
     grown = []
     for part, length in zip(box, grid.shape_zyx, strict=True):
-        size = min(-((part.start - part.stop) // multiple) * multiple, length)
+        size = min(max(-((part.start - part.stop) // multiple) * multiple, least), length)
         start = min(max((part.start + part.stop - size) // 2, 0), length - size)
         grown.append(slice(start, start + size))
     return tuple(grown)
@@ -87,4 +87,4 @@ def box_in_stack(
     logits, _ = run_network(network, prepared.images[:, chosen], prepared.stream, device, reporter)
     labels = Probabilities.from_logits(logits, grid, spec.task, spec.outputs).labels()
     box = bounding_box(likeliest_organ(labels, spec.task), CONTEXT_VOXELS) or grid.whole
-    return grid.whole[0], *_grown(box, grid, _SIDE_MULTIPLE)[1:]
+    return grid.whole[0], *_grown(box, grid, _SIDE_MULTIPLE, least=max(spec.training_patch or [0]))[1:]

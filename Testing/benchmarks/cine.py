@@ -69,9 +69,8 @@ def sunnybrook(folder: Path) -> None:
         experts_ml[(number - 1) % phases] += abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 * slice_ml
     curve_ml = case.function.curves_ml["LV"]
     for who, own in (("experts", experts_ml.values()), ("heart-cine", curve_ml)):
-        print(
-            f"{who:11} EDV {max(own):.1f} ml, ESV {min(own):.1f} ml, EF {100 * (1 - min(own) / max(own)):.1f}%"
-        )
+        edv, esv = max(own), min(own)
+        print(f"{who:11} EDV {edv:.1f} ml, ESV {esv:.1f} ml, EF {100 * (1 - esv / edv):.1f}%")
     print("LV in each phase, ml:", *(f"{ml:.0f}" for ml in curve_ml))
     print(*case.notes, sep="\n")
 
