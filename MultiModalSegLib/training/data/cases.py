@@ -125,12 +125,12 @@ def labelled_cases(
     for case, legend in found:
         if (names := drawn_structures(legend, task)) is not None:
             values = {segment: task.values(name)[0] for segment, name in names.items()}
-            convention = _for_file(own_convention(task), legend, values.values())
+            convention = _for_file(own_convention(task), legend, values.values(), task)
             cases.append(LabelledCase(case, convention, dataset, values))
             continue
         with problems.collected():
             convention = map_convention(legend, task, options.convention, settled)
-            cases.append(LabelledCase(case, _for_file(convention, legend, legend.values), dataset))
+            cases.append(LabelledCase(case, _for_file(convention, legend, legend.values, task), dataset))
     if not problems:
         titles = " and ".join(dict.fromkeys(item.convention.title for item in cases))
         labelled = f"labelled as {titles}" if is_builtin(task) else "with its own labels"
@@ -154,10 +154,13 @@ def negative_cases(
     ]
 
 
-def _for_file(convention: Convention, legend: Legend, present: Collection[int]) -> Convention:
+def _for_file(convention: Convention, legend: Legend, present: Collection[int], task: Task) -> Convention:
     """Add nnU-Net's ignore label. Leave out what a result of ours did not look for, unless it was drawn."""
     unseen = {str(s.values[0]): UNSEEN for s in legend.segments if s.name == UNSEEN}
-    unlabelled = not_sought(legend.header) - {convention.values.get(str(value)) for value in present}
+    unlabelled = not_sought(legend.header)
+    if unlabelled and task.undivided:  # or the whole would seem to cover what was not looked for
+        unlabelled.add(task.undivided.structure.name)
+    unlabelled -= {convention.values.get(str(value)) for value in present}
     values = {value: name for value, name in convention.values.items() if name not in unlabelled}
     return replace(convention, values=values | unseen)
 
