@@ -1,0 +1,1 @@
+"""A follow-up in the scene: the chosen exams, its nodes and its views."""
