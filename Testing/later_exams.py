@@ -1,15 +1,36 @@
 """Later exams of a patient, made from an earlier one, so that the true change is known."""
 
+from functools import cache
+
 import numpy as np
 import SimpleITK as sitk
 from exam_changes import moved
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
-from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.spatial.itk import to_image
-from MultiModalSegLib.spatial.resampling import resampled
+from MultiModalSegLib.spatial.resampling import coarsened, labels_on, resampled
+from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 
 _FADE_MM = 30
+
+
+@cache
+def coarse_head():
+    """The synthetic head at 2 mm: its scans, and its labels in the values of BraTS 2021."""
+    scans, labels = synthetic_head()
+    scans = {name: coarsened(scan, 2) for name, scan in scans.items()}
+    grid = scans["t1"].grid
+    return scans, Volume(np.array([0, 1, 2, 4], np.uint8)[labels_on(labels, grid)], grid)
+
+
+def in_pose(volume, degrees):
+    """The same voxels, turned and shifted by their header alone."""
+    matrix = np.eye(4)
+    matrix[:3, :3] = Rotation.from_euler("xz", (degrees, -degrees), degrees=True).as_matrix()
+    matrix[:3, 3] = degrees
+    return Volume(volume.voxels_zyx, Grid(volume.grid.shape_zyx, matrix @ volume.grid.zyx_to_lps))
 
 
 def scanned_again(scans, seed, degrees=8, shift_mm=6, noise=0.03):

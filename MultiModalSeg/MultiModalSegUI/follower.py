@@ -50,7 +50,9 @@ class FollowJob:
             model=folders_of(self.models),
             device=self.device,
             convention=next((meaning.convention for meaning, _ in meanings if meaning.convention), None),
-            match={k: v for meaning, node in meanings for k, v in meaning.matches_as(REFERENCE, node).items()},
+            match={
+                k: v for meaning, node in meanings for k, v in meaning.matches_as(REFERENCE, node).items()
+            },
             absent=tuple(name for meaning, _ in meanings for name in meaning.absent),
             file_format="seg.nrrd",
             force=self.force,
@@ -69,7 +71,9 @@ class FollowJob:
                     registration.record(node, exam.moved, poses[index])
                     registration.show_registered(node, self.exams[index].scans)
                 nodes.append(node if node.GetScene() else None)
-            course = replace(result.course, notes=(*outcome.notices, *result.course.notes, *export.caveats(exports)))
+            course = replace(
+                result.course, notes=(*outcome.notices, *result.course.notes, *export.caveats(exports))
+            )
             in_order = [scans[exam.position - 1] for exam in course.exams]
             return add_follow_up(replace(result, course=course), self.task, in_order, nodes)
 

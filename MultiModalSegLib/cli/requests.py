@@ -98,6 +98,11 @@ class FollowRequest(Request):
     output: Path
     dates: tuple[str | None, ...] = ()
     labels: tuple[Path | None, ...] = ()
+    names: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+    convention: str | None = None
+    match: dict[str, str] = field(default_factory=dict)
+    absent: tuple[str, ...] = ()
     model: tuple[Path, ...] = ()
     device: str = "auto"
     file_format: str = "nii.gz"

@@ -47,6 +47,7 @@ class FollowedExam:
 
 @dataclass(frozen=True)
 class Course:
+    task: str
     exams: tuple[FollowedExam, ...]
     notes: tuple[Note, ...]  # about the comparison; each exam has its own
 
@@ -54,6 +55,25 @@ class Course:
     def changes(self) -> tuple[Change, ...]:
         """From the first exam to the last."""
         return self.exams[-1].changes
+
+    @property
+    def spans(self) -> dict[int, tuple[Change, ...]]:
+        """The last exam against the first and against the one before, by their numbers."""
+        return {1: self.changes, len(self.exams) - 1: self.exams[-1].step}
+
+    @property
+    def time_axis(self) -> tuple[str, tuple[float, ...]]:
+        """Its title and each exam's place: the day, or the number if the dates are not known."""
+        times = tuple(float(exam.number if exam.day is None else exam.day) for exam in self.exams)
+        return "Exam" if self.exams[0].day is None else "Days since the first exam", times
+
+    def caveats(self, task: Task) -> list[str]:
+        """What a reader must know of the task's default model, if that had a hand in the labels."""
+        declared = declaration_of(task)
+        is_default = any(declared.model in exam.provenance.models for exam in self.exams)
+        return (
+            [declared.measures.follow_up_caveat] if is_default and declared.measures.follow_up_caveat else []
+        )
 
     @property
     def all_notes(self) -> list[Note]:
@@ -115,7 +135,7 @@ def course_of(exams: Sequence[FollowedExam], points: Sequence[Timepoint], notes:
         compared.append(replace(exam, changes=changes, step=step, thresholds=thresholds))
         for other in {0, index - 1}:
             notes += [*_unseen(exams, points, other, index), *_unseen(exams, points, index, other)]
-    return Course(tuple(compared), tuple(notes))
+    return Course(points[0].masks.task.name, tuple(compared), tuple(notes))
 
 
 def _unlike_exams(exams: Sequence[FollowedExam]) -> Iterator[Note]:

@@ -5,20 +5,18 @@ from collections.abc import Sequence
 from MultiModalSegLib.evaluation.metrics import WARNED
 from MultiModalSegLib.measures.change import Change
 from MultiModalSegLib.measures.course import Course
-from MultiModalSegLib.measures.rows import Measure
 from MultiModalSegLib.reports.measure_tables import Cells, figure
 
 _SMALLEST_LISTED_ML = 0.05
-_MOST_EXAM_COLUMNS = 6
 
 
-def course_table(course: Course) -> Cells:
+def course_table(course: Course, most_exams: int = 6) -> Cells:
     """Each structure's volume in the first and the latest exams, and its change."""
-    exams = [course.exams[0], *course.exams[1:][1 - _MOST_EXAM_COLUMNS :]]
+    exams = [course.exams[0], *course.exams[1:][1 - most_exams :]]
     volumes = [{row.structure: row for row in exam.measures if not row.lesion} for exam in exams]
-    spans = {"Change": course.changes}
-    if len(exams) > 2:
-        spans = {"Since 1": course.changes, f"Since {exams[-2].number}": exams[-1].step}
+    spans = {
+        f"Since {since}" if len(course.exams) > 2 else "Change": own for since, own in course.spans.items()
+    }
     percents = [{one.structure: percent_text(one) for one in own if not one.lesion} for own in spans.values()]
     warned = {note.subject for note in course.all_notes if note.is_warning}
     cells = [("Volume (ml)", *(f"Exam {exam.number}" for exam in exams), *spans)]
@@ -35,10 +33,9 @@ def course_table(course: Course) -> Cells:
 
 
 def comparisons(course: Course) -> dict[str, tuple[Change, ...]]:
-    """The last exam against the first and against the one before, by heading."""
-    last = course.exams[-1]
-    spans = {1: last.changes, last.number - 1: last.step}
-    return {f"Lesions from exam {number} to exam {last.number}": own for number, own in spans.items()}
+    return {
+        f"Lesions from exam {since} to exam {len(course.exams)}": own for since, own in course.spans.items()
+    }
 
 
 def listed_lesions(changes: Sequence[Change], most_each: int) -> list[Change]:
@@ -59,9 +56,9 @@ def lesion_table(changes: Sequence[Change], most_each: int) -> tuple[Cells, str]
         (
             f"{one.title} {one.lesion}",
             one.side or "",
-            f"{figure(one.earlier_ml)} to {figure(one.later_ml)}",
+            volumes_text(one),
             percent_text(one),
-            f"{_diameters(one.earlier)} to {_diameters(one.later)}",
+            diameters_text(one),
             status_text(one),
         )
         for one in listed
@@ -84,7 +81,7 @@ def threshold_table(course: Course) -> Cells:
         row = (one.rule, one.figure, "YES" if one.crossed else "no")
         cells.append((*row, ", ".join(before) or "none") if between else row)
     headings = ("Threshold", f"Exam {last.number}", "Crossed")
-    return [(*headings, "Earlier exams") if between else headings, *cells] if cells else []
+    return [(*headings, "Crossed before") if between else headings, *cells] if cells else []
 
 
 def percent_text(change: Change) -> str:
@@ -103,5 +100,19 @@ def status_text(change: Change) -> str:
     }[change.remark]
 
 
-def _diameters(lesions: Sequence[Measure]) -> str:
-    return f"{lesions[0].longest_mm:.0f} x {lesions[0].perpendicular_mm:.0f}" if lesions else "none"
+def summary_text(change: Change) -> str:
+    """The percentage, or what stands in its place, with any remark."""
+    if change.status != "matched" or change.change_percent is None:
+        return status_text(change)
+    return f"{percent_text(change)}, {status_text(change)}" if change.remark else percent_text(change)
+
+
+def volumes_text(change: Change) -> str:
+    return f"{figure(change.earlier_ml)} to {figure(change.later_ml)}"
+
+
+def diameters_text(change: Change) -> str:
+    return " to ".join(
+        f"{rows[0].longest_mm:.0f} x {rows[0].perpendicular_mm:.0f}" if rows else "none"
+        for rows in (change.earlier, change.later)
+    )

@@ -10,14 +10,14 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.evaluation.metrics import WARNED
 from MultiModalSegLib.measures.change import Change
-from MultiModalSegLib.measures.course import Course, FollowedExam
+from MultiModalSegLib.measures.course import Course
 from MultiModalSegLib.measures.growth import GROWN, SHRUNK
 from MultiModalSegLib.measures.timepoint import Timepoint, carried
 from MultiModalSegLib.messages import unworded
 from MultiModalSegLib.reports import change_tables
 from MultiModalSegLib.reports.case_pictures import picture_frame
 from MultiModalSegLib.reports.page import Block, Colour, Curve, Page, Picture, Pictures, Plot, Plots, Table
-from MultiModalSegLib.reports.slices import Outline, View, slice_axes, slice_picture
+from MultiModalSegLib.reports.slices import Outline, View, slice_picture
 
 _MOST_LESIONS = 4  # of each structure
 _MOST_NEW_PICTURED = 2
@@ -46,9 +46,8 @@ def follow_up_pages(
     exams: Sequence[Pictured],
     growth: Mapping[str, Volume],
     facts: Sequence[tuple[str, str]],
-    caveats: Sequence[str],
 ) -> list[Page]:
-    """`growth` has the maps from the first exam to the last. `caveats` stand with the warnings."""
+    """`growth` has the maps from the first exam to the last."""
     task, notes = exams[0].point.masks.task, course.all_notes
     declared, camera = declaration_of(task).measures, _Camera(course, exams, growth)
     volumes = change_tables.course_table(course)
@@ -59,15 +58,16 @@ def follow_up_pages(
     ]
     if thresholds := change_tables.threshold_table(course):
         summary.append(Table(f"{declared.size_rule} thresholds", tuple(thresholds), declared.thresholds))
-    details: list[Block] = [course_plots(course, task)]
+    plots = course_plots(course, task)
+    details: list[Block] = [plots] if plots.plots[0].curves else []
     for heading, changes in change_tables.comparisons(course).items():
         cells, others = change_tables.lesion_table(changes, _MOST_LESIONS)
         details += [Table(heading, tuple(cells), others, text_columns=2)] if cells else []
     if new := _new_lesions(course):
         details.append(camera.pictures(new))
-    details.append(Table("Exams", tuple(_exam_table(course, task)), text_columns=4))
+    details.append(Table("Exams", tuple(_exam_table(course, task)), text_columns=3))
     said = " ".join(note.cause for note in notes if not note.is_warning and note.code != "inputs")
-    warnings = (*(note.text(unworded) for note in notes if note.is_warning), *caveats)
+    warnings = (*(note.text(unworded) for note in notes if note.is_warning), *course.caveats(task))
     small_print = tuple(filter(None, (_STATUSES, _STEADYING, declared.method, said)))
     return [
         Page(f"{task.title}: follow-up report", tuple(facts), warnings, tuple(summary)),
@@ -76,23 +76,23 @@ def follow_up_pages(
 
 
 def course_plots(course: Course, task: Task) -> Plots:
-    """Over the days, or over the exams' numbers if the dates are not known."""
-    times = tuple(float(exam.number if exam.day is None else exam.day) for exam in course.exams)
-    is_dated = course.exams[0].day is not None
-    ticks = () if is_dated else tuple((time, f"{time:.0f}") for time in times)
+    across, times = course.time_axis
+    ticks = tuple((time, f"{time:.0f}") for time in times) if course.exams[0].day is None else ()
     curves = tuple(
-        Curve(name, colour, times, volumes) for name, (colour, volumes) in course.volume_curves(task).items()
+        Curve(name, colour, times, ml) for name, (colour, ml) in course.volume_curves(task).items()
     )
-    across = "Days since the first exam" if is_dated else "Exam"
     return Plots((Plot("Volume over time", across, "ml", curves, ticks),))
 
 
 def _exam_table(course: Course, task: Task) -> Iterator[tuple[str, ...]]:
-    yield "Exam", "Scans", "Labels", "Pose, against exam 1", "Slices (mm)"
+    yield "Exam", "Scans", "Labels", "Slices (mm)", "Pose against exam 1"
     for exam in course.exams:
-        scans = ", ".join(item.title for item in task.inputs if item.name in exam.inputs)
-        pose = str(exam.movement) if exam.number > 1 else ""
-        yield exam.title, scans, str(exam.provenance), pose, f"{exam.slice_mm:.1f}"
+        scans, moved = (
+            ", ".join(item.title for item in task.inputs if item.name in exam.inputs),
+            exam.movement,
+        )
+        pose = f"{moved.shift_mm:.0f} mm, {moved.turn_degrees:.0f} degrees" if exam.number > 1 else ""
+        yield exam.title, scans, exam.provenance.state_text, f"{exam.slice_mm:.1f}", pose
 
 
 def _largest_lesions(task: Task, course: Course) -> Iterator[Change]:
@@ -135,7 +135,10 @@ class _Camera:
             view = self._view(lesion)
             tiles += [self._of_exam(index, lesion, view) for index in indices]
             tiles += [self._of_growth(lesion, view)] if lesion.lesion else []
-        legend = (("Outline", _OUTLINE), (GROWN.title, GROWN.colour), (SHRUNK.title, SHRUNK.colour))
+        legend = (
+            ("Outline", _OUTLINE),
+            *((f"{one.title} since exam 1", one.colour) for one in (GROWN, SHRUNK)),
+        )
         return Pictures(tuple(tiles), len(indices) + 1, legend if lesions else ())
 
     def _view(self, lesion: Change) -> View:
@@ -146,8 +149,8 @@ class _Camera:
             point = np.mean(lesion.later[0].longest_ends_lps_mm or (), axis=0)
         elif lesion.lesion:
             point = carried(np.mean(lesion.earlier[0].longest_ends_lps_mm or (), axis=0), first.into(last))
-        axes = last.masks.mask(lesion.structure).grid.rescaled((2, 1, 1))
-        return View.through(point, slice_axes(axes), middle, side_mm)
+        _, down, right = last.masks.mask(lesion.structure).grid.zyx_to_lps[:3, :3].T
+        return View.through(point, [axis / np.linalg.norm(axis) for axis in (down, right)], middle, side_mm)
 
     def _scan(self, index: int, name: str) -> tuple[str, Volume]:
         task, scans = self.exams[index].point.masks.task, self.exams[index].scans
@@ -163,7 +166,7 @@ class _Camera:
         )
         title, scan = self._scan(index, name)
         outlines = [Outline(point.masks.mask(name), _OUTLINE, 0)] if name in point.masks.names else []
-        return Picture(slice_picture(scan, own, outlines), _caption(self.course.exams[index], title))
+        return Picture(slice_picture(scan, own, outlines), f"{self.course.exams[index].title}: {title}")
 
     def _of_growth(self, lesion: Change, view: View) -> Picture:
         values = self.growth[lesion.structure]
@@ -171,12 +174,5 @@ class _Camera:
             Outline(Volume(values.voxels_zyx == kind.value, values.grid), kind.colour, 0.7)
             for kind in (GROWN, SHRUNK)
         ]
-        change = "new" if lesion.status == "new" else change_tables.percent_text(lesion)
-        caption = (
-            f"{lesion.title} {lesion.lesion}, since exam 1: {change or change_tables.status_text(lesion)}"
-        )
+        caption = f"{lesion.title} {lesion.lesion}: {change_tables.summary_text(lesion)}"
         return Picture(slice_picture(self._scan(-1, lesion.structure)[1], view, outlines), caption)
-
-
-def _caption(exam: FollowedExam, scan: str) -> str:
-    return f"{exam.title}: {scan}"

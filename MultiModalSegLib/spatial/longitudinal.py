@@ -83,7 +83,9 @@ def _difference(before: np.ndarray, now: np.ndarray, both: np.ndarray, healthy: 
     terms = [before]
     for axis in range(3):
         terms += [ndimage.correlate1d(before, kernel, axis) for kernel in ((-1, 0, 1), (1, -2, 1))]
-    now = now * around(before * healthy) / (around(now * healthy) + 1e-6 * now.max())
+    level = around(before * healthy)
+    for _ in range(3):  # near the outline and the lesions, one pass takes out only part of a sloping gain
+        now = now * level / (around(now * healthy) + 1e-6 * now.max())
     sample = np.flatnonzero(healthy)[::7]
     design = np.column_stack([*(term.ravel()[sample] for term in terms), np.ones(len(sample))])
     *weights, offset = np.linalg.lstsq(design, now.ravel()[sample], rcond=None)[0].astype(np.float32)

@@ -1,7 +1,6 @@
 """Follow one patient's lesions over two or more exams, from files to files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from MultiModalSegLib.data.segments import Segments
@@ -30,6 +29,8 @@ def follow(
     *,
     dates: Sequence[Date] = (),
     labels: Sequence[PathLike | None] = (),
+    names: Sequence[str] = (),
+    notes: Sequence[Note] = (),
     model: PathLike | Sequence[PathLike] = (),
     device: str = "auto",
     order: str | Sequence[str] = (),
@@ -45,11 +46,13 @@ def follow(
     """Register one patient's exams, segment them, match their lesions, and report what changed.
 
     Args:
-        exams: Each as `segment` takes one case: a folder, or files by input name. Exams without dates must
-            come in order of time. One DICOM folder may hold several exams.
+        exams: Each as `segment` takes one case: a folder, a file, or files by input name. Exams without
+            dates must come in order of time. One DICOM folder may hold several exams.
         output: A folder. It gets change.json, the report, the labels and the maps of growth.
         dates: One for each exam, such as "2026-03-14", or None to go by its DICOM tags.
         labels: One for each exam: a label file that stands in for its segmentation, or None.
+        names: One for each exam: what to call it, in place of its files' name.
+        notes: Notes and warnings of the caller's, for the report.
         model, device, order, series: As for `segment`.
         convention, match, absent: What the given labels mean, as for the reference of `evaluate`.
         file_format: The ending of the label files and maps.
@@ -70,9 +73,9 @@ def follow(
     models = find_models(model)
     sources = list(exams) if isinstance(exams, Sequence) and not isinstance(exams, str) else [exams]
     task, found = follow_exams.find_exams(sources, task_of(models, None), order, series, reporter)
-    found = [replace(exam, case=replace(exam.case, trusted=force)) for exam in found]
-    notes = list(follow_exams.check_patient(found, force))
-    given, ordering = follow_exams.in_order_of_time(follow_exams.with_dates_and_labels(found, dates, labels))
+    found = follow_exams.with_details(found, dates, labels, names, force)
+    notes = [*notes, *follow_exams.check_patient(found, force)]
+    given, ordering = follow_exams.in_order_of_time(found)
     inputs, narrowing = follow_exams.shared_inputs(given, task)
     folder = FollowFolder.checked(Path(output), given, task, file_format)
     label_maps = _label_maps(given, task, LabelChoices.parse(convention, match, absent, ()))

@@ -3,13 +3,15 @@
 import datetime
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import combinations, zip_longest
 from pathlib import Path
 
 from MultiModalSegLib.data.case import Case
-from MultiModalSegLib.data.declaration import declaration_of
+from MultiModalSegLib.data.declaration import declaration_of, declarations
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.datasets.names import recognise_input
+from MultiModalSegLib.io.formats import ending_of
 from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.storage import PathLike, as_path
@@ -43,7 +45,7 @@ def find_exams(
     require(len(sources) <= MOST_EXAMS, f"A follow-up takes up to {MOST_EXAMS} exams, not {len(sources)}.")
     exams: list[GivenExam] = []
     for source in sources:
-        task, cases = task_and_cases(source, task, None, order, series, reporter)
+        task, cases = task_and_cases(source, task, _named_input(source), order, series, reporter)
         require(
             declaration_of(task).lesion_wise,
             f"A follow-up compares lesions, and the {task.name} task has none.",
@@ -72,25 +74,29 @@ def find_exams(
     return task, [replace(exam, position=position) for position, exam in enumerate(exams, 1)]
 
 
-def with_dates_and_labels(
-    exams: Sequence[GivenExam], dates: Sequence[Date], labels: Sequence[PathLike | None]
+def with_details(
+    exams: Sequence[GivenExam],
+    dates: Sequence[Date],
+    labels: Sequence[PathLike | None],
+    names: Sequence[str],
+    force: bool,
 ) -> list[GivenExam]:
-    for option, values in (("dates", dates), ("labels", labels)):
+    for option, values in (("dates", dates), ("labels", labels), ("names", names)):
         require(
             not isinstance(values, str | Path) and len(values) in (0, len(exams)),
             f"There are {len(exams)} exams, so the {option} must be a list of {len(exams)}.",
             "Give one for each exam in the same order, or a dash for none.",
             option=option,
         )
-    given = []
-    for index, exam in enumerate(exams):
-        date, file = (values[index] if values else None for values in (dates, labels))
-        if _is_given(date):
-            exam = replace(exam, date=_date(date))
-        if _is_given(file):
-            exam = replace(exam, labels=as_path(labels[index] or ""))
-        given.append(exam)
-    return given
+    return [
+        GivenExam(
+            exam.position,
+            replace(exam.case, name=name or exam.case.name, trusted=force),
+            _date(date) if _is_given(date) else exam.date,
+            as_path(file) if file and _is_given(file) else None,
+        )
+        for exam, date, file, name in zip_longest(exams, dates, labels, names)
+    ]
 
 
 def in_order_of_time(exams: Sequence[GivenExam]) -> tuple[list[GivenExam], list[Note]]:
@@ -154,6 +160,14 @@ def shared_inputs(exams: Sequence[GivenExam], task: Task) -> tuple[list[str], li
     )
     cause = f"Not every exam has {spare}, so all were segmented without."
     return shared, [Note(cause, code="shared-inputs")] if spare else []
+
+
+def _named_input(source: Inputs) -> str | None:
+    """An exam may be one file, if its name says which sequence it is."""
+    if not isinstance(source, str | Path) or not ending_of(name := Path(source).name):
+        return None
+    tasks = (declared.task for declared in declarations().values() if declared.lesion_wise)
+    return next(filter(None, (recognise_input(name, task) for task in tasks)), None)
 
 
 def _is_given(value: object) -> bool:

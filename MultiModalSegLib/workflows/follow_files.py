@@ -1,7 +1,7 @@
 """The output folder of `follow`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -71,12 +71,13 @@ class FollowFolder:
                 target, scan = draft / self._growth(name), last.given.case.grid_source(self.task)
                 write_labels(values, target, GROWTH, GROWTH.structures, algorithm_name(["follow-up"]), scan)
             write_reports(draft, course, visits, maps, identifiers)
-        return FollowResult(
-            course,
-            tuple(one.given.labels or path / self._labels(one.summary.number) for one in visits),
-            {name: path / self._growth(name) for name in names},
-            path / REPORTS[0],
+        labels = tuple(one.given.labels or path / self._labels(one.summary.number) for one in visits)
+        segmented = (
+            one.segmented and replace(one.segmented, output=file)
+            for one, file in zip(visits, labels, strict=True)
         )
+        growth = {name: path / self._growth(name) for name in names}
+        return FollowResult(course, labels, growth, path / REPORTS[0], tuple(segmented))
 
     def _labels(self, number: int) -> str:
         return f"labels/exam{number}{self.ending}"

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.measures.course import Course
 from MultiModalSegLib.reports.case import provenance_facts
@@ -22,17 +21,13 @@ def write_reports(
     folder: Path, course: Course, visits: Sequence["Visit"], growth: Mapping[str, Volume], identifiers: bool
 ) -> None:
     task = visits[0].point.masks.task
-    declared, last = declaration_of(task), course.exams[-1]
+    last = course.exams[-1]
     span = "in the order given" if last.day is None else f"over {last.day} days"
     facts = [*_identity([one.given for one in visits], identifiers), ("Exams", f"{last.number}, {span}")]
     made = [dict(provenance_facts(exam.provenance)) for exam in course.exams]
     facts += [(key, "; ".join(dict.fromkeys(own[key] for own in made))) for key in made[0]]
-    is_bundled = any(declared.model in exam.provenance.models for exam in course.exams)
-    caveats = (
-        [declared.measures.follow_up_caveat] if is_bundled and declared.measures.follow_up_caveat else []
-    )
     exams = [Pictured(one.point, one.exam.scans) for one in visits]
-    pages = follow_up_pages(course, exams, growth, facts, caveats)
+    pages = follow_up_pages(course, exams, growth, facts)
     for name in REPORTS:
         write_report(pages, folder / name)
     (folder / PLOT).write_bytes(plots_picture(course_plots(course, task)))

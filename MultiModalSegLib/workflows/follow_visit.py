@@ -1,5 +1,6 @@
 """One exam of `follow`: taken in, registered to the exam before, labelled and measured."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -23,7 +24,8 @@ from MultiModalSegLib.measures.course import FollowedExam
 from MultiModalSegLib.measures.masks import LabelMasks, Masks, MovedMasks
 from MultiModalSegLib.measures.midline import midline_of_scan
 from MultiModalSegLib.measures.rows import measure_masks
-from MultiModalSegLib.measures.timepoint import Timepoint, mean_at
+from MultiModalSegLib.measures.timepoint import Timepoint
+from MultiModalSegLib.measures.volumes import centre_of_finding_lps_mm
 from MultiModalSegLib.messages import Note
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import require_suitable
@@ -34,8 +36,7 @@ from MultiModalSegLib.spatial.masked_scan import MaskedScan
 from MultiModalSegLib.spatial.movement import movement_of
 from MultiModalSegLib.spatial.resampling import labels_on
 from MultiModalSegLib.workflows.follow_exams import GivenExam, different_patients
-
-_LEAST_INSIDE = 0.5
+from MultiModalSegLib.workflows.results import SegmentedCase
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Visit:
     point: Timepoint
     result: Segmentation | None  # without its exam; None where labels were given
     answer: Answer | None
+    segmented: SegmentedCase | None
 
 
 def visit(
@@ -65,7 +67,7 @@ def visit(
 ) -> Visit:
     """Only `earlier` exams bear on the result, so a new exam changes no figure of those before it."""
     task, specs = settings.models[0].spec.task, [model.spec for model in settings.models]
-    declared = declaration_of(task)
+    declared, started = declaration_of(task), time.perf_counter()
     reporter.progress("Reading", 0)
     exam = read_exam(given.case, task)
     intake = intake_for(specs)
@@ -77,7 +79,7 @@ def visit(
     to_first, notes = _registered(given, coarse, earlier)
     seen, result, answer = _seen(coarse), None, None
     if labels:
-        masks: Masks = _placed(labels, exam, ready, seen)
+        masks: Masks = _placed(labels, exam, ready)
         cuts = Volume(labels_on(labels.volume.upright(), exam.first.grid), exam.first.grid)
         notes += [*ready.notes, *labels.notes, *cut_off_warnings(cuts, task, labels.structures, None)]
         provenance, slice_mm = labels.provenance, masks.mask(masks.names[0]).grid.spacing_zyx_mm.max()
@@ -110,7 +112,26 @@ def visit(
         notes=tuple(dict.fromkeys(notes)),
     )
     point = Timepoint(masks, measures, to_first, seen, likely)
-    return Visit(given, summary, small, coarse, point, result and replace(result, exam=small), answer)
+    segmented = result and SegmentedCase(
+        case=summary.case,
+        output=None,
+        inputs=summary.inputs,
+        grid_input=summary.grid_input,
+        models=provenance.models,
+        device=result.device,
+        seconds=time.perf_counter() - started,
+        volumes=result.volumes(task),
+        centre_lps_mm=centre_of_finding_lps_mm(result.labels),
+        notes=summary.notes,
+        labels=None,
+        left_out=result.left_out,
+        measures=measures,
+        midline=midline,
+        moved=summary.moved,
+    )
+    return Visit(
+        given, summary, small, coarse, point, result and replace(result, exam=small), answer, segmented
+    )
 
 
 def _registered(given: GivenExam, coarse: Scans, earlier: Sequence[Visit]) -> tuple[np.ndarray, list[Note]]:
@@ -153,18 +174,15 @@ def _seen(coarse: Scans) -> Volume:
     return Volume(ndimage.maximum_filter(in_all, 3), first.scan.grid)  # outlines differ a little
 
 
-def _placed(labels: LabelMap, exam: Exam, ready: Exam, seen: Volume) -> Masks:
+def _placed(labels: LabelMap, exam: Exam, ready: Exam) -> Masks:
     """Labels on the voxels of a scan that registration has moved go with that scan."""
     segments = labels.labelling.segments
-    owners = (name for name, scan in exam.scans.items() if offset_in(segments.grid, scan.grid) is not None)
-    into_scan = ready.transforms.get(next(owners, ""))
-    masks: Masks = labels if into_scan is None else MovedMasks(labels, np.linalg.inv(into_scan))
-    marked = np.logical_or.reduce([masks.mask(name).voxels_zyx for name in masks.names])
-    places = masks.mask(masks.names[0]).grid.to_lps_mm(np.argwhere(marked))
-    if len(places) and mean_at(seen, places) < _LEAST_INSIDE:
-        cause = f"The labels in {segments.path} lie outside what this exam's scans show."
+    owners = [name for name, scan in exam.scans.items() if offset_in(segments.grid, scan.grid) is not None]
+    if segments.filled and not owners:
+        cause = f"{segments.path} lies on the voxels of none of its scans, so it may be another exam's."
         exam.refuse(cause, "Give each exam its own labels, in the same order.", code="foreign-labels")
-    return masks
+    into_scan = ready.transforms.get(owners[0]) if owners else None
+    return labels if into_scan is None else MovedMasks(labels, np.linalg.inv(into_scan))
 
 
 def _copied(scan: Volume) -> Volume:

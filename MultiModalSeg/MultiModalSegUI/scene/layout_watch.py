@@ -11,7 +11,7 @@ from .compare import layouts
 
 
 class LayoutWatch:
-    """Calls `leave` and then `on_leave` when the scene closes or gains another, or the user picks a layout."""
+    """Calls `leave`, then `on_leave` when the scene closes or gains another, or the user picks a layout."""
 
     def __init__(self, leave: Callable[[], None], on_leave: Callable[[], None]) -> None:
         self._calls = leave, on_leave
@@ -24,9 +24,15 @@ class LayoutWatch:
             watched = (
                 (scene, scene.StartCloseEvent, self._report),
                 (scene, scene.StartImportEvent, self._report),
-                (layouts.layout_node(), vtk.vtkCommand.ModifiedEvent, lambda *_: self._layout_changed.start()),
+                (
+                    layouts.layout_node(),
+                    vtk.vtkCommand.ModifiedEvent,
+                    lambda *_: self._layout_changed.start(),
+                ),
             )
-            self._observers = [(subject, subject.AddObserver(event, call)) for subject, event, call in watched]
+            self._observers = [
+                (subject, subject.AddObserver(event, call)) for subject, event, call in watched
+            ]
 
     def stop(self) -> None:
         for subject, tag in self._observers:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.text import CommandResult, as_flag, inputs_text, notes_beside_inputs, table
+from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import Reporter
 
@@ -16,7 +17,7 @@ _MOST_LESIONS = 10  # of each structure; the files get them all
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "exams", nargs="+", metavar="EXAM", help="each exam's folder or 4D file, the earliest first"
+        "exams", nargs="+", metavar="EXAM", help="each exam's folder or file, the earliest first"
     )
     parser.add_argument(
         "-o", "--output", required=True, metavar="FOLDER", help="gets the figures and the report"
@@ -75,4 +76,5 @@ def describe(result: "FollowResult") -> str:
     if thresholds := change_tables.threshold_table(course):
         lines += ["", table(thresholds)]
     lines += ["", *(note.text(as_flag) for note in notes_beside_inputs(course.all_notes))]
+    lines += course.caveats(builtin_task(course.task))
     return "\n".join([*lines, f"The report is {result.report}."]).replace("²", "2")

@@ -61,7 +61,9 @@ class ExamForm:
     def obstacle(self) -> str:
         exams = self._chosen().exams
         if empty := [str(number) for number, exam in enumerate(exams, 1) if not exam.scans]:
-            return f"Load each exam, for instance in the Segment tab, and choose the scans of exam {empty[0]}."
+            return (
+                f"Load each exam, for instance in the Segment tab, and choose the scans of exam {empty[0]}."
+            )
         scans = [scan for exam in exams for scan in set(exam.scans.values())]
         return "A scan is chosen for two exams." if len(set(scans)) < len(scans) else ""
 

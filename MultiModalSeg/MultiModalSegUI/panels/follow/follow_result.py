@@ -68,14 +68,22 @@ class FollowResultView:
         titles, *rows = tables.course_table(course, most_exams=2)
         self._volumes.show(titles, [Row(row) for row in rows])
         spans = course.spans
-        names = [name for name in declaration_of(self._task).lesion_wise if name in {c.structure for c in course.changes}]
+        names = [
+            name
+            for name in declaration_of(self._task).lesion_wise
+            if name in {c.structure for c in course.changes}
+        ]
         offered = {
-            (name, since): f"{self._task.title_of(name)}: lesions since exam {since}" for since in spans for name in names
+            (name, since): f"{self._task.title_of(name)}: lesions since exam {since}"
+            for since in spans
+            for name in names
         }
         self._shown = self._shown if self._shown in offered else next(iter(offered), ("", 1))
         self._structures.show(offered, self._shown)
         name, since = self._shown
-        self._lesions = [one for one in tables.listed_lesions(spans[since], _MOST_LESIONS) if one.structure == name]
+        self._lesions = [
+            one for one in tables.listed_lesions(spans[since], _MOST_LESIONS) if one.structure == name
+        ]
         rows = [
             (
                 f"{one.lesion} {one.side or ''}",
@@ -92,18 +100,24 @@ class FollowResultView:
         ui, declared, notes = self._ui, declaration_of(self._task).measures, course.all_notes
         thresholds = course.exams[-1].thresholds
         crossed = [f"\N{BULLET} {one.rule}: {one.figure}" for one in thresholds if one.crossed]
-        heading = f"{declared.size_rule} thresholds crossed, which is no diagnosis:" + ("" if crossed else " none.")
+        heading = f"{declared.size_rule} thresholds crossed, which is no diagnosis:" + (
+            "" if crossed else " none."
+        )
         set_message(ui.thresholdsLabel, "\n".join([heading, *crossed]) if thresholds else "")
         warnings = worded([note for note in notes if note.is_warning], FOLLOW)
         set_message(ui.warningLabel, "\n".join(filter(None, (warnings, *course.caveats(self._task)))))
         exams = [f"{exam.title}: {exam.case}; {exam.provenance}." for exam in course.exams]
-        ui.detailsLabel.text = "\n".join([*exams, worded([note for note in notes if not note.is_warning], FOLLOW)])
+        ui.detailsLabel.text = "\n".join(
+            [*exams, worded([note for note in notes if not note.is_warning], FOLLOW)]
+        )
 
     def _show_controls(self) -> None:
         shown = self._views.shown is not None
         self._ui.viewsButton.checked = shown
         self._ui.viewsButton.text = "Back to my layout" if shown else "Show side by side"
-        set_message(self._ui.legendLabel, "Growth since exam 1: orange has grown, blue has shrunk." if shown else "")
+        set_message(
+            self._ui.legendLabel, "Growth since exam 1: orange has grown, blue has shrunk." if shown else ""
+        )
 
     def _on_structure(self, shown: tuple[str, int]) -> None:
         self._shown = shown

@@ -84,7 +84,9 @@ class ExamChoices:
         scans = [scan for scan in studies.scans() if studies.input_of(scan, self.task)]
         found = {studies.origin_of(scan, self.task): scan for scan in scans}
         patient = next(reversed(found)).patient_item if found else 0
-        exams = [studies.companions(s, self.task) for origin, s in found.items() if origin.patient_item == patient]
+        exams = [
+            studies.companions(s, self.task) for origin, s in found.items() if origin.patient_item == patient
+        ]
         return [{name: own[name] for name in self.task.input_names if name in own} for own in exams if own]
 
     def _own(self, index: int) -> Choices:

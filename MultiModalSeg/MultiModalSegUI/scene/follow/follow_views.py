@@ -116,7 +116,9 @@ class FollowViews:
             _set_scale(view, _SIDE_MM / max(min(view.GetDimensions()[:2]), 1))
         self._link(view)
         event = vtk.vtkCommand.ModifiedEvent
-        self._tags = [(own, own.AddObserver(event, lambda node, _: self._link(node))) for own, _ in self._slices]
+        self._tags = [
+            (own, own.AddObserver(event, lambda node, _: self._link(node))) for own, _ in self._slices
+        ]
 
     def _link(self, leader: Any) -> None:
         """Give the other views the same plane of the patient, at the same scale."""
