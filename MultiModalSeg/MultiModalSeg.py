@@ -23,6 +23,7 @@ if str(_ROOT) not in sys.path:
 from MultiModalSegUI.measurer import shared_measurer  # noqa: E402
 from MultiModalSegUI.panels.compare.panel import ComparePanel  # noqa: E402
 from MultiModalSegUI.panels.data_probe import DataProbeFold  # noqa: E402
+from MultiModalSegUI.panels.follow.panel import FollowPanel  # noqa: E402
 from MultiModalSegUI.panels.models.panel import ModelsPanel  # noqa: E402
 from MultiModalSegUI.panels.segment.panel import SegmentPanel  # noqa: E402
 from MultiModalSegUI.panels.tabs import Tabs  # noqa: E402
@@ -94,12 +95,14 @@ class MultiModalSegWidget(ScriptedLoadableModuleWidget):
         super().setup()
         self.logic = MultiModalSegLogic()
         self.segment_panel = SegmentPanel(self.logic.runner, self.logic.getParameterNode)
+        self.follow_up_panel = FollowPanel(self.logic.runner, self.logic.getParameterNode)
         self.compare_panel = ComparePanel(self.logic.runner, self.logic.getParameterNode)
         self.train_panel = TrainPanel(self.logic.runner, self.logic.getParameterNode)
         self.models_panel = ModelsPanel(self.logic.runner, self._segment_with)
         self.tabs = Tabs(
             {
                 "Segment": self.segment_panel,
+                "Follow up": self.follow_up_panel,
                 "Compare": self.compare_panel,
                 "Train": self.train_panel,
                 "Models": self.models_panel,

@@ -9,7 +9,7 @@ from MultiModalSegLib.cli.requests import FollowRequest
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.labels.choices import REFERENCE
-from MultiModalSegLib.messages import Note
+from MultiModalSegLib.messages import Note, require
 from MultiModalSegLib.models.folder import Model
 
 from .runner import Plan
@@ -25,12 +25,13 @@ from .segmenter import checked_inputs, folders_of, load_result
 class FollowJob:
     task: Task
     exams: Sequence[SceneExam]
-    models: Sequence[Model] = ()
+    models: Sequence[Model]
     device: str = "auto"
     force: bool = False
 
     def plan(self, folder: Path) -> Plan:
         """The plan loads a `SceneFollowUp`."""
+        require(self.models, "A chosen model is gone.", "Choose one in the Segment tab, under Advanced.")
         scans, poses, labels = [], [], []
         for number, exam in enumerate(self.exams, 1):
             (own := folder / f"exam-{number}").mkdir()

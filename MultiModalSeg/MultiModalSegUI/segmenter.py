@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from MultiModalSegLib.cli.requests import SegmentRequest
 from MultiModalSegLib.data.task import Task
@@ -15,6 +15,9 @@ from .runner import Plan
 from .runtime.worker import Outcome
 from .scene import export, figures, geometry, label_export, registration, results, studies, uncertainty
 from .scene.result import Result
+
+if TYPE_CHECKING:
+    from MultiModalSegLib.workflows.results import SegmentedCase
 
 
 @dataclass(frozen=True)
@@ -58,16 +61,12 @@ class SegmentJob:
             report = replace(report, notes=notes)
             case = studies.case_name(source.node, self.task)
             name = f"{case} {self.task.title}".strip()
-            segmentation = results.add_result(result_file, name, self.task, report)
-            as_exported = figures.pose_of(segmentation)
-            results.place(segmentation, source)
+            segmentation = load_result(result_file, name, self.task, report, scans, poses)
             if self.show_mask:
                 mask = results.add_mask(mask_file, f"{case} Brain mask".strip(), segmentation)
                 results.place(mask, source)
             if self.show_uncertainty:
                 uncertainty.add_uncertainty(map_file, f"{case} Uncertainty".strip(), segmentation, source)
-            nodes = {scan.input_name: scan.node for scan in scans if scan.node_in_scene}
-            measuring.take_in(Result(segmentation, self.task, nodes), report, poses, as_exported)
             results.show_result(segmentation, source.node_in_scene, report.centre_lps_mm)
             return segmentation
 
@@ -83,6 +82,23 @@ class SegmentJob:
         if self.mask:
             notes.append(f"'{self.mask.GetName()}' was the brain mask.")
         return notes
+
+
+def load_result(
+    path: Path,
+    name: str,
+    task: Task,
+    report: "SegmentedCase",
+    scans: Sequence[export.Export],
+    poses: Mapping[str, registration.Pose],
+) -> Any:
+    """Add the segmentation node on its scan, with its measures and its scans' registration."""
+    segmentation = results.add_result(path, name, task, report)
+    as_exported = figures.pose_of(segmentation)
+    results.place(segmentation, next(scan for scan in scans if scan.input_name == report.grid_input))
+    nodes = {scan.input_name: scan.node for scan in scans if scan.node_in_scene}
+    measuring.take_in(Result(segmentation, task, nodes), report, poses, as_exported)
+    return segmentation
 
 
 def checked_inputs(task: Task, inputs: Mapping[str, Any], labels: Sequence[Any]) -> dict[str, Any]:

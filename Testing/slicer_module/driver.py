@@ -41,7 +41,9 @@ class Panel:
     def shown(self) -> Any:
         """The panel whose tab is open."""
         tabs = unwrap(self.module_widget.tabs.widget)
-        return getattr(self.module_widget, f"{tabs.tabText(tabs.currentIndex()).lower()}_panel")
+        return getattr(
+            self.module_widget, f"{tabs.tabText(tabs.currentIndex()).lower().replace(' ', '_')}_panel"
+        )
 
     def open_tab(self, title: str) -> None:
         tabs = unwrap(self.module_widget.tabs.widget)

@@ -93,7 +93,9 @@ def test_two_patients_are_refused_by_their_tags(tmp_path, tags, cause):
 def test_two_patients_are_refused_by_their_anatomy_unless_forced(tmp_path):
     scans, labels = coarse_head()
     voxels = scans["flair"].voxels_zyx
-    other = Volume(np.where(voxels > 0, np.roll(voxels[::-1], (5, 9, 7), (0, 1, 2)).clip(200), 0), labels.grid)
+    other = Volume(
+        np.where(voxels > 0, np.roll(voxels[::-1], (5, 9, 7), (0, 1, 2)).clip(200), 0), labels.grid
+    )
     exams = [
         saved({"flair": scan}, tmp_path / name)["flair"]
         for name, scan in (("a", scans["flair"]), ("b", other))

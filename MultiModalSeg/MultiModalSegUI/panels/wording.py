@@ -29,6 +29,14 @@ COMPARE: Controls = {
     "cases": "'Only cases'",
     "device": "'Device' in the Segment tab, under Advanced",
 }
+FOLLOW: Controls = {
+    "force": "tick 'Skip the content and patient checks'",
+    "dates": "'Date'",
+    "labels": "'Labels'",
+    "match": "in the Compare tab, under 'What the labels mean'",
+    "convention": "in the Compare tab, under 'What the labels mean'",
+    "device": "'Device' in the Segment tab, under Advanced",
+}
 TRAIN: Controls = {
     "convention": "'Label convention' under Advanced",
     "settings": "'Settings' under Advanced",

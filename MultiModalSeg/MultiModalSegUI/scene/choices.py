@@ -21,12 +21,13 @@ class Choices:
     """Keys are a word and then names, such as ("Volume", "brain", "t1")."""
 
     node: Any
+    scope: tuple[str, ...] = ()  # comes before every key
 
     def text(self, *key: str) -> str:
-        return str(self.node.GetParameter(_join(key)))
+        return str(self.node.GetParameter(_join((*self.scope, *key))))
 
     def set_text(self, *key: str, to: str) -> None:
-        self.node.SetParameter(_join(key), to)
+        self.node.SetParameter(_join((*self.scope, *key)), to)
 
     def flag(self, *key: str) -> bool:
         return bool(self.text(*key))
@@ -41,21 +42,21 @@ class Choices:
         self.set_text(*key, to=" ".join(quote(name, safe="") for name in to))
 
     def reference(self, *key: str) -> Any:
-        return self.node.GetNodeReference(_join(key))
+        return self.node.GetNodeReference(_join((*self.scope, *key)))
 
     def set_reference(self, *key: str, to: Any) -> None:
         if self.reference(*key) is not to:
-            self.node.SetNodeReferenceID(_join(key), to.GetID() if to else None)
+            self.node.SetNodeReferenceID(_join((*self.scope, *key)), to.GetID() if to else None)
 
     def references(self, *key: str) -> list[Any]:
-        role = _join(key)
+        role = _join((*self.scope, *key))
         places = range(self.node.GetNumberOfNodeReferences(role))
         return [node for place in places if (node := self.node.GetNthNodeReference(role, place))]
 
     def set_references(self, *key: str, to: list[Any]) -> None:
-        self.node.RemoveNodeReferenceIDs(_join(key))
+        self.node.RemoveNodeReferenceIDs(_join((*self.scope, *key)))
         for node in to:
-            self.node.AddNodeReferenceID(_join(key), node.GetID())
+            self.node.AddNodeReferenceID(_join((*self.scope, *key)), node.GetID())
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Table nodes."""
+"""Table nodes, and the folders that hold them with their kin."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -25,3 +25,14 @@ def fill_table(table: Any, columns: Mapping[str, Sequence[str] | Sequence[float]
             array.InsertNextValue(value)
         table.AddColumn(array)
     table.EndModify(was_modifying)
+
+
+def file_together(nodes: Sequence[Any], beside: Any = None) -> None:
+    """In one folder, named for the first, so that one click in the Data module deletes them all."""
+    tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+    neighbour = tree.GetItemByDataNode(beside) if beside else 0
+    parent = tree.GetItemParent(neighbour) if neighbour else tree.GetSceneItemID()
+    folder = tree.CreateFolderItem(parent, nodes[0].GetName())
+    for node in nodes:
+        tree.CreateItem(folder, node)
+    tree.SetItemExpanded(folder, False)

@@ -102,9 +102,7 @@ class FollowPanel:
 
     def _on_follow(self) -> None:
         choices, name = self.choices, self.task.name
-        models = [
-            model for model in read_offer().models_for(name) if model.name in choices.names("Models", name)
-        ]
+        models = read_offer().chosen_models(name, choices.names("Models", name))
         exams = ExamChoices(choices, self.task).exams
         job = FollowJob(self.task, exams, models, chosen_device(choices), self.ui.forceBox.checked)
         self._launcher.start(job.plan, self._on_result)

@@ -18,7 +18,7 @@ from ..export import Export
 from ..geometry import FLIP_LPS_RAS
 from ..label_export import LabelExport
 from ..stored_notes import as_stored
-from ..tables import add_table
+from ..tables import add_table, file_together
 from . import plots, score_tables
 from .comparison import SceneComparison, mark_for_display
 from .meanings import segment_names
@@ -95,7 +95,7 @@ def add_case(
             comparison.node("Labels", name).GetDisplayNode().SetVisibility2DOutline(False)
             comparison.node("Labels", name).GetDisplayNode().SetOpacity2DFill(0.45)
     comparison.set_node("Scan", to=scan.node_in_scene if scan else None)
-    _file_together(added, beside=comparison.node("Scan"))
+    file_together(added, beside=comparison.node("Scan"))
     return comparison
 
 
@@ -129,7 +129,7 @@ def add_cohort(value: "Comparison", name: str, task: Task, notes: Sequence[Note]
         nodes = plots.add_chart(f"{name} {structure} Dice", group, "case", "dice", bars=False)
         comparison.set_node("Chart", structure, to=nodes[0])
         added += nodes
-    _file_together(added, beside=None)
+    file_together(added, beside=None)
     return comparison
 
 
@@ -211,14 +211,3 @@ def _colour_as_matched(copy: Any, matches: Sequence["Match"], task: Task) -> Non
 def _draw_solid(segmentation: Any) -> None:
     segmentation.GetDisplayNode().SetOpacity2DFill(0.8)
     segmentation.GetDisplayNode().SetVisibility2DOutline(False)
-
-
-def _file_together(nodes: Sequence[Any], beside: Any) -> None:
-    """In one folder, named for the first, so that one click in the Data module deletes them all."""
-    tree = slicer.mrmlScene.GetSubjectHierarchyNode()
-    neighbour = tree.GetItemByDataNode(beside) if beside else 0
-    parent = tree.GetItemParent(neighbour) if neighbour else tree.GetSceneItemID()
-    folder = tree.CreateFolderItem(parent, nodes[0].GetName())
-    for node in nodes:
-        tree.CreateItem(folder, node)
-    tree.SetItemExpanded(folder, False)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import qt
 import slicer
 import vtk
 from vtk.util.numpy_support import vtk_to_numpy
@@ -13,6 +12,7 @@ from vtk.util.numpy_support import vtk_to_numpy
 from MultiModalSegLib.labels.choices import REFERENCE
 
 from .. import geometry
+from ..layout_watch import LayoutWatch, timer
 from . import layouts, plots
 from .comparison import SceneComparison
 
@@ -26,14 +26,12 @@ class ComparisonViews:
     """Whatever it changes outside its own views, `leave` puts back."""
 
     def __init__(self, on_leave: Callable[[], None]) -> None:
-        self._on_leave = on_leave
         self._views: list[Any] = []
         self._comparison: SceneComparison | None = None
-        self._observers: list[tuple[Any, int]] = []
         self._point_ras: Sequence[float] | None = None
         # New views get their size from the event loop, and their sliders send them to 0 mm through it.
-        self._settled = _timer(self._frame)
-        self._layout_changed = _timer(self._on_layout_changed)
+        self._settled = timer(self._frame)
+        self._watch = LayoutWatch(self.leave, on_leave)
 
     @property
     def shown(self) -> SceneComparison | None:
@@ -47,20 +45,7 @@ class ComparisonViews:
                 self._arrange_cohort(comparison)
             else:
                 self._arrange_slices(comparison)
-        if not self._observers:
-            scene = slicer.mrmlScene
-            watched = (
-                (scene, scene.StartCloseEvent, self._leave_unasked),
-                (scene, scene.StartImportEvent, self._leave_unasked),
-                (
-                    layouts.layout_node(),
-                    vtk.vtkCommand.ModifiedEvent,
-                    lambda *_: self._layout_changed.start(),
-                ),
-            )
-            self._observers = [
-                (subject, subject.AddObserver(event, call)) for subject, event, call in watched
-            ]
+        self._watch.start()
         layouts.deal_out({} if comparison.is_cohort else self._places(comparison, errors))
 
     def go_to(self, table_row: int) -> bool:
@@ -82,20 +67,10 @@ class ComparisonViews:
             plots.show_chart(self._views[0], self._views[0].GetPlotChartNode())
 
     def leave(self) -> None:
-        for subject, tag in self._observers:
-            subject.RemoveObserver(tag)
+        self._watch.stop()
         self._settled.stop()
-        self._layout_changed.stop()
-        self._comparison, self._views, self._observers = None, [], []
+        self._comparison, self._views = None, []
         layouts.give_back()
-
-    def _leave_unasked(self, *_: Any) -> None:
-        self.leave()
-        self._on_leave()
-
-    def _on_layout_changed(self) -> None:
-        if not layouts.is_borrowed():
-            self._leave_unasked()
 
     def _arrange_cohort(self, comparison: SceneComparison) -> None:
         self._views = plot, table = layouts.borrow([["vtkMRMLPlotViewNode"], ["vtkMRMLTableViewNode"]])
@@ -177,14 +152,6 @@ def _middle_height(segmentation: Any) -> float:
     world = [0.0] * 3
     segmentation.TransformPointToWorld(sorted(points, key=lambda point: point[2])[len(points) // 2], world)
     return world[2]
-
-
-def _timer(callback: Callable[[], None]) -> Any:
-    """Once started, it calls back when the events that are now waiting have been handled."""
-    timer = qt.QTimer()
-    timer.setSingleShot(True)
-    timer.connect("timeout()", callback)
-    return timer
 
 
 def _id(node: Any) -> str | None:

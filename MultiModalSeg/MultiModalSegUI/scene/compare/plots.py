@@ -76,6 +76,12 @@ def show_chart(view: Any, chart: Any) -> None:
         _fit_range(chart)  # Scenes from 0.3.0 have none.
         _name_ticks(drawn.GetAxis(vtk.vtkAxis.BOTTOM), chart)
     _set_ticks(drawn.GetAxis(vtk.vtkAxis.LEFT), {step / 5: f"{step / 5:.1f}" for step in range(6)})
+    dress(view)
+
+
+def dress(view: Any) -> None:
+    """Put the legend beside the plot, and take the theme's colours."""
+    drawn = slicer.app.layoutManager().viewWidget(view).plotView().chart()
     legend = drawn.GetLegend()
     legend.SetInline(False)
     legend.SetHorizontalAlignment(legend.RIGHT)
