@@ -27,7 +27,7 @@ def _balanced(network, head):
 
     with torch.no_grad():
         head.weight -= head.weight.mean(1, keepdim=True)
-        head.bias.zero_()
+        head.bias.fill_(0.01)  # at 0, a voxel with no active feature would lie on the threshold
     return network.state_dict()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from monai.networks import nets
-from torch import Tensor
+from torch import Tensor, nn
 
 from MultiModalSegLib.networks.base import Network, Ports
 
@@ -31,11 +31,20 @@ class SegResNet(Network):
             blocks_down=tuple(blocks_down),
             blocks_up=tuple(blocks_up),
         )
+        for layer in self.inner.modules():
+            if isinstance(layer, nn.GroupNorm):
+                layer.register_forward_pre_hook(_channels_first)
         self.size_multiple = 2 ** len(blocks_up)
         self.features_per_voxel = 6 * width
 
     def forward(self, images: Tensor, stream: int = 0) -> Tensor:
         return self.inner(images)
+
+
+def _channels_first(norm: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    """With channels last, a CPU's group norm adds up so coarsely that a whole scan's variance is far off."""
+    (features,) = inputs
+    return features.contiguous() if features.is_cpu else features
 
 
 class SegResNetDS(Network):

@@ -9,6 +9,7 @@ import torch
 from monai.bundle import ConfigParser
 from published import BUNDLE_NETWORK, write_brats_bundle, zipped
 from small_cases import write_brain
+from torch.nn import functional
 
 from MultiModalSegLib import segment
 from MultiModalSegLib.cli.main import main
@@ -17,6 +18,8 @@ from MultiModalSegLib.inference import devices
 from MultiModalSegLib.io.images import read_volume, write_volume
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.catalogue import model_folders
+from MultiModalSegLib.networks.base import Ports
+from MultiModalSegLib.networks.segresnet import SegResNet
 from MultiModalSegLib.workflows.models import add_model
 
 pytestmark = [pytest.mark.platform, pytest.mark.usefixtures("publisher")]
@@ -50,6 +53,17 @@ def test_labels_are_those_of_monai(tmp_path, monkeypatch, window_xyz, order):
     add_model(bundle)
     monkeypatch.setattr(devices, "fast_dtype", lambda device: torch.bfloat16)  # which it must not use
     np.testing.assert_array_equal(segment(files, model=NAME, device="cpu").labels, expected)
+
+
+@torch.no_grad()
+def test_group_norm_is_exact_over_a_large_and_mostly_empty_window():
+    torch.manual_seed(0)
+    norm = SegResNet(Ports(4, 3), width=8).inner.conv_final[0]
+    features = functional.pad(torch.randn(1, 8, 20, 20, 20), [40] * 6, value=0.3)
+    expected = functional.group_norm(features, 8)
+    torch.testing.assert_close(
+        norm(features.to(memory_format=torch.channels_last_3d)), expected, atol=1e-3, rtol=0
+    )
 
 
 def test_a_scan_stored_another_way_is_turned_to_that_of_brats(tmp_path):

@@ -19,6 +19,7 @@ from slicer_app.looking import rows_of
 from slicer_app.steps import load_folder
 
 CT = "wholeBody_ct_segmentation"
+VOLUME = "ml, before edits"
 _BUILD = """
 import pathlib, sys
 sys.path[:0] = sys.argv[2:]
@@ -86,7 +87,7 @@ def check_each_format_goes_from_a_server_to_a_result(app):
                 # Random weights find no heart, which the checks rightly refuse.
                 names, rows = segment_with(app, name, folder, force=name == CT)
                 assert title in names and len(names) == count
-                assert float(next(row for row in rows if row["Structure"] == title)["ml"].split()[-1]) > 0
+                assert float(next(row for row in rows if row["Structure"] == title)[VOLUME].split()[-1]) > 0
             assert ("GET", f"bytes={2**16}-") in server.asked
     finally:
         shutil.rmtree(home_folder())
