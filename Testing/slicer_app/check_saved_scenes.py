@@ -5,11 +5,13 @@ import slicer
 from slicer_app.check_segment import assert_the_tumour_is_in_the_middle_of_each_view, segment_sample
 from slicer_app.launch import ROOT
 from slicer_app.looking import rows_of
-from slicer_app.steps import inputs
+from slicer_app.steps import inputs, measured
 
 
 def shown(app):
-    return inputs(app), rows_of(app["volumesTable"]), app.text("resultName"), app.text("resultLabel")
+    measured(app)
+    name = app["resultSelector"].currentNode().GetName()
+    return inputs(app), rows_of(app["volumesTable"]), name, app.text("resultLabel")
 
 
 def check_a_saved_scene_shows_its_result_again(app):
@@ -32,8 +34,6 @@ def check_a_scene_of_release_0_3_shows_its_result(app):
     assert chosen == {slot: f"SyntheticHead_{slot}" for slot in ("t1ce", "t1", "t2", "flair")}
     assert name == "SyntheticHead Brain tumour" and "Model: brain; device: cpu." in notes
     stored = slicer.util.getNode("*volumes")
-    assert [float(row["ml, before edits"]) for row in rows] == [
-        float(stored.GetCellText(n, 1)) for n in range(5)
-    ]
+    assert [float(row["ml"]) for row in rows] == [float(stored.GetCellText(n, 1)) for n in range(5)]
     assert app["deviceBox"].currentText == "CPU"
     assert_the_tumour_is_in_the_middle_of_each_view(app)

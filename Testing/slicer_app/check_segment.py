@@ -48,7 +48,7 @@ def check_a_case_with_a_long_name_is_segmented_within_a_narrow_dock_in_both_them
     app.run("segmentButton")
     assert_the_tumour_is_in_the_middle_of_each_view(app)
     table = app["volumesTable"]
-    assert float(rows_of(table)[3]["ml, before edits"]) > 1
+    assert float(rows_of(table)[3]["ml"]) > 1
     for theme in THEMES:
         app.set_theme(theme)
         assert app.dock.width <= DOCK_WIDTH + 4

@@ -2,33 +2,26 @@
 
 import numpy as np
 import slicer
-from MultiModalSegUI.scene import results
+from drawn_results import add_drawn_result
 
 from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.inference.limits import cut_off_warnings
-from MultiModalSegLib.io.results import write_labels
-from MultiModalSegLib.measures.volumes import structure_volumes
-from MultiModalSegLib.workflows.results import SegmentedCase
 from slicer_app.application import DOCK_WIDTH
 from slicer_app.looking import rows_of
 
 
 def check_a_warning_is_in_sight_with_its_figure(app):
-    task, file = builtin_task("heart"), app.folder / "a.seg.nrrd"
+    task = builtin_task("heart")
     app.open_tab("Segment")
     app.select("taskBox", task.title)
     slabs = (np.indices((8, 8, 8))[0]).astype(np.uint8)  # each structure runs off the scan
     labels = Volume(slabs, Grid.upright(slabs.shape, (13, 13, 13)))
-    write_labels(labels, file, task, task.structures, "a")
     notes = tuple(cut_off_warnings(labels, task, task.structures, None))
-    volumes = structure_volumes(labels, task, task.structures, [note.subject for note in notes])
-    case = SegmentedCase("p", None, {"ct": "'chest'"}, "ct", ("heart",), "cpu", 1, volumes, None, notes, None)
-    app.module.segment_panel.scans.choices.set_reference(
-        "Result", to=results.add_result(file, "p", task, case)
-    )
+    node = add_drawn_result(app.folder, labels, task, notes=notes, cut_off=[note.subject for note in notes])
+    app.module.segment_panel.result.choose(node)
     app.settle()
-    assert rows_of(app["volumesTable"])[2]["ml, before edits"] == "(!) at least 140.61"
+    assert rows_of(app["volumesTable"])[2]["ml"] == "(!) at least 140.61"
     assert app.is_in_sight("volumesTable") and app.is_in_sight("warningLabel")
     assert "Likewise for LA, LV, RA, RV." in app.text("warningLabel") and app.dock.width == DOCK_WIDTH
 

@@ -36,6 +36,12 @@ def rows_of(table):
 def click_row(app, structure, model):
     table = app["scoresTable"]
     row = [(row["Structure"], row["Model"]) for row in rows_of(table)].index((structure, model))
+    click_cell(app, table, row)
+
+
+def click_cell(app, table, row):
+    table = app[table]
+    table.scrollToItem(table.item(row, 1))
     app.click(table.viewport(), table.visualItemRect(table.item(row, 1)).center())
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import slicer
 
 from MultiModalSegLib.training.runs.status import read_curves
+from slicer_app.looking import click_cell
 from slicer_app.steps import load_folder, start_training, stop_training
 
 
@@ -13,6 +14,8 @@ def segment(app, case, output):
     load_folder(app, case)
     app.run("segmentButton")
     app.click("show3DButton")
+    click_cell(app, "volumesTable", 2)
+    click_cell(app, "lesionsTable", 0)
     app.picture(app.tabs, Path(output, "panel.png"))
     app.picture(app.window, Path(output, "result.png"))
     app["advancedArea"].collapsed = False

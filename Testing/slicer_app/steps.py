@@ -4,6 +4,7 @@ import json
 
 import qt
 import slicer
+from MultiModalSegUI.measurer import shared_measurer
 from toy_data import QUICK, write_brains
 
 
@@ -24,6 +25,12 @@ def load_folder(app, folder):
     with choosing(app, folder):
         app.click("folderButton")
     assert not app.text("errorLabel"), app.text("errorLabel")
+
+
+def measured(app):
+    """Waits until the figures are those of the result as it is."""
+    app.wait_until(lambda: not shared_measurer().busy)
+    assert not app.text("measureErrorLabel"), app.text("measureErrorLabel")
 
 
 def inputs(app):

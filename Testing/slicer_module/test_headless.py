@@ -69,7 +69,7 @@ def test_a_scene_from_files_with_any_names_reopens_with_their_roles(panel, tmp_p
     slicer.mrmlScene.Clear()
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "s.mrb"))
     assert {slot: volume.GetName() for slot, volume in panel.inputs().items()} == {"flair": "series 6"}
-    assert BRAIN.undivided.structure.title in panel.table()
+    assert list(panel.table()) == ["Whole tumour"]
 
 
 def test_a_scene_from_dicom_holds_the_series(panel, tmp_path):
