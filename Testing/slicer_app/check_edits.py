@@ -94,6 +94,7 @@ def check_a_stroke_in_segment_editor_reaches_the_tables_the_report_and_each_expo
     assert editor.sourceVolumeNode() is result.scans["flair"] and editor.currentSegmentID() == "ED"
     assert app.is_in_sight(table)
     stroke(app, "Paint")
+    assert result.scan is result.scans["t1ce"]
     after = oedema_ml(table)
     pictured(app, "editing")
     labels = {
@@ -139,6 +140,7 @@ def check_a_stroke_in_segment_editor_reaches_the_tables_the_report_and_each_expo
 def check_a_lesion_is_drawn_removed_and_restored_within_a_small_screen(app):
     app.open_tab("Segment")
     node = add_drawn_result(app.folder, two_tumours(), left_out=[doubtful_finding()])
+    app.settle()
     app.module.segment_panel.result.choose(node)
     measured(app)
     click_cell(app, "lesionsTable", 0)

@@ -1,5 +1,6 @@
 """The diameters of the lesion that the user has clicked, as markups lines."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,17 @@ def draw(lesion: "Measure") -> None:
         if ends:
             line = lines.get(name) or _add_line(name)
             slicer.util.updateMarkupsControlPointsFromArray(line, np.array([flipped(end) for end in ends]))
+
+
+def drawn_among(rows: Sequence["Measure"]) -> "Measure | None":
+    """The lesion whose lines a saved scene holds."""
+    for line in _lines():
+        drawn = slicer.util.arrayFromMarkupsControlPoints(line)
+        for row in rows:
+            ends = [flipped(end) for end in row.longest_ends_lps_mm or ()]
+            if len(drawn) == len(ends) == 2 and np.allclose(drawn, ends, atol=0.01):
+                return row
+    return None
 
 
 def remove() -> None:

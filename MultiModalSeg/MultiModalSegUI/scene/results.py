@@ -147,12 +147,10 @@ def show_result(segmentation: Any, volume: Any, centre_lps_mm: Sequence[float] |
         views.centre_slices((-left, -posterior, superior))
 
 
-def give_to_editor(segmentation: Any, volume: Any = None, segment: str = "") -> None:
+def give_to_editor(segmentation: Any) -> None:
     """Left to itself, Segment Editor opens on the scene's first segmentation, which may be hidden."""
     editor().SetAndObserveSegmentationNode(segmentation)
-    editor().SetAndObserveSourceVolumeNode(volume or source_volume(segmentation))
-    if segment:
-        editor().SetSelectedSegmentID(segment)
+    editor().SetAndObserveSourceVolumeNode(source_volume(segmentation))
 
 
 def notes(segmentation: Any) -> list[Note]:

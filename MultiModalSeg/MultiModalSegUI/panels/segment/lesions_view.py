@@ -26,6 +26,8 @@ _MOST_ROWS = 3  # more would push the buttons off a laptop's screen
 
 
 class LesionsView:
+    """`on_change` has the result shown again."""
+
     def __init__(self, ui: Any, status: RunStatus, on_change: Callable[[], None]) -> None:
         self._ui, self._status, self._on_change = ui, status, on_change
         self._result: Result | None = None
@@ -42,7 +44,9 @@ class LesionsView:
     def show(self, result: Result | None, status: Status | None) -> None:
         ui, measured = self._ui, status.figures if status else None
         if (result and result.node) is not (self._result and self._result.node):
-            self._pick(None)
+            drawn = diameter_lines.drawn_among(measured.rows if measured else ())
+            self._structure = drawn.structure if drawn else ""
+            self._pick(drawn)
         self._result, self._measured = result, measured
         if result is None or status is None:
             return
@@ -50,7 +54,9 @@ class LesionsView:
             row.structure: row for row in (measured.wholes if measured else ()) if row.lesions is not None
         }
         order = [name for name in declaration_of(result.task).lesion_wise if name in counted]
-        structure = self._structure if self._structure in order else next(iter(order), "")
+        if order and self._structure not in order:
+            self._structure = order[0]
+        structure = self._structure
         self._box.show({name: _count_text(counted[name]) for name in order}, structure)
         self._entries = [
             *(measured.lesions(structure) if measured else ()),
@@ -87,10 +93,10 @@ class LesionsView:
             )
 
     def _pick(self, entry: "Measure | Finding | None") -> None:
-        had_lines, self._picked = self._picked is not None, entry
+        self._picked = entry
         if entry is not None and not isinstance(entry, Finding):
             diameter_lines.draw(entry)
-        elif had_lines:
+        else:
             diameter_lines.remove()
         self._show_pick()
 
@@ -108,14 +114,10 @@ class LesionsView:
         assert self._result
         entry, result = self._entries[row], self._result
         self._pick(entry)
-        if scan := result.scan_showing(entry.structure or self._ui_structure()):
+        if scan := result.scan_showing(entry.structure or self._structure):
             views.show_volume(scan, refit=False)
         result.node.SetDisplayVisibility(True)
         self._attempt(lambda: views.centre_slices(_centre_ras(entry, result.node)))
-
-    def _ui_structure(self) -> str:
-        assert self._result
-        return self._structure or next(iter(declaration_of(self._result.task).lesion_wise), "")
 
     def _on_button(self) -> None:
         result, measured, picked = self._result, self._measured, self._picked

@@ -39,6 +39,7 @@ class ResultView:
     def __init__(self, ui: Any, current: CurrentResult, launcher: Launcher) -> None:
         self._ui, self._current, self._launcher = ui, current, launcher
         self._measurer = shared_measurer()
+        self._shown: Any = None
         self._structure = ""  # the one that the user clicked last
         self._volumes = VolumesView(ui, self._on_structure, current.announce)
         self._lesions = LesionsView(ui, launcher.status, current.announce)
@@ -76,6 +77,9 @@ class ResultView:
         self._lesions.show(result, status)
         if result is None or status is None:
             return
+        if result.node is not self._shown:
+            self._shown, self._structure = result.node, ""
+            self._measurer.warm_up()
         self._volumes.show(result, status)
         self._registration.show(result)
         self._show_notes(result, status)
@@ -138,12 +142,16 @@ class ResultView:
         scan = next((one for one in result.scans.values() if views.is_on_show(one)), result.scan)
         measured = self._measurer.status(result).figures
         segments = measured.segments_of(self._structure, result.task) if measured else []
-        self._measurer.warm_up()
-        results.give_to_editor(result.node, scan, segments[0] if len(segments) == 1 else "")
+        results.give_to_editor(result.node)
         results.show_only(result.node)
         if scan:
             views.show_volume(scan)
         slicer.util.selectModule("SegmentEditor")
+        # Only now, since the editor makes choices of its own when it first sees a segmentation.
+        if scan:
+            results.editor().SetAndObserveSourceVolumeNode(scan)
+        if len(segments) == 1:
+            results.editor().SetSelectedSegmentID(segments[0])
 
 
 def _condensed(warnings: Sequence[Note]) -> list[Note]:
