@@ -125,6 +125,8 @@ def _segment(
     if check_result := declaration_of(task).function("check_result"):
         check_result(exam, probabilities, specs[0], work.region, partial(_second_look, models, work))
     labels = probabilities.labels_on_scan(scan_grid, undivided)
+    for name in unseen:  # cleaning and interpolation can leave a few voxels of it
+        labels[labels == task.values(name)[0]] = 0
     given = set(task.structure_names).difference(unseen, specs[0].outputs.left_out(task))
     structures = (undivided.structure,) if undivided else tuple(s for s in task.structures if s.name in given)
     field = covering_box(work.region, scan_grid) if work.region else None
