@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from MultiModalSegLib.data.volume import Grid, Volume
-from MultiModalSegLib.spatial.grids import box_around, index_map
+from MultiModalSegLib.spatial.resampling import resampled
 
 Point = tuple[float, float, float]
 Line = tuple[Point, Point]
@@ -39,19 +39,18 @@ def axial_diameters(lesion: Volume) -> Diameters:
     """
     planes = _axial_planes(lesion.upright())
     spacing_yx_mm = planes.grid.spacing_zyx_mm[1:]
-    level = min(_EDGE, 0.99 * float(planes.voxels_zyx.max()))  # oblique planes may only graze a speck
     found: list[tuple[float, np.ndarray, np.ndarray, np.ndarray]] = []
     longest_mm = 0.0
-    for at_most_mm, corner_zyx, part in _parts(planes, level):
+    for at_most_mm, corner_zyx, part in _parts(planes):
         if at_most_mm < longest_mm - _TIE_MM:
             break
-        outline_mm = np.concatenate([_crossings(part, level), _crossings(part.T, level)[:, ::-1]])
+        outline_mm = np.concatenate([_crossings(part), _crossings(part.T)[:, ::-1]])
         ends_mm = _farthest_apart(outline_mm * spacing_yx_mm)
         found.append((length_mm(ends_mm), ends_mm, corner_zyx, part))
         longest_mm = max(longest_mm, found[-1][0])
     across_mm, along_mm, corner_zyx = max(
         (
-            (_longest_across(part, level, spacing_yx_mm, ends_mm), ends_mm, corner_zyx)
+            (_longest_across(part, spacing_yx_mm, ends_mm), ends_mm, corner_zyx)
             for mm, ends_mm, corner_zyx, part in found
             if mm >= longest_mm - _TIE_MM
         ),
@@ -74,21 +73,18 @@ def _axial_planes(lesion: Volume) -> Volume:
     step_mm = max(
         grid.spacing_zyx_mm.min() / 2, (1000 * grid.voxel_ml * share.size / _MOST_SAMPLES) ** (1 / 3)
     )
+    places_mm = lesion.grid.to_lps_mm(np.argwhere(lesion.voxels_zyx).astype(float))
     lattice = Grid.upright((1, 1, 1), [step_mm] * 3)
-    lattice.zyx_to_lps[:3, 3] = lesion.grid.to_lps_mm(np.array(_a_middle_voxel(lesion.voxels_zyx)))
-    axial = lattice.cropped(box_around([grid], lattice))
-    sampled = ndimage.affine_transform(share, index_map(axial, grid), output_shape=axial.shape_zyx, order=1)
-    return Volume(sampled, axial)
+    lattice.zyx_to_lps[:3, 3] = middle_mm = places_mm[len(places_mm) // 2]  # so that no speck is missed
+    reach_mm = np.abs(grid.zyx_to_lps[:3, :3]).sum(axis=1) + step_mm
+    starts = np.floor((places_mm.min(axis=0) - middle_mm - reach_mm) / step_mm).astype(int)
+    stops = np.ceil((places_mm.max(axis=0) - middle_mm + reach_mm) / step_mm).astype(int) + 1
+    return resampled(Volume(share, grid), lattice.cropped(tuple(map(slice, starts[::-1], stops[::-1]))))
 
 
-def _a_middle_voxel(mask: np.ndarray) -> tuple[np.intp, ...]:
-    filled = np.flatnonzero(mask)
-    return np.unravel_index(filled[len(filled) // 2], mask.shape)
-
-
-def _parts(planes: Volume, level: float) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
+def _parts(planes: Volume) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
     """Each connected part of each slice, largest first: a bound on its diameter, its corner, its pixels."""
-    numbers, _ = ndimage.label(planes.voxels_zyx >= level, _IN_PLANE)
+    numbers, _ = ndimage.label(planes.voxels_zyx >= _EDGE, _IN_PLANE)
     boxes = ndimage.find_objects(numbers)
     sizes = np.array([[side.stop - side.start + 1 for side in box[1:]] for box in boxes])
     bounds_mm = np.linalg.norm(sizes * planes.grid.spacing_zyx_mm[1:], axis=1)
@@ -103,11 +99,11 @@ def _parts(planes: Volume, level: float) -> Iterator[tuple[float, np.ndarray, np
         )
 
 
-def _crossings(pixels: np.ndarray, level: float) -> np.ndarray:
-    """The row and the fractional column of each place where a row passes through `level`, in order."""
-    rows, columns = np.nonzero(np.diff(pixels >= level))
+def _crossings(pixels: np.ndarray) -> np.ndarray:
+    """The row and the fractional column of each place where a row passes through the outline, in order."""
+    rows, columns = np.nonzero(np.diff(pixels >= _EDGE))
     before, after = pixels[rows, columns], pixels[rows, columns + 1]
-    return np.column_stack([rows, columns + (level - before) / (after - before)])
+    return np.column_stack([rows, columns + (_EDGE - before) / (after - before)])
 
 
 def _farthest_apart(points: np.ndarray) -> np.ndarray:
@@ -116,9 +112,7 @@ def _farthest_apart(points: np.ndarray) -> np.ndarray:
     return pairs[:, np.square(pairs[0] - pairs[1]).sum(axis=1).round(6).argmax()]
 
 
-def _longest_across(
-    part: np.ndarray, level: float, spacing_mm: np.ndarray, ends_mm: np.ndarray
-) -> np.ndarray:
+def _longest_across(part: np.ndarray, spacing_mm: np.ndarray, ends_mm: np.ndarray) -> np.ndarray:
     """The ends of the longest line at right angles to the one between `ends_mm`, from outline to outline."""
     middle, mm = ends_mm.mean(axis=0), length_mm(ends_mm)
     step_mm = min(max(spacing_mm.min() / 4, mm / 200), mm / 4)
@@ -129,7 +123,7 @@ def _longest_across(
     turned = ndimage.affine_transform(
         part, (axes / spacing_mm).T, start / spacing_mm, tuple(2 * reach + 1), order=1
     )
-    crossings = _crossings(np.pad(turned, ((0, 0), (1, 1))), level) - (0, 1)
+    crossings = _crossings(np.pad(turned, ((0, 0), (1, 1)))) - (0, 1)
     if not len(crossings):
         return np.array([middle, middle])
     firsts = np.flatnonzero(np.diff(crossings[:, 0], prepend=-1))

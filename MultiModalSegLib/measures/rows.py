@@ -10,7 +10,7 @@ from scipy import ndimage
 from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.midline import Midline, Side
 from MultiModalSegLib.data.task import Structure, Task
-from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.data.volume import Box, Grid, Volume
 from MultiModalSegLib.measures.diameters import Line, Point, axial_diameters, length_mm
 from MultiModalSegLib.measures.lesions import number_lesions
 from MultiModalSegLib.measures.masks import LabelMasks, Masks
@@ -121,6 +121,7 @@ def _lesion_rows(whole: Measure, numbers: Volume, task: Task, midline: Midline |
             whole.title,
             number,
             len(points_lps_mm) * lesion.grid.voxel_ml,
+            at_least=whole.at_least and _is_outermost(box, numbers.grid),
             longest_mm=longest_mm,
             perpendicular_mm=perpendicular_mm,
             product_mm2=longest_mm * perpendicular_mm,
@@ -131,6 +132,13 @@ def _lesion_rows(whole: Measure, numbers: Volume, task: Task, midline: Midline |
             perpendicular_ends_lps_mm=lines.perpendicular,
         )
         yield replace(row, measurable=size_rule(row, lesion)) if size_rule else row
+
+
+def _is_outermost(box: Box, labelled: Grid) -> bool:
+    """Only a lesion at the edge of all that is labelled can be the one that the scan cuts off."""
+    return any(
+        min(part.start, size - part.stop) <= 2 for part, size in zip(box, labelled.shape_zyx, strict=True)
+    )
 
 
 def _plain(value: Any) -> Any:

@@ -60,7 +60,9 @@ def case_pictures(
     groups = _groups(task, found)
     for best, names in groups.items():
         shown = _first_among(best, scans) or first
-        outlines = [Outline(shapes[name], outlined[name].colour) for name in names if name in outlined]
+        outlines = [
+            Outline(shapes[name], outlined[name].colour) for name in outlined if name in names or not scans
+        ]
         shots = _shots([found[name] for name in names], _lesions(names, measures), middle)
         for shot in shots[: max(most // len(groups), 1) if most else _COLUMNS]:
             view, row = View.through(shot.point_lps_mm, shot.axes, middle, side_mm), shot.lesion

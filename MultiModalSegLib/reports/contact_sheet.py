@@ -1,6 +1,7 @@
 """A cohort's results as small pictures on one page, for checking by eye."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Volume
@@ -29,7 +30,7 @@ def contact_sheet(
     for case in dict.fromkeys([*to_look_at, *pictures]):
         own = [*(pictures[case].pictures if case in pictures else ()), *[Picture(b"", "")] * _EACH]
         flag = "" if case not in to_look_at else "Has a warning" if case in pictures else "No result"
-        tiles += [Picture(own[0].jpeg, f"{case}: {own[0].caption}".removesuffix(": "), flag), *own[1:_EACH]]
+        tiles += [replace(one, title=case, warning=flag) for one in own[:_EACH]]
     legend = dict.fromkeys(key for own in pictures.values() for key in own.legend)
     return Page(
         f"{task.title}: contact sheet",

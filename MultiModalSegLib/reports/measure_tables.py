@@ -37,7 +37,7 @@ def lesion_table(measures: Sequence[Measure], size_rule: str, most_each: int) ->
         {
             "Lesion": lambda row: f"{row.title} {row.lesion}",
             "Side": lambda row: row.side or "unknown",
-            "Volume (ml)": lambda row: figure(row.volume_ml),
+            "Volume (ml)": lambda row: figure(row.volume_ml, row.at_least),
             "Diameters (mm)": diameters_text,
             "Product (mm²)": lambda row: f"{row.product_mm2:.0f}",
             "Centre (LPS mm)": lambda row: ", ".join(str(round(mm)) for mm in row.centre_lps_mm or ()),

@@ -17,6 +17,7 @@ class Picture:
     jpeg: bytes = field(repr=False)  # as `slices.slice_picture` draws it; empty for a blank tile
     caption: str
     warning: str = ""  # stands out below the caption
+    title: str = ""  # stands above it
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ _TITLE = _BODY.clone("title", fontName=BOLD, fontSize=15, leading=19, textColor=
 _HEADING = _BODY.clone("heading", fontName=BOLD, fontSize=9, leading=12, textColor=_BLUE, spaceBefore=2 * mm)
 _LABEL = _BODY.clone("label", textColor=_GREY)
 _SMALL = _LABEL.clone("small", fontSize=6.8, leading=8.5, spaceBefore=0.8 * mm)
-_FOOTER = _BODY.clone("footer", fontName=BOLD, fontSize=7.5)
+_STRONG = _BODY.clone("strong", fontName=BOLD, fontSize=7.5)
 _TIGHT = [("VALIGN", (0, 0), (-1, -1), "TOP")]
 _TIGHT += [(f"{side}PADDING", (0, 0), (-1, -1), 1.2) for side in ("TOP", "BOTTOM")]  # type: ignore[misc]
 _FLUSH = [*_TIGHT, *((f"{side}PADDING", (0, 0), (-1, -1), 0) for side in ("LEFT", "RIGHT"))]
@@ -42,7 +42,7 @@ def pdf_of(pages: Sequence[Page]) -> bytes:
     canvas.setSubject("")
     canvas.setCreator("MultiModalSeg")
     for page in pages:
-        footer = _paragraph(page.footer, _FOOTER)
+        footer = _paragraph(page.footer, _STRONG)
         foot = _MARGIN + footer.wrap(_WIDTH, A4[1])[1] + _GAP
         footer.drawOn(canvas, _MARGIN, _MARGIN)
         canvas.setStrokeColor(_GREY)
@@ -93,6 +93,7 @@ def _pictures(block: Pictures) -> Iterator[Any]:
     tiles = [
         [
             platypus.Image(io.BytesIO(one.jpeg), side, side) if one.jpeg else platypus.Spacer(side, side),
+            _paragraph(one.title, _STRONG),
             _paragraph(one.caption, _SMALL),
             _paragraph(one.warning, warned),
         ]

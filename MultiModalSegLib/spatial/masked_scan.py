@@ -14,6 +14,8 @@ from MultiModalSegLib.spatial.resampling import coarsened, resampled
 COARSE_MM = 2.0
 
 _MARGIN_VOXELS = 4
+_MOSTLY = 0.85
+_IN_PLANE = ndimage.generate_binary_structure(2, 1)[None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,19 @@ class MaskedScan:
         scan = scan.cropped(bounding_box(scan.voxels_zyx, _MARGIN_VOXELS))
         tissue = Volume(scan.voxels_zyx != 0, scan.grid)
         return MaskedScan(coarsened(scan, COARSE_MM), coarsened(tissue, COARSE_MM).voxels_zyx)
+
+    @staticmethod
+    def of_body(scan: Volume) -> "MaskedScan":
+        """For a scan that may have noisy air around it, whose foreground would be the whole field."""
+        whole = MaskedScan.of_foreground(scan)
+        voxels = whole.scan.voxels_zyx
+        bright = ndimage.uniform_filter(voxels, 3) > 0.5 * voxels[whole.mask].mean()
+        body = ndimage.binary_fill_holes(bright, _IN_PLANE)
+        return (
+            whole
+            if body.sum() > _MOSTLY * whole.mask.sum()
+            else MaskedScan(whole.scan, body.astype(np.float32))
+        )
 
     @cached_property
     def mask(self) -> np.ndarray:

@@ -87,7 +87,7 @@ def _pictured_scans(measured: Measured, registered: bool) -> tuple[dict[str, Vol
 def _movement(placed: Mapping[str, Volume], name: str, scan: Volume) -> Movement | None:
     first = next(iter(placed))
     pair = {first: placed[first].upright(), name: scan.upright()}
-    masked = {key: MaskedScan.of_foreground(one) for key, one in pair.items()}
+    masked = {key: MaskedScan.of_body(one) for key, one in pair.items()}
     if are_aligned(masked):
         return None
     transform = find_transforms(Exam(pair, pair[first].grid, {key: key for key in pair}), masked)[name]

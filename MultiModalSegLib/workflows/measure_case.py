@@ -62,6 +62,10 @@ def measure_case(
     notes += _still_holding(remarks.warnings, notes, bool(labels.provenance.edited))
     rows = measure_masks(labels, midline, body and body.surface_m2, cut_off_structures(notes))
     notes += _row_notes(rows, midline, declared.sided, scanned)
+    if scan and offset_in(segments.grid, scan.grid.turned_upright()) is None:
+        notes.append(
+            Note("The labels lie on other voxels than the scan's, and were placed by their headers.")
+        )
     if not declared.indexed and (height_cm or weight_kg):
         notes.append(Note("Height and weight were not used, since these measures are not indexed."))
     result = MeasuredCase(
@@ -87,7 +91,7 @@ def _own_scan(labels: LabelMap, scans: Case) -> dict[str, StoredScan]:
     for name in [name for name in task.input_names if name in scans.scans] or scans.scans:
         read = read_scans(scans, task, [name])
         first = first or read
-        if offset_in(segments.grid, read[name].volume.upright().grid) is not None:
+        if offset_in(segments.grid, read[name].volume.grid.turned_upright()) is not None:
             return read
     (scan,) = first.values()
     require(
@@ -101,7 +105,7 @@ def _own_scan(labels: LabelMap, scans: Case) -> dict[str, StoredScan]:
 def _field(labels: LabelMap, scan: Volume | None) -> Grid | None:
     """What was scanned, if that is known. A label file may have been cropped to its labels."""
     segments = labels.labelling.segments
-    if scan and offset_in(segments.grid, upright := scan.upright().grid) is not None:
+    if scan and offset_in(segments.grid, upright := scan.grid.turned_upright()) is not None:
         return upright
     if marked_task(segments.header):
         return segments.grid

@@ -127,6 +127,13 @@ def test_lesions_are_numbered_by_size_in_the_rows_and_the_map():
     assert np.array_equal(numbers > 0, stored.voxels_zyx > 0)
 
 
+def test_a_lesion_inside_the_field_is_not_the_one_that_is_cut_off():
+    labels = np.zeros((30, 30, 30))
+    labels[:8], labels[12:15, 12:15, 12:15], labels[25, 15, 15] = 2, ET, 1
+    rows = lesions(labels, Grid.upright(labels.shape), "WT", cut_off=["ED"])
+    assert [row.at_least for row in rows[:2]] == [True, False]
+
+
 def test_countless_specks_are_counted_but_not_all_listed():
     labels = np.zeros((2, 40, 40), np.uint8)
     labels[0, ::2, ::2] = 2
