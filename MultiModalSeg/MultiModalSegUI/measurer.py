@@ -92,7 +92,7 @@ class Measurer:
 
     def _state(self, result: Result) -> str:
         if result.node not in self._fingerprints:
-            self._fingerprints[result.node] = segment_voxels.fingerprint(result.node)
+            self._fingerprints[result.node] = result.fingerprint()
         return measuring.state_of(result, self._fingerprints[result.node])
 
     def _watch(self, node: Any) -> None:

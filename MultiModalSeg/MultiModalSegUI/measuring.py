@@ -17,7 +17,7 @@ from MultiModalSegLib.messages import Note
 
 from .runner import Plan
 from .runtime.worker import Outcome
-from .scene import dicom_source, export, figures, registration, results, segment_voxels
+from .scene import dicom_source, export, figures, phase_labels, registration, results
 from .scene.compare.meanings import meaning_of
 from .scene.figures import Figures
 from .scene.registration import Pose
@@ -45,11 +45,24 @@ def take_in(
     registration.record(node, report.moved, poses)
     registration.show_registered(node, result.scans)
     is_in_place = np.allclose(figures.pose_of(node), as_exported, atol=0.01)
-    state = state_of(result, segment_voxels.fingerprint(node)) if is_in_place else ""
+    state = state_of(result, result.fingerprint()) if is_in_place else ""
     structures = {key: key for key in node.GetSegmentation().GetSegmentIDs()}
     provenance = Provenance(algorithm_name(report.models), "automatic")
     pose = figures.pose_of(node) if is_in_place else ()
-    _store(result, Figures(state, report.measures, structures, provenance, (), report.midline, pose))
+    notes = report.function.notes if report.function else ()
+    _store(
+        result,
+        Figures(
+            state,
+            report.measures,
+            structures,
+            provenance,
+            notes,
+            report.midline,
+            pose,
+            function=report.function,
+        ),
+    )
     fill_body_from_dicom(result)
 
 
@@ -62,10 +75,11 @@ def fill_body_from_dicom(result: Result) -> None:
 def measure_plan(result: Result, folder: Path) -> Plan:
     """The plan stores the figures on the node. The scan goes along only until it has shown the midline."""
     node, before, pose = result.node, figures.stored(result.node), figures.pose_of(result.node)
-    state = state_of(result, segment_voxels.fingerprint(node))
+    state = state_of(result, result.fingerprint())
     seen = before if before and before.pose and np.allclose(before.pose, pose, atol=0.01) else None
-    scans = export.plan_as_shown(dict(list(scans_by_input(result).items())[: 0 if seen else 1]), folder)
-    labels, keys = result.plan_labels(folder), node.GetSegmentation().GetSegmentIDs()
+    needs_scan = not (seen or result.has_phases)
+    scans = export.plan_as_shown(dict(list(scans_by_input(result).items())[: int(needs_scan)]), folder)
+    labels, keys = result.plan_measured_labels(folder), node.GetSegmentation().GetSegmentIDs()
     request = replace(measure_request(result, labels.path, scans), midline=seen.midline if seen else None)
 
     def load(outcome: Outcome) -> None:
@@ -81,11 +95,22 @@ def measure_plan(result: Result, folder: Path) -> Plan:
         structures = {
             key: one.structure for key, one in zip(keys, case.matches, strict=False) if one.structure
         }
+        if result.has_phases:  # Their file has values in place of segments.
+            structures = {key: one.name for key, one in phase_labels.meanings(node, result.task).items()}
+            notes += phase_labels.unmeasured(node, result.task)
         midline = case.midline if case.midline and case.midline.basis == "scan" else None
         looked = pose if seen or scans else ()
         result.note_task(case.task)
         found = Figures(
-            state, rows, structures, case.provenance, tuple(notes), midline, looked, case.convention
+            state,
+            rows,
+            structures,
+            case.provenance,
+            tuple(notes),
+            midline,
+            looked,
+            case.convention,
+            case.function,
         )
         _store(result, found)
 
@@ -100,6 +125,8 @@ def measure_request(result: Result, labels: Path, scans: Sequence[export.Export]
 
 def meaning_arguments(result: Result) -> dict[str, Any]:
     """What the user has said about the labels, here or in the Compare tab."""
+    if result.has_phases:
+        return {"task": result.task}
     meaning = meaning_of(result.node, result.task)
     return {
         "task": result.task if result.knows_task else None,

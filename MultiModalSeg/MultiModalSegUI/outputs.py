@@ -13,7 +13,7 @@ from MultiModalSegLib.messages import InputError, Note
 from .measuring import meaning_arguments, measure_request, scans_by_input
 from .runner import Plan
 from .runtime.worker import Outcome
-from .scene import dicom_source, export, geometry, registration, results, studies
+from .scene import dicom_source, export, geometry, phase_labels, registration, results, sequences, studies
 from .scene.label_export import LabelExport
 from .scene.result import Result
 
@@ -31,7 +31,12 @@ def report_plan(result: Result, target: Path, identifiers: bool, folder: Path) -
         for name, scan in scans.items()
         if (name == first or not is_table) and not (series and name == first)
     }
-    exports, labels = export.plan_as_shown(shown, folder), result.plan_labels(folder, whole=not scans)
+    exports, labels = (
+        export.plan_as_shown(shown, folder),
+        result.plan_measured_labels(folder, whole=not scans),
+    )
+    if result.has_phases:
+        exports = list(map(export.with_phases, exports))
     request = measure_request(result, labels.path, exports)
     request = replace(
         request,
@@ -52,9 +57,15 @@ def report_plan(result: Result, target: Path, identifiers: bool, folder: Path) -
 def export_plan(result: Result, kind: str, target: Path, folder: Path) -> Plan:
     """The files lie on the scan as it is stored, whatever linear transform the scene puts both under."""
     series = _series(result.scan, folder) if kind in DICOM_FORMATS else None
-    labels = result.plan_labels(folder, whole=series is None, frame=result.scan)
-    scan, name = series.path if series else None, result.node.GetName()
-    request = ExportRequest(labels.path, target, kind, scan, name=name, **meaning_arguments(result))
+    scan, name, phase = series.path if series else None, result.node.GetName(), None
+    if result.has_phases and kind == "nii.gz":
+        labels = phase_labels.plan_phases(result.node, result.task, folder / "labels", as_stored=True)
+    else:
+        labels = result.plan_labels(folder, whole=series is None, frame=result.scan)
+        if sequences.items(result.node):
+            phase = sequences.phase_on_show(result.node)
+            name = f"{name} phase {phase}"
+    request = ExportRequest(labels.path, target, kind, scan, phase, name=name, **meaning_arguments(result))
 
     def load(outcome: Outcome) -> list[Note]:
         files = outcome.value.files

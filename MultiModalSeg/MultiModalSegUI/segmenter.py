@@ -13,7 +13,19 @@ from MultiModalSegLib.models.folder import Model
 from . import measuring
 from .runner import Plan
 from .runtime.worker import Outcome
-from .scene import export, figures, geometry, label_export, registration, results, studies, uncertainty
+from .scene import (
+    export,
+    figures,
+    geometry,
+    label_export,
+    phase_labels,
+    registration,
+    results,
+    sequences,
+    slice_sequences,
+    studies,
+    uncertainty,
+)
 from .scene.result import Result
 
 if TYPE_CHECKING:
@@ -39,7 +51,9 @@ class SegmentJob:
         """The plan loads the segmentation node."""
         result_file, mask_file = folder / "result.seg.nrrd", folder / "mask-used.seg.nrrd"
         map_file = folder / "uncertainty.nrrd"
-        scans = export.plan_exports(checked_inputs(self.task, self.inputs, [self.mask]), folder)
+        scans = self._plan_scans(folder)
+        if scans[0].phases:
+            result_file = folder / "result.seq.nrrd"
         poses = registration.poses_of({scan.input_name: scan.node for scan in scans})
         masks = [label_export.plan_labels(self.mask, folder / "mask", merged=True)] if self.mask else []
         request = SegmentRequest(
@@ -61,16 +75,27 @@ class SegmentJob:
             report = replace(report, notes=notes)
             case = studies.case_name(source.node, self.task)
             name = f"{case} {self.task.title}".strip()
-            segmentation = load_result(result_file, name, self.task, report, scans, poses)
+            file = (
+                phase_labels.as_segmentation_file(report, self.task, folder) if source.phases else result_file
+            )
+            segmentation = load_result(file, name, self.task, report, scans, poses)
             if self.show_mask:
                 mask = results.add_mask(mask_file, f"{case} Brain mask".strip(), segmentation)
                 results.place(mask, source)
             if self.show_uncertainty:
                 uncertainty.add_uncertainty(map_file, f"{case} Uncertainty".strip(), segmentation, source)
             results.show_result(segmentation, source.node_in_scene, report.centre_lps_mm)
+            sequences.play(segmentation, True)
             return segmentation
 
         return Plan(request, load, scans, masks)
+
+    def _plan_scans(self, folder: Path) -> list[export.Export]:
+        inputs = checked_inputs(self.task, self.inputs, [self.mask])
+        if not self.task.takes_phases:
+            return export.plan_exports(inputs, folder)
+        stacks = {name: slice_sequences.as_stack(volume, name, self.task) for name, volume in inputs.items()}
+        return list(map(export.with_phases, export.plan_exports(stacks, folder)))
 
     def _caveats(self) -> list[str]:
         notes = ["The content checks were skipped."] if self.force else []

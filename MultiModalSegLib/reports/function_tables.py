@@ -1,6 +1,6 @@
 """Function over the phases as tables of text, for the terminal, the panel and reports."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from MultiModalSegLib.evaluation.metrics import WARNED
 from MultiModalSegLib.measures.function import Function
@@ -42,8 +42,3 @@ def phase_text(function: Function) -> str:
     """Says which phase the other figures and the pictures are of."""
     which = ", end-diastole" if function.ventricles else ""
     return f"phase {function.phase} of {function.phases}{which}"
-
-
-def curve_columns(function: Function, titles: Mapping[str, str]) -> dict[str, list[float]]:
-    curves = {titles.get(name, name): list(ml) for name, ml in function.curves_ml.items()}
-    return {"Phase": list(range(1, function.phases + 1)), **curves}

@@ -159,7 +159,10 @@ def save_segmentation(
     midline: Midline | None = None,
 ) -> list[Note]:
     algorithm = algorithm_name(model.name for model in models)
-    remarks = Remarks(tuple(note for note in result.notes if note.is_warning), midline)
+    found_again = result.function.notes if result.function else ()  # by `measure`, so that they follow edits
+    remarks = Remarks(
+        tuple(note for note in result.notes if note.is_warning and note not in found_again), midline
+    )
     return write_labels(
         result.phases or result.labels,
         path,

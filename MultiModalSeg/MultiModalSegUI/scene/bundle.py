@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import slicer
 
 from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.commands.segment import add_arguments
-from MultiModalSegLib.data.provenance import algorithm_name
-from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.io.images import read_labels
-from MultiModalSegLib.io.results import write_labels
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.storage import whole_or_nothing
@@ -20,7 +17,7 @@ from MultiModalSegLib.workflows.inputs import task_and_cases
 from MultiModalSegLib.workflows.results import SegmentedCase
 
 from .. import measuring
-from . import figures, registration, results, scan_loading, views
+from . import figures, phase_labels, registration, results, scan_loading, views
 from .choices import Choices, InputChoices
 from .result import Result
 
@@ -42,10 +39,12 @@ def save_results_as_scene(
     with whole_or_nothing(target) as draft:
         for report in reports:
             volumes, _ = scan_loading.add_case(cases[report.case], task)
-            file = _as_segmentation_file(report, task, draft.parent)
+            file = phase_labels.as_segmentation_file(report, task, draft.parent)
             named = replace(report, inputs={name: f"'{node.GetName()}'" for name, node in volumes.items()})
             segmentation = results.add_result(file, f"{report.case} {task.title}", task, named)
             results.attach(segmentation, volumes[report.grid_input])
+            if report.function:
+                phase_labels.add_phases(segmentation, report, np.eye(4), volumes[report.grid_input])
             poses, place = registration.poses_of(volumes), figures.pose_of(segmentation)
             measuring.take_in(Result(segmentation, task, volumes), report, poses, place)
         views.add_slice_views_if_none(volumes[report.grid_input])
@@ -55,13 +54,3 @@ def save_results_as_scene(
         InputChoices(choices, task).use(volumes, picked=True)
         if not slicer.mrmlScene.WriteToMRB(str(draft)):
             raise OSError("Slicer could not save the scene")
-
-
-def _as_segmentation_file(report: SegmentedCase, task: Task, folder: Path) -> Path:
-    """Whatever the output's format, only a .seg.nrrd brings names, colours and terms into the scene."""
-    looked_for = {row.structure for row in report.volumes}
-    structures = [structure for structure in task.written_structures if structure.name in looked_for]
-    file = folder / "result.seg.nrrd"
-    assert report.output
-    write_labels(read_labels(report.output)[0], file, task, structures, algorithm_name(report.models))
-    return file

@@ -12,7 +12,7 @@ import slicer
 
 from MultiModalSegLib.messages import InputError, Note, require
 
-from . import geometry
+from . import geometry, sequences
 
 if TYPE_CHECKING:
     from MultiModalSegLib.measures.body import Body
@@ -47,7 +47,8 @@ def files_of(volume: Any) -> list[Path]:
         names = json.loads(source)["files"]
     else:
         database = getattr(slicer, "dicomDatabase", None)
-        uids = volume.GetAttribute(_INSTANCES).split() if database and database.isOpen else []
+        listed = " ".join(one.GetAttribute(_INSTANCES) or "" for one in sequences.items(volume) or [volume])
+        uids = listed.split() if database and database.isOpen else []
         names = [database.fileForInstance(uid) for uid in uids]
     files = list(map(Path, dict.fromkeys(names)))
     return files if all(file.is_file() for file in files) else []

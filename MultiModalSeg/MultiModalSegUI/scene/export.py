@@ -1,7 +1,8 @@
 """Writes volume nodes to files as the user sees them: in world coordinates, transforms applied."""
 
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ import vtk
 from numpy.typing import NDArray
 from vtk.util.numpy_support import vtk_to_numpy
 
-from MultiModalSegLib.messages import InputError, Note
+from MultiModalSegLib.data.volume import Grid
+from MultiModalSegLib.io.nrrd_header import nrrd_header
+from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.storage import as_path
 
-from . import geometry, registration
+from . import geometry, registration, sequences
 from .geometry import WorldGrid
 
 _VOXELS_PER_STEP = 8_000_000
@@ -33,6 +36,7 @@ class Export:
     image: Any
     image_time: int
     resampling: Any = None
+    phases: tuple[Any, ...] = ()  # the images of a sequence that is written whole, in place of `image`
 
     @property
     def node_in_scene(self) -> Any:
@@ -41,6 +45,8 @@ class Export:
 
     @property
     def is_stale(self) -> bool:
+        if self.phases:
+            return list(map(_voxel_time, _images_of_phases(self.node))) != list(map(_voxel_time, self.phases))
         image = self.node.GetImageData()
         return image is None or _voxel_time(image) != self.image_time
 
@@ -75,6 +81,21 @@ def plan_as_shown(inputs: Mapping[str, Any], folder: Path) -> list[Export]:
     return exports
 
 
+def with_phases(planned: Export) -> Export:
+    """All the phases of a sequence's proxy, and not only the one on show."""
+    items = sequences.items(planned.node)
+    for item in items:
+        _check(item)
+    forms = {(item.GetImageData().GetDimensions(), item.GetImageData().GetScalarType()) for item in items}
+    require(
+        len(forms) <= 1
+        and all(np.allclose(*map(geometry.ijk_to_local, pair), atol=1e-3) for pair in pairwise(items)),
+        f"The phases of '{planned.node.GetName()}' differ in their size, place or number type.",
+        "Resample them to one grid.",
+    )
+    return replace(planned, phases=tuple(map(_snapshot, _images_of_phases(planned.node))))
+
+
 def plan_label_map(volume: Any, path: Path) -> Export:
     _require_image(volume)
     grid = geometry.own_grid(volume)
@@ -87,14 +108,16 @@ def write_exports(exports: Sequence[Export]) -> Generator[float, None, None]:
         columns, rows, slices = export.grid.size_ijk
         cost = columns * rows * (_COST_OF_RESAMPLING if export.resampling else 1)
         step = max(1, _VOXELS_PER_STEP // cost)
+        images = export.phases or (export.image,)
+        grid = Grid((slices, rows, columns), geometry.FLIP_LPS_RAS @ export.grid.ijk_to_ras[:, [2, 1, 0, 3]])
         with export.path.open("wb") as file:
-            for start in range(0, slices, step):
+            for phase, start in product(range(len(images)), range(0, slices, step)):
                 stop = min(start + step, slices)
-                slab = _slab(export, start, stop)
-                if start == 0:
-                    file.write(_nrrd_header(export.grid, slab.dtype))
+                slab = _slab(replace(export, image=images[phase]), start, stop)
+                if start == phase == 0:
+                    file.write(nrrd_header(grid, slab.dtype, len(images)))
                 file.write(slab.data)
-                yield (index + stop / slices) / len(exports)
+                yield (index + (phase + stop / slices) / len(images)) / len(exports)
 
 
 def caveats(exports: Sequence[Export]) -> list[Note]:
@@ -108,10 +131,18 @@ def _export(
     name: str, volume: Any, path: Path, own: WorldGrid | None, target: WorldGrid, carrier: Any = None
 ) -> Export:
     resampling = None if own else geometry.grid_to_voxels(target, volume, carrier)
-    image = vtk.vtkImageData()
-    image.ShallowCopy(volume.GetImageData())
-    path = as_path(path, volume.GetName())
+    image, path = _snapshot(volume.GetImageData()), as_path(path, volume.GetName())
     return Export(name, volume, path, own or target, image, _voxel_time(volume.GetImageData()), resampling)
+
+
+def _snapshot(image: Any) -> Any:
+    copy = vtk.vtkImageData()
+    copy.ShallowCopy(image)
+    return copy
+
+
+def _images_of_phases(proxy: Any) -> list[Any]:
+    return [item.GetImageData() for item in sequences.items(proxy)]
 
 
 def _require_image(volume: Any) -> None:
@@ -147,21 +178,3 @@ def _slab(export: Export, start: int, stop: int) -> NDArray[Any]:
         reslice.SetBackgroundLevel(export.image.GetScalarRange()[0])  # Air, in CT as in MR.
     reslice.Update()
     return np.asarray(vtk_to_numpy(reslice.GetOutput().GetPointData().GetScalars()))
-
-
-def _nrrd_header(grid: WorldGrid, dtype: np.dtype[Any]) -> bytes:
-    to_lps = geometry.FLIP_LPS_RAS @ grid.ijk_to_ras
-    *directions, origin = ("({!r},{!r},{!r})".format(*column) for column in to_lps[:3].T.tolist())
-    lines = [
-        "NRRD0004",
-        "type: " + {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name),
-        "dimension: 3",
-        "space: left-posterior-superior",
-        "sizes: " + " ".join(map(str, grid.size_ijk)),
-        "space directions: " + " ".join(directions),
-        "kinds: domain domain domain",
-        "endian: little",
-        "encoding: raw",
-        f"space origin: {origin}",
-    ]
-    return ("\n".join(lines) + "\n\n").encode("ascii")

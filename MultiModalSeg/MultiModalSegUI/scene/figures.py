@@ -1,7 +1,7 @@
 """A segmentation's last measures. They are kept on its node and in a table node, and saved with the scene."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,7 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.schema import parse, to_json
 
-from . import geometry, segment_voxels, tables
+from . import geometry, segment_voxels, sequences, tables
 
 if TYPE_CHECKING:
     from MultiModalSegLib.measures.rows import Measure
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 AT_LEAST = "at least"
 _ATTRIBUTE = "MultiModalSeg.Figures"
 _TABLE = "MultiModalSeg.Measures"
+_CURVES = "MultiModalSeg.Curves"
 _TABLE_OF_0_3 = "MultiModalSeg.Volumes"  # the volumes before any edit; it is left as it was saved
 _OUT_OF_DATE = "ml, out of date"
 _FURTHER_COLUMNS = {"mass_g": "g", "volume_ml_per_m2": "ml/m²", "mass_g_per_m2": "g/m²"}
@@ -39,6 +40,7 @@ class Figures:
     midline: Midline | None
     pose: tuple[float, ...]  # where the segmentation lay when its scan was looked at; empty if it never was
     convention: str = ""
+    function: Any = None  # a `Function`, for a result with phases; `rows` are then those of one of them
 
     @property
     def wholes(self) -> list["Measure"]:
@@ -66,12 +68,14 @@ def _parsed(text: str) -> Figures | None:
     """Figures in another release's form are simply taken again."""
     if not text:
         return None
+    from MultiModalSegLib.measures.function import Function
     from MultiModalSegLib.measures.rows import Measure
 
     try:
         found = json.loads(text)
         rows = parse(tuple[Measure, ...], found["rows"], "The scene")
-        return parse(Figures, {**found, "rows": rows}, "The scene")
+        function = found.get("function") and parse(Function, found["function"], "The scene")
+        return parse(Figures, {**found, "rows": rows, "function": function}, "The scene")
     except InputError:
         return None
 
@@ -80,12 +84,31 @@ def store(node: Any, figures: Figures, warnings: Sequence[Note]) -> None:
     """A table that the user has deleted stays deleted."""
     columns, is_first = _columns(figures.wholes, warnings), not node.GetAttribute(_ATTRIBUTE)
     node.SetAttribute(_ATTRIBUTE, to_json(figures))
-    if table := table_of(node):
+    sequences.share_attributes(node)
+    _keep_table(
+        node, _TABLE, "measures" if node.GetNodeReference(_TABLE_OF_0_3) else "volumes", columns, is_first
+    )
+    if figures.function:
+        titles = {row.structure: f"{row.title}, ml" for row in figures.wholes}
+        curves = {
+            titles.get(name, name): np.round(ml, 2).tolist()
+            for name, ml in figures.function.curves_ml.items()
+        }
+        phases = list(range(1, figures.function.phases + 1))
+        _keep_table(node, _CURVES, "curves", {"Phase": phases, **curves}, is_first)
+
+
+def _keep_table(
+    node: Any, role: str, word: str, columns: Mapping[str, Sequence[str] | Sequence[float]], is_first: bool
+) -> None:
+    if table := node.GetNodeReference(role):
         tables.fill_table(table, columns)
     elif is_first:
-        name = f"{node.GetName()} {'measures' if node.GetNodeReference(_TABLE_OF_0_3) else 'volumes'}"
-        table, hierarchy = tables.add_table(name, columns), node.GetScene().GetSubjectHierarchyNode()
-        node.SetNodeReferenceID(_TABLE, table.GetID())
+        table, hierarchy = (
+            tables.add_table(f"{node.GetName()} {word}", columns),
+            node.GetScene().GetSubjectHierarchyNode(),
+        )
+        node.SetNodeReferenceID(role, table.GetID())
         if item := hierarchy.GetItemByDataNode(node):
             hierarchy.CreateItem(hierarchy.GetItemParent(item), table)
 

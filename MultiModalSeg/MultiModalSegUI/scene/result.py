@@ -11,7 +11,7 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.schema import parse, to_json
 
 from ..offer import Offer
-from . import export, figures, label_export
+from . import export, figures, label_export, phase_labels, segment_voxels, sequences
 from .choices import Choices, InputChoices
 
 _TASK = "MultiModalSeg.Task"  # whole, since the model that brought it may be gone later
@@ -42,6 +42,14 @@ class Result:
         return Result(node, task, chosen if source is None or source in chosen.values() else {}, bool(known))
 
     @property
+    def has_phases(self) -> bool:
+        """Its node then shows one phase after another, and its figures are those of all."""
+        return self.knows_task and bool(sequences.items(self.node))
+
+    def fingerprint(self) -> str:
+        return (phase_labels if self.has_phases else segment_voxels).fingerprint(self.node)
+
+    @property
     def scan(self) -> Any:
         """The volume to edit against; None if there is none in the scene."""
         return source_volume(self.node) or next(iter(self.scans.values()), None)
@@ -65,6 +73,7 @@ class Result:
 
     def set_body(self, height_cm: float, weight_kg: float) -> None:
         self.node.SetAttribute(_BODY, json.dumps([height_cm, weight_kg]))
+        sequences.share_attributes(self.node)
 
     def note_task(self, name: str) -> None:
         """What the library took the labels for."""
@@ -76,6 +85,12 @@ class Result:
     ) -> label_export.LabelExport:
         """Its present state, edits included, as a .seg.nrrd for a `Plan`. See `label_export.plan_labels`."""
         return label_export.plan_labels(self.node, folder / "labels", whole=whole, frame=frame)
+
+    def plan_measured_labels(self, folder: Path, *, whole: bool = False) -> label_export.LabelExport:
+        """As `plan_labels`, but with all its phases if it has any."""
+        if self.has_phases:
+            return phase_labels.plan_phases(self.node, self.task, folder / "labels")
+        return self.plan_labels(folder, whole=whole)
 
     def plan_scans(self, folder: Path) -> list[export.Export]:
         """As they were loaded, for a worker that registers them itself."""

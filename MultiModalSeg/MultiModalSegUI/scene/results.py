@@ -13,7 +13,7 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import Note
 
 from .. import locations
-from . import figures, geometry, segment_voxels, set_aside, surfaces, views
+from . import figures, geometry, segment_voxels, sequences, set_aside, surfaces, views
 from .export import Export
 from .result import record_task, source_volume
 from .stored_notes import as_stored, from_stored
@@ -69,7 +69,8 @@ def add_result(path: Path, name: str, task: Task, report: "SegmentedCase") -> An
     scans = ", ".join(
         f"{report.inputs[item.name]} as {item.title}" for item in task.inputs if item.name in report.inputs
     )
-    notes = [*report.notes, Note(f"Used {scans}.")]
+    follow_edits = report.function.notes if report.function else ()  # so they stay with the figures
+    notes = [*(note for note in report.notes if note not in follow_edits), Note(f"Used {scans}.")]
     segmentation.SetAttribute(_SUMMARY, json.dumps([heading, *as_stored(notes)]))
     return segmentation
 
@@ -141,6 +142,8 @@ def show_result(segmentation: Any, volume: Any, centre_lps_mm: Sequence[float] |
         give_to_editor(segmentation)
     if volume is not None:
         views.show_volume(volume)
+        if sequences.items(segmentation):
+            views.turn_to_slices(volume)
     views.show_uncertainty(segmentation.GetNodeReference(UNCERTAINTY))
     if centre_lps_mm is not None:
         left, posterior, superior = centre_lps_mm

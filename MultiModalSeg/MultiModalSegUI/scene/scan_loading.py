@@ -1,5 +1,6 @@
 """Brings scans into the scene."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +12,12 @@ from MultiModalSegLib.datasets.names import parse_name
 from MultiModalSegLib.io.formats import stem_of
 from MultiModalSegLib.messages import InputError, unworded
 
-from . import dicom_source, studies
+from . import dicom_source, sequences, studies
 from .geometry import FLIP_LPS_RAS
 
 if TYPE_CHECKING:
     from MultiModalSegLib.data.volume import Volume
+    from MultiModalSegLib.datasets.reading import StoredScan
 
 _SINGLE_FILE_WITH_AUTO_CONTRAST = 4 | 8  # vtkSlicerVolumesLogic::LoadingOptions
 
@@ -24,6 +26,20 @@ def add_volume(volume: "Volume", name: str) -> Any:
     ijk_to_ras = FLIP_LPS_RAS @ volume.grid.zyx_to_lps[:, [2, 1, 0, 3]]
     name = slicer.mrmlScene.GenerateUniqueName(name)
     return slicer.util.addVolumeFromArray(volume.voxels_zyx, ijk_to_ras, name)
+
+
+def add_scan(scan: "StoredScan", name: str, dicom_files: Sequence[Path]) -> Any:
+    """One with phases becomes the proxy of a sequence."""
+    volume = add_volume(scan.volume, name)
+    if dicom_files:
+        dicom_source.record(volume, dicom_files)
+    if scan.phases:
+        try:
+            sequences.make_volume_proxy(volume, (one.voxels_zyx for one in scan.phases.read()))
+        except InputError:  # A later phase is damaged.
+            slicer.mrmlScene.RemoveNode(volume)
+            raise
+    return volume
 
 
 def add_file(path: Path) -> Any:
@@ -49,10 +65,10 @@ def add_case(case: Case, task: Task) -> tuple[dict[str, Any], list[str]]:
     study = tree.CreateStudyItem(tree.GetSceneItemID(), case.name)
     volumes = {}
     for name, scan in scans.items():
-        volumes[name] = volume = add_volume(scan.volume, _node_name(case, name, task))
+        files = case.series[name].files if name in case.series else ()
+        volumes[name] = volume = add_scan(scan, _node_name(case, name, task), files)
         volume.SetAttribute(studies.INPUT, name)
-        if name in case.series:
-            dicom_source.record(volume, case.series[name].files)
+        sequences.share_attributes(volume)
         tree.CreateItem(study, volume)
     notes = (*case.notes, *(note for scan in scans.values() for note in scan.notes))
     return volumes, [note.text(unworded) for note in dict.fromkeys(notes)]

@@ -38,8 +38,7 @@ def replace_masks(node: Any, masks: Mapping[str, Volume]) -> None:
     """Give the segments that lose voxels first, or Slicer takes the others for overlapping ones."""
     logic = slicer.vtkSlicerSegmentationsModuleLogic
     for key, mask in masks.items():
-        image = _image_on(mask.grid)
-        image.GetPointData().SetScalars(numpy_to_vtk(mask.voxels_zyx.astype(np.uint8).ravel(), deep=True))
+        image = image_of(Volume(mask.voxels_zyx.astype(np.uint8), mask.grid))
         if not logic.SetBinaryLabelmapToSegment(image, node, key):
             raise RuntimeError(f"Slicer could not change the segment {key}")
         logic.SetSegmentStatus(
@@ -47,11 +46,28 @@ def replace_masks(node: Any, masks: Mapping[str, Volume]) -> None:
         )  # as Segment Editor does
 
 
+def image_of(labels: Volume) -> Any:
+    image = _image_on(labels.grid)
+    image.GetPointData().SetScalars(numpy_to_vtk(labels.voxels_zyx.ravel(), deep=True))
+    return image
+
+
 def reference_grid(node: Any) -> Grid | None:
     """Voxel 0 of the lattice that the node is edited on, which moves with it when a transform is hardened."""
+    image = _reference_image(node)
+    return _lattice_of(image) if image else None
+
+
+def reference_field(node: Any) -> Grid | None:
+    """All the voxels that the node is edited on."""
+    image = _reference_image(node)
+    return _grid_of(image) if image and not image.IsEmpty() else None
+
+
+def _reference_image(node: Any) -> Any:
     text, image = node.GetSegmentation().GetConversionParameter(_REFERENCE), slicer.vtkOrientedImageData()
     is_known = text and slicer.vtkSegmentationConverter.DeserializeImageGeometry(text, image, False)
-    return _lattice_of(image) if is_known else None
+    return image if is_known else None
 
 
 def set_reference_grid(node: Any, grid: Grid) -> None:

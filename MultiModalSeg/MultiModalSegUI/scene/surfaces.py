@@ -7,6 +7,7 @@ import slicer
 
 from MultiModalSegLib.data.task import Task
 
+from . import sequences
 from .geometry import labelled_box_ras
 
 CLOSED_SURFACE = "Closed surface"
@@ -43,6 +44,8 @@ def show_in_3d(segmentation: Any, shown: bool) -> None:
     if not shown:
         return
     segmentation.CreateClosedSurfaceRepresentation()
+    for phase in sequences.items(segmentation):
+        phase.GetSegmentation().CreateRepresentation(CLOSED_SURFACE)
     box = labelled_box_ras(segmentation)  # The node's own bounds are those of the whole scan.
     if box is not None:
         for view in slicer.util.getNodesByClass("vtkMRMLViewNode"):

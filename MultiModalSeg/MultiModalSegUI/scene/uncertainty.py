@@ -3,23 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-import slicer
-
+from . import sequences
 from .export import Export
 from .results import follow
+from .scan_loading import add_volume
 from .studies import UNCERTAINTY
 
-_SINGLE_FILE = 4  # vtkSlicerVolumesLogic::LoadingOptions
 _SHOWN_FROM_PERCENT = 20
 _COLOURS = "vtkMRMLColorTableNodeOcean"  # warm colours would pass for tumour
 
 
 def add_uncertainty(path: Path, name: str, result: Any, scan: Export) -> Any:
-    scene = slicer.mrmlScene
-    volume = slicer.modules.volumes.logic().AddArchetypeVolume(str(path), name, _SINGLE_FILE)
-    if volume is None:
-        raise OSError(f"Slicer could not read the result {path}")
-    scene.RemoveNode(volume.GetStorageNode())  # its file is about to be removed
+    from MultiModalSegLib.io.phases import read_label_phases  # SimpleITK would slow Slicer's start
+
+    phases = read_label_phases(path)
+    volume = add_volume(phases[0], name)
     volume.SetAttribute(UNCERTAINTY, "percent")
     display = volume.GetDisplayNode()
     display.SetAndObserveColorNodeID(_COLOURS)
@@ -28,5 +26,7 @@ def add_uncertainty(path: Path, name: str, result: Any, scan: Export) -> Any:
     display.SetThreshold(_SHOWN_FROM_PERCENT, 100)
     display.SetApplyThreshold(True)
     follow(volume, scan)
+    if len(phases) > 1:
+        sequences.make_volume_proxy(volume, (one.voxels_zyx for one in phases), result)
     result.SetNodeReferenceID(UNCERTAINTY, volume.GetID())
     return volume

@@ -21,6 +21,15 @@ def show_volume(volume: Any, refit: bool = True) -> None:
             slicer.app.applicationLogic().FitSliceToAll(True)
 
 
+def turn_to_slices(volume: Any) -> None:
+    """A cine lies obliquely in the body, and other planes through its thick slices show little."""
+    names = {node.GetLayoutName() for node in _ordinary_views()}
+    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+        if view.GetLayoutName() in names:
+            view.RotateToVolumePlane(volume)
+    slicer.app.applicationLogic().FitSliceToAll(True)
+
+
 def is_on_show(volume: Any) -> bool:
     return any(node.GetBackgroundVolumeID() == volume.GetID() for node in _ordinary_views()[:1])
 

@@ -15,7 +15,7 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.io.formats import ending_of
 from MultiModalSegLib.messages import InputError
 
-from ...scene import results, sample, scan_loading, studies, views
+from ...scene import results, sample, scan_loading, sequences, studies, views
 from ...scene.choices import SCAN
 from ..run_status import RunStatus
 from ..scan_chooser import ScanChooser
@@ -105,6 +105,7 @@ class CaseLoader:
         if hints.modality:  # It only made the library go on. The panel's own box asks.
             (volume,) = volumes.values()
             volume.RemoveAttribute(studies.INPUT)
+            sequences.share_attributes(volume)
             self._start_on(task, {None: volume})
         else:
             self._start_on(task, dict(volumes.items()))

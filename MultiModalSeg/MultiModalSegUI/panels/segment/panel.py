@@ -5,7 +5,8 @@ from typing import Any
 
 from ...runner import Runner
 from ...runtime import interpreter
-from ...scene import studies
+from ...scene import sequences, slice_sequences, studies
+from ...scene.choices import SCAN
 from ...scene.current_result import CurrentResult
 from ...scene.result import Result
 from ...segmenter import SegmentJob
@@ -20,6 +21,7 @@ from ..styling import HINT_STYLE
 from ..tick_list import TickList
 from .case_loader import CaseLoader
 from .exam_options import ExamOptions
+from .function_view import FunctionView
 from .model_cards import describe
 from .output_view import OutputView
 from .result_view import ResultView
@@ -41,6 +43,11 @@ class SegmentPanel:
         self._loader = CaseLoader(ui, scans, self._launcher.status, self.refresh)
         self.result = CurrentResult(lambda: scans.choices, lambda: scans.offer)
         self._result_view = ResultView(ui, self.result, self._launcher)  # `add` gives it further parts
+        self.function_view = FunctionView()
+        ui.tablesArea.layout().insertWidget(
+            0, self.function_view.widget
+        )  # so that it shows while editing too
+        self.result.on_change(self.function_view.show)
         self.result.on_change(OutputView(ui, self._launcher).show)
         self.result.on_change(self._fold_scans)
         self._on_show: tuple[Any, ...] = (None, None)  # the result and the scans, when last refreshed
@@ -64,6 +71,7 @@ class SegmentPanel:
 
     def refresh(self) -> None:
         ui, scans = self.ui, self.scans
+        self._open_on_phases()
         scans.refresh()
         request = self._request()
         self._options.refresh(request)
@@ -98,4 +106,18 @@ class SegmentPanel:
 
     def _on_segment(self) -> None:
         request = self._options.applied_to(self._request())
-        self._launcher.start(request.plan, self.result.choose)
+        self._launcher.start(request.plan, self._on_result)
+
+    def _on_result(self, node: Any) -> None:
+        chosen = self.scans.chosen
+        if stack := slice_sequences.stack_of(chosen.volume(SCAN)):
+            chosen.use({chosen.kind() or "": stack})
+        self.result.choose(node)
+
+    def _open_on_phases(self) -> None:
+        """Until the user chooses a task, a scene whose scans all have phases gets one that takes them."""
+        choices, scans = self.scans.choices, studies.scans()
+        if scans and not choices.text("Task") and all(map(sequences.items, scans)):
+            choices.set_text(
+                "Task", to=next((one.name for one in self.scans.offer.tasks if one.takes_phases), "")
+            )

@@ -11,7 +11,7 @@ from MultiModalSegLib.messages import InputError, Note
 
 from ... import measuring
 from ...measurer import Status, shared_measurer
-from ...scene import label_import, registration, results, surfaces, views
+from ...scene import label_import, registration, results, sequences, surfaces, views
 from ...scene.compare.meanings import meaning_of, set_meaning
 from ...scene.current_result import CurrentResult
 from ...scene.label_export import LABEL_CLASSES
@@ -142,6 +142,7 @@ class ResultView:
         scan = next((one for one in result.scans.values() if views.is_on_show(one)), result.scan)
         measured = self._measurer.status(result).figures
         segments = measured.segments_of(self._structure, result.task) if measured else []
+        sequences.play(result.node, False)
         results.give_to_editor(result.node)
         results.show_only(result.node)
         if scan:

@@ -11,7 +11,7 @@ from MultiModalSegLib.training.runs.status import Point
 from ...scene.compare.plots import COLOURS
 from ..styling import to_qt
 
-_HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM, _LINE = 110, 32, 6, 22, 18, 16
+_HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM, LINE = 110, 32, 6, 22, 18, 16
 _MOST_POINTS = 400
 
 
@@ -32,17 +32,17 @@ def draw_plot(label: Any, title: str, points: Sequence[Point], highest: float | 
     try:
         painter.setRenderHint(qt.QPainter.Antialiasing)
         font = qt.QFont()
-        font.setPixelSize(_LINE - 4)
+        font.setPixelSize(LINE - 4)
         painter.setFont(font)
         for share in (0, 0.5, 1):
             y = round(_TOP + down * (1 - share))
             painter.setPen(qt.QColor(128, 128, 128, 110))
             painter.drawLine(_LEFT, y, _LEFT + across, y)
-            _write(painter, ink, f"{share * highest:.2g}", 0, y - _LINE // 2, _LEFT - 4, qt.Qt.AlignRight)
+            write_text(painter, ink, f"{share * highest:.2g}", 0, y - LINE // 2, _LEFT - 4, qt.Qt.AlignRight)
         latest = f": {points[-1].value:.3f}" if points else ""
-        _write(painter, ink, title + latest, 0, 2, width, qt.Qt.AlignHCenter)
+        write_text(painter, ink, title + latest, 0, 2, width, qt.Qt.AlignHCenter)
         if points:
-            _write(painter, ink, f"step {last_step}", _LEFT, _HEIGHT - _LINE - 2, across, qt.Qt.AlignRight)
+            write_text(painter, ink, f"step {last_step}", _LEFT, _HEIGHT - LINE - 2, across, qt.Qt.AlignRight)
         for fold in {point.fold for point in points}:
             own = [point for point in points if point.fold == fold]
             places = [
@@ -61,6 +61,6 @@ def draw_plot(label: Any, title: str, points: Sequence[Point], highest: float | 
     label.setPixmap(picture)
 
 
-def _write(painter: Any, ink: Any, text: str, x: int, y: int, width: int, alignment: Any) -> None:
+def write_text(painter: Any, ink: Any, text: str, x: int, y: int, width: int, alignment: Any) -> None:
     painter.setPen(ink)
-    painter.drawText(x, y, width, _LINE, int(alignment), text)
+    painter.drawText(x, y, width, LINE, int(alignment), text)
