@@ -120,7 +120,11 @@ def load_result(
     """Add the segmentation node on its scan, with its measures and its scans' registration."""
     segmentation = results.add_result(path, name, task, report)
     as_exported = figures.pose_of(segmentation)
-    results.place(segmentation, next(scan for scan in scans if scan.input_name == report.grid_input))
+    source = next(scan for scan in scans if scan.input_name == report.grid_input)
+    results.place(segmentation, source)
+    if source.phases:
+        plays_with = None if source.is_stale else source.node_in_scene
+        phase_labels.add_phases(segmentation, report, results.world_to_local(source), plays_with)
     nodes = {scan.input_name: scan.node for scan in scans if scan.node_in_scene}
     measuring.take_in(Result(segmentation, task, nodes), report, poses, as_exported)
     return segmentation

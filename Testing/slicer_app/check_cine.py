@@ -51,6 +51,7 @@ def load_from_the_browser(app, folder):
 
 def segment(app):
     app.open_tab("Segment")
+    keep_picture(app, "cine-loaded.png")
     app.run("segmentButton")
     return app.module.segment_panel.result.get(), app.module.segment_panel.function_view
 
