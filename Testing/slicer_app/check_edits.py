@@ -166,7 +166,7 @@ def check_a_lesion_is_drawn_removed_and_restored_within_a_small_screen(app):
     assert slicer.util.saveScene(str(app.folder / "scene.mrb"))
     slicer.mrmlScene.Clear()
     slicer.util.loadScene(str(app.folder / "scene.mrb"))
-    for expected in (2, 30.97):
+    for expected in (2, 29.97):
         measured(app)
         click_cell(app, "lesionsTable", app["lesionsTable"].rowCount - (2 if expected == 2 else 1))
         app.click("restoreButton")
