@@ -1,13 +1,13 @@
 """What a built-in task declares in tasks/<name>/task.toml. Shared code asks this, never the task's name."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.data.task import Code, Structure, Task
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.schema import parse, read_toml
 
@@ -55,6 +55,18 @@ class Measures:
 
 
 @dataclass(frozen=True)
+class Naming:
+    """What a structure is called in one kind of disease."""
+
+    title: str
+    type: Code | None = None  # in place of the task's coded type
+
+    def applied_to(self, structure: Structure) -> Structure:
+        term = structure.term and replace(structure.term, type=self.type or structure.term.type)
+        return replace(structure, title=self.title, term=term)
+
+
+@dataclass(frozen=True)
 class Declaration:
     task: Task
     rank: int = 100  # the lowest comes first in lists, and takes an input that several tasks have
@@ -68,6 +80,7 @@ class Declaration:
     other_files: str = ""  # a pattern for those of their files that are for no input, with their labels
     contrast_pair: tuple[str, ...] = ()  # two inputs that differ only by contrast agent, the plain one first
     synonyms: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by structure: segments' names
+    wordings: dict[str, dict[str, Naming]] = field(default_factory=dict)  # by model, then by structure
     anatomy: str = ""  # a pattern; a DICOM series that is described so is no sign of any other task
     shown_by: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the inputs that show a structure
     runs_off: tuple[str, ...] = ()  # structures that any scan cuts off, and that get no warning for it
@@ -84,6 +97,13 @@ class Declaration:
     def is_stack(self, input_name: str, spacing_zyx_mm: Iterable[float], shape_zyx: Iterable[int]) -> bool:
         test = self.function("is_stack")
         return bool(test and test(input_name, tuple(spacing_zyx_mm), tuple(shape_zyx)))
+
+    def worded(self, task: Task, wording: str) -> Task:
+        """The task in other words. Short names and values stay, so that results can be compared."""
+        names, plain = self.wordings[wording], {one.name: one for one in self.task.structures}
+        usual = (plain.get(one.name, one) for one in task.structures)
+        structures = tuple(names[one.name].applied_to(one) if one.name in names else one for one in usual)
+        return replace(task, structures=structures)
 
     def function(self, role: str) -> Callable[..., Any] | None:
         module, _, name = getattr(self.functions, role).rpartition(".")

@@ -36,17 +36,12 @@ def unseen_structures(exam: Exam, specs: Sequence[ModelSpec]) -> list[str]:
         exam.refuse(
             f"{given} alone shows too little for a right result.", f"Add {wanted}.", code="too-few-inputs"
         )
-    lacking = [name for name in task.structure_names if any(name in spec.lacking for spec in specs)]
-    return lacking if exam.trusted else [*unseen, *lacking]
+    return [] if exam.trusted else unseen
 
 
 def input_notes(exam: Exam, task: Task, unseen: Sequence[str]) -> Iterator[Note]:
     for name in unseen:
         parts = [one.title for one in task.structures if one.name == name]
-        if name not in declaration_of(task).shown_by:
-            cause = f"The model does not know the {parts[0].lower()}, so that is not given."
-            yield Note(cause, code="not-shown", subject=name, level="warning")
-            continue
         parts += [region.title for region in task.regions if name in region.structures]
         missing = _titles(task, declaration_of(task).shown_by[name])
         cause = (

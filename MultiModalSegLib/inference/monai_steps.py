@@ -1,6 +1,5 @@
 """Running a model by the steps of the MONAI program that it was published for, so as to give its voxels."""
 
-import math
 from collections.abc import Callable
 from functools import partial, reduce
 from itertools import groupby
@@ -118,9 +117,8 @@ def _nearest(axis: int, resampled: MetaTensor, box: Box, scan: Grid, steps: Mona
 
 def _merged(channels: tuple[str, ...], wanted: tuple[str, ...], logits: Tensor) -> Tensor:
     """The highest logit among the channels of each name, so the class that wins is the same."""
-    never = torch.full_like(logits[0], -math.inf)
     groups = ([own for own, name in zip(logits, channels, strict=True) if name == one] for one in wanted)
-    return torch.stack([reduce(torch.maximum, group, never) for group in groups])
+    return torch.stack([reduce(torch.maximum, group) for group in groups])
 
 
 def blended(

@@ -24,6 +24,7 @@ from MultiModalSegLib.labels.own_tasks import plain_labelling, task_from_labels
 from MultiModalSegLib.labels.phases import in_phase
 from MultiModalSegLib.labels.reading import read_segments
 from MultiModalSegLib.labels.task_choice import task_of
+from MultiModalSegLib.labels.vocabulary import in_their_words
 from MultiModalSegLib.messages import Note
 from MultiModalSegLib.spatial.grids import box_around
 from MultiModalSegLib.spatial.resampling import labels_on
@@ -188,6 +189,7 @@ def label_map_of(
     absent = {assignment.require_structure(name, task) for name in choices.absent}
     unmatched = [segment.label for segment in segments.filled if segment not in assigned]
     stated = recorded(segments.header)
+    task = in_their_words(task, [segment.name for segment in segments.segments], stated.models)
     if stated.is_ours and stated.state != "unknown" and not unmatched:  # a segment that was deleted is empty
         spoken_for = {part for name, _ in assigned.values() if name for part in task.parts(name)}
         absent |= set(task.structure_names) - spoken_for - not_sought(segments.header)

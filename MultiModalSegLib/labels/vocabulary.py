@@ -2,18 +2,18 @@
 
 import re
 import unicodedata
+from collections.abc import Collection, Sequence
 from functools import cache
 
-from MultiModalSegLib.data.declaration import declaration_of
+from MultiModalSegLib.data.declaration import Declaration, declaration_of
 from MultiModalSegLib.data.task import Task
 
 
 def by_term(term: str, task: Task) -> str | None:
-    coded = [
-        s.name
-        for s in task.written_structures
-        if s.term and term == f"{s.term.type.scheme}^{s.term.type.value}"
-    ]
+    """By the task's usual terms: those of a wording, such as a primary neoplasm, say too little."""
+    usual = {one.name: one for one in declaration_of(task).task.written_structures}
+    structures = (usual.get(one.name, one) for one in task.written_structures)
+    coded = [s.name for s in structures if s.term and term == f"{s.term.type.scheme}^{s.term.type.value}"]
     return coded[0] if len(coded) == 1 else None
 
 
@@ -39,15 +39,31 @@ def shared_structures(other: Task, task: Task) -> dict[int, str]:
 
 @cache
 def _names(task: Task) -> dict[str, set[str]]:
-    synonyms = declaration_of(task).synonyms
+    declared = declaration_of(task)
     titles = {s.name: s.title for s in task.written_structures} | {r.name: r.title for r in task.regions}
     names: dict[str, set[str]] = {}
     for name, title in titles.items():
         # The undivided structure's short name, "tumour", is also what people call the core alone.
         short = [name] if name in task.scored_names else []
-        for text in (*short, title, f"{title} {name}", f"{name} {title}", *synonyms.get(name, ())):
+        for text in (*short, title, f"{title} {name}", f"{name} {title}", *_other_names(name, declared)):
             names.setdefault(_folded(text), set()).add(name)
     return names
+
+
+def _other_names(name: str, declared: Declaration) -> list[str]:
+    usual = [one.title for one in declared.task.structures if one.name == name]
+    worded = [names[name].title for names in declared.wordings.values() if name in names]
+    return [*declared.synonyms.get(name, ()), *usual, *worded]
+
+
+def in_their_words(task: Task, segment_names: Collection[str], models: Sequence[str]) -> Task:
+    """The task in the wording that a result was written in, going by its segments' names or its model."""
+    declared = declaration_of(task)
+    for wording in declared.wordings:
+        worded = declared.worded(task, wording)
+        if [*models] == [wording] or all(one.title in segment_names for one in worded.structures):
+            return worded
+    return task
 
 
 def _folded(name: str) -> str:

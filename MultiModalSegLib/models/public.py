@@ -1,13 +1,13 @@
 """The published models that can be downloaded: those in public.toml, and any that the user lists."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
-from MultiModalSegLib.data.declaration import builtin_task
-from MultiModalSegLib.data.task import Code, Structure, Task
+from MultiModalSegLib.data.declaration import builtin_task, declaration_of
+from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.home import home_folder
 from MultiModalSegLib.models.spec import RESEARCH_ONLY, Card, DataCredit
@@ -16,14 +16,6 @@ from MultiModalSegLib.storage import require_plain_name
 
 PUBLIC_FILE = "public.toml"
 _OF_ONE_FILE = ("url", "checksum", "size_bytes")  # never taken over by `like`
-
-
-@dataclass(frozen=True)
-class Naming:
-    """What a structure is called in one kind of tumour."""
-
-    title: str
-    type: Code | None = None  # in place of the task's coded type
 
 
 @dataclass(frozen=True)
@@ -45,7 +37,7 @@ class PublicModel:
     size_bytes: int | None = None  # None where it is not published
     rough_size: str = "unknown"
     inputs: tuple[str, ...] = ()  # in the network's order, for a format that does not record it
-    structures: dict[str, Naming] = field(default_factory=dict)
+    wording: str = ""  # one of the task's, for the kind of tumour
 
     def __post_init__(self) -> None:
         require_plain_name(self.name, "a model")
@@ -58,10 +50,8 @@ class PublicModel:
             self.format != "auto3dseg" or sorted(self.inputs) == sorted(task.input_names),
             f"inputs must be an order of {', '.join(task.input_names)}.",
         )
-        require(
-            set(self.structures) <= set(task.structure_names),
-            f"structures must be among {', '.join(task.structure_names)}.",
-        )
+        wordings = declaration_of(task).wordings
+        require(self.wording in ("", *wordings), f"wording must be one of {', '.join(wordings)}.")
 
     @property
     def file_name(self) -> str:
@@ -75,15 +65,7 @@ class PublicModel:
     def named_task(self) -> Task:
         """The built-in task in this model's words. Names and values stay, so that results can be compared."""
         task = builtin_task(self.task)
-        return replace(task, structures=tuple(map(self._named, task.structures)))
-
-    def _named(self, structure: Structure) -> Structure:
-        naming, term = self.structures.get(structure.name), structure.term
-        if naming is None:
-            return structure
-        return replace(
-            structure, title=naming.title, term=term and replace(term, type=naming.type or term.type)
-        )
+        return declaration_of(task).worded(task, self.wording) if self.wording else task
 
     @property
     def card(self) -> Card:

@@ -202,12 +202,6 @@ class ModelSpec:
         """Whether it runs by another program's steps, which our training cannot follow."""
         return bool(self.nnunet or self.monai)
 
-    @property
-    def lacking(self) -> tuple[str, ...]:
-        """The task's structures that the network has no channel for."""
-        names = self.outputs.names(self.task)
-        return tuple(name for name in names if self.monai and name not in self.monai.channels)
-
     def __post_init__(self) -> None:
         self.outputs.check(self.task)
         require(self.members, "members is empty.")
@@ -224,6 +218,10 @@ class ModelSpec:
         require(
             not self.monai or (self.window and self.preprocessing.spacing_mm),
             "monai needs a window and a spacing.",
+        )
+        require(
+            not self.monai or set(self.monai.channels) == set(self.outputs.names(self.task)),
+            "monai.channels must name each of the outputs, and nothing else.",
         )
         for member in self.members:
             plain = member.endswith(".safetensors") and not {"/", "\\", ":"} & set(member)

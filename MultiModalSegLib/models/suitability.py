@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
+from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.folder import Model
@@ -19,7 +20,9 @@ def common_task(models: Sequence[Model]) -> Task:
             raise InputError(
                 f"The models {models[0].name} and {model.name} are for different tasks.", "Use one."
             )
-    return models[0].spec.task
+    task = models[0].spec.task
+    is_mixed = any(model.spec.task.structures != task.structures for model in models)
+    return declaration_of(task).task if is_mixed else task  # one tumour's words do not suit another's model
 
 
 def require_alike(models: Sequence[Model]) -> None:

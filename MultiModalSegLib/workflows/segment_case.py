@@ -33,6 +33,7 @@ from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.routing import routed
+from MultiModalSegLib.models.suitability import common_task
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.reports.contact_sheet import thumbnails
 from MultiModalSegLib.reports.page import Pictures
@@ -57,7 +58,7 @@ class SegmentSettings:
 def segment_case(
     case: Case, output: Path | None, settings: SegmentSettings, reporter: Reporter
 ) -> SegmentedCase:
-    started, task = time.perf_counter(), settings.models[0].spec.task
+    started, task = time.perf_counter(), common_task(settings.models)
     case = settle_case(case)
     scan = case.grid_source(task)
     segs = [path for path in (output, settings.mask_file) if path and is_seg(path) and not case.problem]
@@ -166,7 +167,7 @@ def save_segmentation(
     return write_labels(
         result.phases or result.labels,
         path,
-        models[0].spec.task,
+        common_task(models),
         result.structures,
         algorithm,
         scan,

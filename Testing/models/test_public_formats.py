@@ -10,14 +10,15 @@ from hypothesis import strategies as st
 from monai import transforms
 from monai.bundle import ConfigParser
 from monai.inferers import sliding_window_inference
-from published import write_auto3dseg, write_ct_bundle, zipped
+from published import write_auto3dseg, write_brats_bundle, write_ct_bundle, zipped
 from scipy import ndimage
 from small_cases import write_brain
 
-from MultiModalSegLib import evaluate, segment
+from MultiModalSegLib import compare, evaluate, segment
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.inference.monai_steps import blended
 from MultiModalSegLib.io.images import read_volume, write_volume
+from MultiModalSegLib.labels.label_maps import read_label_map
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.catalogue import model_folders
 from MultiModalSegLib.models.spec import Window
@@ -105,7 +106,6 @@ def test_the_ct_bundle_gives_the_voxels_of_its_config(tmp_path, publisher, signs
         result.labels, np.array([0, 0, 0, 1, 2, 3, 4, 5, 7, 0])[classes.astype(int)], (0, 1, 2, 3, 4, 5, 7)
     )
     assert [row.structure for row in case.volumes] == ["MYO", "LA", "LV", "RA", "RV", "PA"]
-    assert any(note.is_warning and "ascending aorta" in note.cause for note in case.notes)
 
 
 def test_a_region_limits_the_result_and_changes_nothing_in_it(tmp_path, publisher):
@@ -152,12 +152,22 @@ def test_each_tumour_has_its_own_words_and_is_scored_like_ours(tmp_path, publish
     add_model(name, file=write_auto3dseg(tmp_path / "unpacked"))
     files, _ = write_brain(tmp_path)
     named, plain = tmp_path / "named.seg.nrrd", tmp_path / "plain.nii"
-    write_volume(Volume(segment(files, named, model=name).labels, read_volume(files["t1"]).grid), plain)
+    for output in (named, plain):
+        segment(files, output, model=name)
+        assert title in [structure.title for structure in read_label_map(output).structures]
     assert title.encode() in named.read_bytes() and code.encode() in named.read_bytes()
-    rows = evaluate(named, plain, convention="brain").rows
+    rows = evaluate(named, plain).rows
     assert {row["structure"]: row["dice"] for row in rows} == dict.fromkeys(
         ["NCR", "ED", "ET", "WT", "TC"], 1
     )
+
+
+def test_a_model_in_other_words_is_compared_with_one_in_ours(tmp_path, publisher):
+    add_model("brats-men", file=write_auto3dseg(tmp_path / "unpacked"))
+    add_model(write_brats_bundle(tmp_path / "usual"))
+    write_brain(tmp_path / "cases")
+    rows = compare(tmp_path / "cases", tmp_path / "out", models=["brats-men", "usual"], report=False).rows
+    assert len(rows) == 10 and all(row["dice"] is not None for row in rows)
 
 
 @pytest.mark.parametrize(

@@ -5,21 +5,22 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import slicer
 from drawn_heart import heart_ct, heart_labels
+from exam_changes import in_drawn_skull, moved, saved, thick_sliced
 from published import publishing
 
 from MultiModalSegLib.io.images import write_volume
 from MultiModalSegLib.models.catalogue import model_folders
 from MultiModalSegLib.models.home import home_folder
+from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 from slicer_app.application import DOCK_WIDTH
-from slicer_app.check_segment import write_case
 from slicer_app.launch import OTHER_PYTHON, ROOT
 from slicer_app.looking import rows_of
 from slicer_app.steps import load_folder
 
 CT = "wholeBody_ct_segmentation"
-VOLUME = "ml, before edits"
 _BUILD = """
 import pathlib, sys
 sys.path[:0] = sys.argv[2:]
@@ -38,6 +39,14 @@ def publish_all(app, server):
     subprocess.run(command, check=True, env=slicer.util.startupEnvironment() if python else None)
     for archive in app.folder.glob("*.zip"):
         server.publish(archive.stem, archive.read_bytes(), checksum=True)
+
+
+def write_raw_exam(folder):
+    """In a skull, with FLAIR moved and in thick slices."""
+    scans = {name: in_drawn_skull(scan) for name, scan in synthetic_head()[0].items()}
+    scans["flair"] = thick_sliced(moved(scans["flair"], np.random.default_rng(0)), 4)
+    saved(scans, folder)
+    return folder
 
 
 def ask_for(app, name):
@@ -66,7 +75,7 @@ def segment_with(app, name, folder, force=False):
 
 
 def check_each_format_goes_from_a_server_to_a_result(app):
-    head, chest = write_case(app), app.folder / "chest"
+    head, chest = write_raw_exam(app.folder / "head"), app.folder / "chest"
     write_volume(heart_ct(heart_labels()), chest / "p2_ct.nii.gz")
     try:
         with publishing() as server:
@@ -87,7 +96,7 @@ def check_each_format_goes_from_a_server_to_a_result(app):
                 # Random weights find no heart, which the checks rightly refuse.
                 names, rows = segment_with(app, name, folder, force=name == CT)
                 assert title in names and len(names) == count
-                assert float(next(row for row in rows if row["Structure"] == title)[VOLUME].split()[-1]) > 0
+                assert float(next(row for row in rows if row["Structure"] == title)["ml"].split()[-1]) > 0
             assert ("GET", f"bytes={2**16}-") in server.asked
     finally:
         shutil.rmtree(home_folder())

@@ -132,6 +132,7 @@ def _ct_model(folder: Path, metadata: Any, config: Any) -> UnsavedModel:
         _network(config, config_file, classes=len(channels)),
         member_names(1),
         Preprocessing(spacing_mm=(spacing_mm, spacing_mm, spacing_mm)),
+        Outputs("softmax", tuple(name for name in Outputs().names(task) if name in channels)),
         trained_inputs=("ct",),
         window=_window(config, "replicate", config_file),
         monai=MonaiSteps(channels, "ras", scale_to=(-1.0, 1.0), padding="replicate"),
