@@ -37,6 +37,9 @@ class TitledPath(type(Path())):  # type: ignore[misc]  # Path itself can be subc
 
 def as_path(path: PathLike, title: str = "") -> Path:
     """Unlike `Path(path)`, this keeps a title."""
+    require(
+        isinstance(path, str | os.PathLike), f"A path is needed here, but a {type(path).__name__} was given."
+    )
     if not title:
         return path if isinstance(path, Path) else Path(path)
     titled = TitledPath(path)

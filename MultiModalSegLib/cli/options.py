@@ -52,9 +52,11 @@ def add_matching(parser: ArgumentParser, source: str = "", cohort: bool = True) 
         help=f"count a structure that the {subject} has no segment for, as the patient has none",
     )
     if cohort:
-        parser.add_argument(
-            "--cases", metavar="LIST", help="only these cases: a text file, or names with commas"
-        )
+        add_cases(parser)
+
+
+def add_cases(parser: ArgumentParser) -> None:
+    parser.add_argument("--cases", metavar="LIST", help="only these cases: a text file, or names with commas")
 
 
 def matching(arguments: Namespace) -> dict[str, Any]:

@@ -110,7 +110,7 @@ def _answer(request: Request, reporter: Reporter, last_exam: LastExam) -> object
     given: dict[str, Any] = vars(request) | {"reporter": reporter}
     match request:
         case SegmentRequest():
-            return MultiModalSegLib.segment(**given, last_exam=last_exam).without_labels()
+            return MultiModalSegLib.segment(**given, keep=False, last_exam=last_exam).without_labels()
         case MeasureRequest():
             return MultiModalSegLib.measure(**given)
         case OpenCorrectionRequest():

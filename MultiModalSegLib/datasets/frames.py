@@ -12,12 +12,15 @@ from MultiModalSegLib.datasets.layouts import volumes_in
 from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.io.formats import is_nifti
 from MultiModalSegLib.io.frames import frame_name, frame_named, frame_of
+from MultiModalSegLib.io.memory import itk_image_in
 from MultiModalSegLib.io.phases import read_phases
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.progress import Reporter
 
 
 def has_frames(path: Path) -> bool:
+    if (image := itk_image_in(path)) is not None:
+        return image.GetDimension() == 4 and image.GetSize()[3] > 1
     return is_nifti(path) and volumes_in(path) > 1
 
 

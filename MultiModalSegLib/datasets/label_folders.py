@@ -20,7 +20,7 @@ from MultiModalSegLib.datasets.names import (
     name_by_place,
     parse_name,
 )
-from MultiModalSegLib.io.formats import COMPARISON_MARK, UNCERTAINTY, ending_of, is_dicom, stem_of
+from MultiModalSegLib.io.formats import COMPARISON_MARK, MAPS, ending_of, is_dicom, stem_of
 from MultiModalSegLib.io.images import read_header
 from MultiModalSegLib.io.results import is_result, mark_of
 from MultiModalSegLib.io.side_files import is_side_file
@@ -149,7 +149,7 @@ def find_label_files(
             case, likeness = _judge(path, path.relative_to(folder))
             if is_data_set and any(input_in_data_set(path.name, task) for task in builtin_tasks().values()):
                 likeness = Likeness.SCAN
-            if likeness == Likeness.SCAN or mark_of(path) != UNCERTAINTY:
+            if likeness == Likeness.SCAN or mark_of(path) not in MAPS:
                 found[case_key(case)].append(LabelFiles(case, likeness, (path,)))
     # Beside a label file, these are most likely its exports.
     taken = {key for key, files in found.items() if any(one.likeness >= Likeness.BARE for one in files)}

@@ -16,7 +16,7 @@ from MultiModalSegLib.data.series import FEWEST_SLICES, Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.datasets.channels import ONE_PHASE, SKIPPED, unknown_order
-from MultiModalSegLib.io.formats import is_nifti
+from MultiModalSegLib.io.formats import MAPS, is_nifti, marked_task
 from MultiModalSegLib.io.images import placement_note, read_header, read_labels, read_volumes
 from MultiModalSegLib.io.phases import read_phases
 from MultiModalSegLib.io.spacing import require_possible_spacing
@@ -144,6 +144,8 @@ def _phases_of_file(path: Path) -> Generator[Volume, None, None]:
 def _from_file(path: Path, names: Sequence[str], case: Case, task: Task) -> dict[str, StoredScan]:
     header, order = read_header(path), case.order
     count = header.volumes
+    if kind := MAPS.get(marked_task(header.fields) or ""):
+        raise InputError(f"{path} is {kind}.", "Give the scan itself.", subject=str(path))
     if header.may_be_colours and len(order) != count and (is_nifti(path) or count != len(task.streams[0])):
         cause = f"{path} holds colours (RGB), not a scan's own values."
         raise InputError(cause, "Export the scan itself.", code="colours", subject=str(path))

@@ -45,6 +45,7 @@ def segment_phases(
         shown,
         notes=(*_merged(notes), *function.notes),
         left_out=(),
+        probabilities=None,
         phases=labels,
         uncertainty_phases=maps or None,
         function=function,

@@ -46,6 +46,7 @@ class Segmentation:
     exam: Exam  # as the models saw it
     uncertainty: Volume | None = None  # in percentage points
     left_out: tuple[LeftOut, ...] = ()
+    probabilities: Probabilities | None = None  # cleaned, on the models' grid
     # For a scan with phases. The fields above are then those of `function.phase`.
     phases: LabelPhases | None = None
     uncertainty_phases: LabelPhases | None = None
@@ -149,6 +150,7 @@ def _segment(
         exam,
         uncertainty,
         left_out,
+        probabilities,
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from MultiModalSegLib.io.archives import DAMAGE, ArchivePath
 from MultiModalSegLib.io.formats import is_nifti, stem_of
+from MultiModalSegLib.io.memory import MemoryPath
 from MultiModalSegLib.messages import InputError
 
 _FRAME = re.compile(r"(.*)[_-]frame(\d+)", re.IGNORECASE)
@@ -27,7 +28,8 @@ def frame_named(name: str) -> tuple[str, int] | None:
 
 
 def frame_of(file: Path, number: int) -> Path:
-    return FramePath(file, f"{frame_name(stem_of(file.name), number)}.nii")
+    name = frame_name(stem_of(file.name), number)
+    return file.frame(number - 1, name) if isinstance(file, MemoryPath) else FramePath(file, f"{name}.nii")
 
 
 class FramePath(ArchivePath):

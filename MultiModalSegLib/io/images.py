@@ -14,9 +14,11 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.io.archives import DAMAGE, archive_of
 from MultiModalSegLib.io.formats import ENDINGS, RECORD, ending_of, is_nifti, marked_task
+from MultiModalSegLib.io.memory import ImageReader, itk_image_in
 from MultiModalSegLib.io.quiet import quiet_libraries
 from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.spatial.itk import grid_of, to_image
@@ -135,9 +137,7 @@ def write_volume(
 ) -> None:
     """`scan` is a file on the same grid. NIfTI copies its placement, so that any viewer aligns them."""
     require(_itk_can_name(path), f"Cannot write {path}: its path is not UTF-8.", "Choose another place.")
-    image = to_image(volume)
-    for key, value in (header or {}).items():
-        image.SetMetaData(key, value)
+    image = image_of(volume, header or {})
     placed_like, comment = scan if scan and is_nifti(scan) else None, (header or {}).get(RECORD, "")
     copies = (placed_like or comment) and is_for_nibabel(path)
     with whole_or_nothing(path) as draft:
@@ -157,6 +157,13 @@ def write_volume(
         _verify(draft, volume)
 
 
+def image_of(labels: Volume | LabelPhases, header: Mapping[str, str]) -> sitk.Image:
+    image = to_image(labels) if isinstance(labels, Volume) else sitk.JoinSeries(list(map(to_image, labels)))
+    for key, value in header.items():
+        image.SetMetaData(key, value)
+    return image
+
+
 def _verify(path: Path, volume: Volume) -> None:
     """ITK reports nothing when a full disk cuts a file short, so it is read back."""
     try:
@@ -172,6 +179,9 @@ def _verify(path: Path, volume: Volume) -> None:
 @contextmanager
 def _reader(path: Path, with_voxels: bool = False) -> Iterator[sitk.ImageFileReader]:
     """Give a reader that has read the header. Whatever ITK fails at inside becomes one message."""
+    if (image := itk_image_in(path)) is not None:
+        yield ImageReader(image)
+        return
     ending = ending_of(path.name)
     if not path.is_file():
         raise InputError(f"{path} is not a file.", "Check the path.")

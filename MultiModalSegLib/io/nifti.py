@@ -1,6 +1,7 @@
 """NIfTI's voxels and placement fields, through nibabel. ITK, and so Slicer, decides where a scan lies."""
 
 import gzip
+import io
 import math
 import os
 import shutil
@@ -14,6 +15,7 @@ import numpy as np
 from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.volume import Grid, Shape
 from MultiModalSegLib.io.archives import DAMAGE
+from MultiModalSegLib.io.images import require_within_limit
 from MultiModalSegLib.io.spacing import sides
 from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.process import import_without
@@ -183,6 +185,26 @@ def frame_as_file(path: Path, index: int) -> bytes:
         extensions = file.read(start)[len(header.binaryblock) :]
         file.seek(start + index * size)
         return header.binaryblock + extensions + file.read(size)
+
+
+def image_as_file(image: Any, title: str) -> bytes:
+    """A nibabel image as the bytes of an unpacked file. nibabel's own writer would scale the voxels anew."""
+    require_within_limit(math.prod(image.shape), f"<{title}>")
+    stored = image.dataobj
+    is_on_disk = type(stored) is nibabel.arrayproxy.ArrayProxy
+    try:
+        voxels = np.asarray(stored.get_unscaled() if is_on_disk else stored)
+    except DAMAGE as error:
+        cause = f"The voxels of <{title}> cannot be read from {image.get_filename()}."
+        raise InputError(cause, "Copy or export it again.", code="damaged") from error
+    voxels = voxels.astype({"?": np.uint8, "e": np.float32}.get(voxels.dtype.char, voxels.dtype), copy=False)
+    kind = nibabel.Nifti2Image if isinstance(image.header, nibabel.Nifti2Header) else nibabel.Nifti1Image
+    own_header = image.header if isinstance(image, nibabel.Nifti1Pair) else None
+    header = kind(voxels, image.affine, own_header, dtype=voxels.dtype).header
+    header.set_slope_inter(*((stored.slope, stored.inter) if is_on_disk else (1, 0)))
+    header.write_to(file := io.BytesIO())
+    nibabel.volumeutils.array_to_file(voxels, file, header.get_data_dtype(), header.get_data_offset())
+    return file.getvalue()
 
 
 def comments(path: Path) -> list[str]:

@@ -2,18 +2,23 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
 
 from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.provenance import Provenance, State
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Structure, Task
-from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.io.formats import (
     CHECKSUM,
+    MAPS,
     OWN_MARK,
+    PROBABILITIES,
     RECORD,
     UNCERTAINTY,
     WITHOUT,
@@ -22,8 +27,8 @@ from MultiModalSegLib.io.formats import (
     marked_checksum,
     marked_task,
 )
-from MultiModalSegLib.io.images import read_header, write_volume
-from MultiModalSegLib.io.phases import read_label_phases, require_holds_phases, write_phases
+from MultiModalSegLib.io.images import image_of, read_header, write_volume
+from MultiModalSegLib.io.phases import read_label_phases, read_phases, require_holds_phases, write_phases
 from MultiModalSegLib.io.provenance import (
     ALGORITHM_NAME,
     ALGORITHM_TYPE,
@@ -82,7 +87,7 @@ def write_labels(
     if isinstance(labels, LabelPhases):
         require_holds_phases(path, "The result")
     checksum, provenance = labels_checksum(labels), Provenance(algorithm, state)
-    record = record_of(labels if isinstance(labels, Volume) else labels[0], provenance)
+    record = _record(labels, provenance)
     without = _without(task, [one.name for one in structures])
     notes = _protect_earlier(path, checksum, record)
     remarked = record + remarks_tag(remarks or Remarks(), labels.grid)
@@ -99,6 +104,25 @@ def write_labels(
         header |= segmentation_header(labels.grid, structures, tags)  # Slicer keeps only this
     _write(labels, path, header, scan)
     return notes
+
+
+def labels_image(
+    labels: Volume | LabelPhases,
+    task: Task,
+    structures: Sequence[Structure],
+    provenance: Provenance,
+    remarks: Remarks,
+) -> sitk.Image:
+    """The labels with the header that `write_labels` gives them, so that they say what they mean."""
+    kind = task.name + _without(task, [one.name for one in structures])
+    header = _own_mark(kind, labels_checksum(labels))
+    return image_of(
+        labels, header | {RECORD: _record(labels, provenance) + remarks_tag(remarks, labels.grid)}
+    )
+
+
+def _record(labels: Volume | LabelPhases, provenance: Provenance) -> str:
+    return record_of(labels if isinstance(labels, Volume) else labels[0], provenance)
 
 
 def write_contours(
@@ -129,10 +153,28 @@ def _without(task: Task, names: Sequence[str]) -> str:
 
 def write_uncertainty(percent: Volume | LabelPhases, path: Path, scan: Series | Path | None) -> list[Note]:
     checksum = labels_checksum(percent)
-    notes = _protect_earlier(path, checksum, by_map=True)
+    notes = _protect_earlier(path, checksum, kind=UNCERTAINTY)
     header = _own_mark(UNCERTAINTY, checksum, path)
     _write(percent, path, header, scan)
     return notes
+
+
+def write_probabilities(
+    maps: Mapping[str, np.ndarray], grid: Grid, path: Path, scan: Series | Path | None
+) -> list[Note]:
+    """Write a 4D NIfTI file with a volume for each map. A comment in its header lists their names."""
+    volumes = LabelPhases(grid, maps.values())  # packed, so that only one at a time is whole
+    checksum, names = _fractions_checksum(volumes), ", ".join(maps)
+    notes = _protect_earlier(path, checksum, kind=PROBABILITIES)
+    _write(volumes, path, _own_mark(PROBABILITIES, checksum, path) | {RECORD: f"{RECORD} of {names}"}, scan)
+    return [*notes, Note(f"The volumes of {path} are the probabilities of {names}.", code=PROBABILITIES)]
+
+
+def _fractions_checksum(volumes: Iterable[Volume]) -> str:
+    digest = hashlib.sha256()
+    for volume in volumes:
+        digest.update(np.ascontiguousarray(volume.voxels_zyx, "<f4").data)
+    return digest.hexdigest()[:12]
 
 
 def _write(
@@ -145,22 +187,20 @@ def _write(
         write_phases(labels, path, header, file)
 
 
-def _own_mark(kind: str, checksum: str, path: Path) -> dict[str, str]:
-    if is_nifti(path):  # a long name is cut, so that the checksum is not
+def _own_mark(kind: str, checksum: str, path: Path | None = None) -> dict[str, str]:
+    if path and is_nifti(path):  # a long name is cut, so that the checksum is not
         room = _NIFTI_MARK_BYTES - len(OWN_MARK + CHECKSUM + checksum)
         kind = kind.encode()[:room].decode(errors="ignore")
     mark = OWN_MARK + kind + CHECKSUM + checksum
     return dict.fromkeys(("descrip", "ITK_FileNotes"), mark)  # NIfTI's one free-text field
 
 
-def _protect_earlier(
-    path: Path, new_checksum: str | None, record: str = "", by_map: bool = False
-) -> list[Note]:
+def _protect_earlier(path: Path, new_checksum: str | None, record: str = "", kind: str = "") -> list[Note]:
     """Refuse to replace a result that was edited.
 
     One too old to tell is copied aside, unless it is equal. So are edits that give way to other edits.
     """
-    refuse_to_replace_foreign(path, by_map)
+    refuse_to_replace_foreign(path, kind)
     stated, actual, header = _checksums(path)
     # A DICOM file's checksum is not of voxels, so there the records tell whether the labels are the same.
     holds_edits = bool(recorded(header).edited and stated) and not (
@@ -194,14 +234,17 @@ def _checksums(path: Path) -> tuple[str, str, dict[str, str]]:
     if not is_result(path):
         return "", "", {}
     try:
-        header, labels = read_header(path).fields, read_label_phases(path)
+        header = read_header(path).fields
+        if marked_task(header) == PROBABILITIES:
+            return marked_checksum(header), _fractions_checksum(read_phases(path)), header
+        labels = read_label_phases(path)
     except InputError:  # cut short, or edited into something that is no plain label map
         return "", hashlib.sha256(path.read_bytes()).hexdigest()[:12], {}
     return marked_checksum(header), labels_checksum(labels), header
 
 
 def mark_of(path: Path) -> str | None:
-    """A result's task, or UNCERTAINTY; empty for any other image, and None for what is no image."""
+    """A result's task, or one of MAPS; empty for any other image, and None for what is no image."""
     with suppress(InputError):  # a damaged file is named when its case is read
         return marked_task(read_header(path).fields) or ""
     return None
@@ -211,8 +254,11 @@ def is_result(path: Path) -> bool:
     return bool(mark_of(path))
 
 
-def refuse_to_replace_foreign(path: Path, by_map: bool = False) -> None:
-    """Refuse an output in place of a scan or of labels that someone drew, which cannot be made again."""
+def refuse_to_replace_foreign(path: Path, kind: str = "") -> None:
+    """Refuse an output in place of a scan or of labels that someone drew, which cannot be made again.
+
+    `kind` is one of MAPS, where the output is no segmentation.
+    """
     mark = mark_of(path)
     is_foreign = mark == ""  # what is no image, such as an empty temporary file, is not worth keeping
     if is_seg(path) and path.is_file():
@@ -224,8 +270,8 @@ def refuse_to_replace_foreign(path: Path, by_map: bool = False) -> None:
             f"The output {path} would replace a scan or segmentation that MultiModalSeg did not write.",
             "Choose another name, or delete that file.",
         )
-    if mark and (mark == UNCERTAINTY) != by_map:
-        kind = "a segmentation" if by_map else "an uncertainty map"
+    if mark and MAPS.get(mark) != MAPS.get(kind):
+        there = MAPS.get(mark, "a segmentation")
         raise InputError(
-            f"The output {path} would replace {kind}.", "Choose another name, or delete that file."
+            f"The output {path} would replace {there}.", "Choose another name, or delete that file."
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 from MultiModalSegLib.data.segments import Segment, Segments, segments_of
 from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.io.dataset_json import description_near
-from MultiModalSegLib.io.formats import UNCERTAINTY, is_dicom, marked_task
+from MultiModalSegLib.io.formats import MAPS, is_dicom, marked_task
 from MultiModalSegLib.io.images import read_header, read_labels
 from MultiModalSegLib.io.seg_nrrd import is_segmentation, read_segmentation
 from MultiModalSegLib.labels.mask_folders import read_mask_folder
@@ -30,8 +30,8 @@ def read_segments(
     stored = read_header(path)
     if is_segmentation(header := stored.fields):
         return read_segmentation(path)
-    if marked_task(header) == UNCERTAINTY:
-        raise InputError(f"{path} is an uncertainty map.", "Give the segmentation.")
+    if kind := MAPS.get(marked_task(header) or ""):
+        raise InputError(f"{path} is {kind}.", "Give the segmentation.")
     look_above = is_reference or path.absolute().parent.name.lower().startswith("labels")
     described = {} if marked_task(header) else description_near(path.parent, look_above).labels
     listed = [Segment(values, name) for name, values in described.items()]

@@ -24,6 +24,7 @@ from MultiModalSegLib.training.optimisers import Schedule, TimeBudget, build_opt
 from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.runs import checkpoints
 from MultiModalSegLib.training.runs.checkpoints import TrainingState, load_checkpoint, save_checkpoint
+from MultiModalSegLib.training.runs.events import append_events, restart_events
 from MultiModalSegLib.training.runs.status import append_to_log, rewind_log
 from MultiModalSegLib.training.sampling.batches import Batch, BatchesAhead, BatchSource
 from MultiModalSegLib.training.self_training import completed, is_partly_labelled
@@ -101,6 +102,7 @@ class Trainer:
         state = self.state
         if state.done < 1:
             self.processes.on_leader(lambda: rewind_log(self.fold.folder, state.step))
+            self.processes.on_leader(lambda: restart_events(self.fold.folder, state.step))
             if state.self_trainings:
                 self._complete_labels(reporter)
             try:
@@ -276,3 +278,4 @@ class Trainer:
     def _log(self, **figures: float) -> None:
         if self.processes.is_leader:
             append_to_log(self.fold.folder, self.state.step, self.state.seconds, **figures)
+            append_events(self.fold.folder, self.state.step, figures)

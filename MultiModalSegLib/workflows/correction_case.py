@@ -12,7 +12,7 @@ from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.reading import read_exam
-from MultiModalSegLib.io.formats import UNCERTAINTY
+from MultiModalSegLib.io.formats import MAPS
 from MultiModalSegLib.io.results import mark_of
 from MultiModalSegLib.labels.conventions import PLAIN
 from MultiModalSegLib.labels.label_maps import LabelMap, read_label_map
@@ -115,6 +115,6 @@ def _marked_task(labels: Path) -> Task | None:
     """The task that one of our results names."""
     name = mark_of(labels) if labels.is_file() else None
     tasks = {model.spec.task.name: model.spec.task for model in reversed(click_models())} | builtin_tasks()
-    if name and name not in (*tasks, UNCERTAINTY, PLAIN):
+    if name and name not in (*tasks, *MAPS, PLAIN):
         raise no_click_model(name)
     return tasks.get(name or "")

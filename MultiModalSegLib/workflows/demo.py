@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.io.images import write_volume
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.reports.overlay import overlay_figure
+from MultiModalSegLib.spatial.itk import to_image
 from MultiModalSegLib.storage import PathLike, whole_or_nothing
 from MultiModalSegLib.tasks.brain.phantom import TASK, synthetic_head
 from MultiModalSegLib.workflows.results import SegmentedCase
@@ -21,6 +23,12 @@ class Demo:
     case: SegmentedCase
     dice: dict[str, float]  # against the tumour that was drawn
     overlay: Path
+
+
+def synthetic_images() -> tuple[dict[str, sitk.Image], sitk.Image]:
+    """The synthetic head's four sequences by input name, and its tumour in the brain task's values."""
+    scans, truth = synthetic_head()
+    return {name: to_image(scan) for name, scan in scans.items()}, to_image(truth)
 
 
 def demo(output: PathLike, device: str = "auto", reporter: Reporter = SILENT) -> Demo:

@@ -22,6 +22,7 @@ from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.evaluation.scoring import score
 from MultiModalSegLib.evaluation.statistics import summarise
 from MultiModalSegLib.io.dataset_json import description_file
+from MultiModalSegLib.io.memory import NAMELESS, MemoryPath
 from MultiModalSegLib.io.tables import write_csv
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
@@ -32,6 +33,7 @@ from MultiModalSegLib.messages import Failure, InputError, require
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace, write_json
 from MultiModalSegLib.workflows.cohorts import CaseList, list_file, score_cohort, selected
+from MultiModalSegLib.workflows.given_images import Given, cases_in, given_labels
 
 PREDICTION = "prediction"
 
@@ -57,8 +59,8 @@ class _Scored:
 
 
 def evaluate(
-    prediction: PathLike,
-    reference: PathLike,
+    prediction: PathLike | Given,
+    reference: PathLike | Given,
     *,
     task: str | None = None,
     json: PathLike | None = None,
@@ -72,7 +74,8 @@ def evaluate(
     """Score a prediction against a reference, or a folder of predictions against a folder of references.
 
     Args:
-        prediction: A label map, a segmentation saved by Slicer, or a folder of either.
+        prediction: A label map, a segmentation saved by Slicer, or a folder of either. Or a SimpleITK or
+            nibabel image, or what `segment` or `refine` returned.
         reference: The same for the true labels. In folders, files are paired by their cases' names.
         task: A built-in task's name. By default the reference decides.
         json: A file to write the rows to.
@@ -91,7 +94,9 @@ def evaluate(
     """
     known_task = builtin_task(task) if task else None
     choices = LabelChoices.parse(convention, match, absent, [PREDICTION])
-    pairs = _pairs(Path(prediction), Path(reference))
+    cases = (cases_in(prediction) or cases_in(reference)) if cases is None else cases
+    prediction, reference = given_labels(prediction, PREDICTION), given_labels(reference, REFERENCE)
+    pairs = _pairs(prediction, reference)
     names = selected(pairs, cases, reporter)
     outputs = [Path(path) for path in (json, csv) if path]
     require(
@@ -150,6 +155,8 @@ def _pairs(prediction: Path, reference: Path) -> dict[str, _Pair]:
         require(frames, f"{reference} has no labelled frame.", "Check the file.")
         is_whole = frames[0].paths == (reference,) or has_frames(prediction)
         require(is_whole, f"{reference} has several frames, but {prediction} has one.", "Segment them all.")
+        if isinstance(reference, MemoryPath) and frames[0].case == NAMELESS:
+            return {(found := label_file(prediction)).case: (found, frames[0])}
         return {wanted.case: (frame_for(label_file(prediction), wanted.case), wanted) for wanted in frames}
     references = find_label_files(reference, leave_out=[prediction], as_references=True)
     references = {key: files for key, files in references.items() if files.likeness > Likeness.SCAN}

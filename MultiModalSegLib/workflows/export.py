@@ -22,6 +22,7 @@ from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, as_path, refuse_to_replace, safe_file_name
 from MultiModalSegLib.workflows.export_scan import Target, labels_and_target, notes_on_moving
+from MultiModalSegLib.workflows.given_images import Given, given_image, given_labels
 from MultiModalSegLib.workflows.results import Exported
 
 _DICOM, _MESHES = ("dcm", "rtstruct"), ("stl", "glb")
@@ -59,11 +60,11 @@ class _Job:
 
 
 def export(
-    labels: PathLike,
+    labels: PathLike | Given,
     output: PathLike,
     *,
     format: str,
-    scan: PathLike | None = None,
+    scan: PathLike | Given = None,
     series: str | int | None = None,
     phase: int | None = None,
     structures: str | Sequence[str] = (),
@@ -99,7 +100,8 @@ def export(
     Example:
         >>> export("edited.seg.nrrd", "for_planning", format="rtstruct", scan="exam/t1c").files
     """
-    kind, source, folder = _format(format), as_path(labels), as_path(output)
+    kind, source, folder = _format(format), given_labels(labels, "labels"), as_path(output)
+    scan = None if scan is None else given_image(scan, "scan")
     require(source.exists(), f"There is no {source}.", "Check the path.")
     require(not folder.is_file(), f"The output {folder} is a file.", "Give a folder.")
     require(
@@ -121,9 +123,7 @@ def export(
             over_phases=True,
         )
 
-    matched, target = labels_and_target(
-        read, source, as_path(scan) if scan else None, str(series or "") or None, phase
-    )
+    matched, target = labels_and_target(read, source, scan, str(series or "") or None, phase)
     if kind in _DICOM and not isinstance(target.scan, Series):
         lack = f"{scan} is not DICOM" if scan else "none was given"
         cause = f"A DICOM file refers to its source series, and {lack}."

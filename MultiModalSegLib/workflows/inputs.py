@@ -11,6 +11,7 @@ from MultiModalSegLib.datasets.content import settle_case
 from MultiModalSegLib.datasets.finding import find_cases, guess_task
 from MultiModalSegLib.datasets.given_scans import case_of_scans
 from MultiModalSegLib.datasets.names import recognise_input
+from MultiModalSegLib.io.memory import MemoryPath
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import Model
@@ -63,7 +64,9 @@ def task_and_cases(
     if not task and len(order) > 1:
         paired = [one for one in builtin_tasks().values() if one.paired]
         task = max(paired, key=lambda one: sum(bool(recognise_input(name, one)) for name in order))
-    task = task or guess_task(Path(inputs))
+    if isinstance(inputs, MemoryPath):
+        return task_and_cases(_by_input(inputs, task, modality, order), task, None, order, settle=settle)
+    task = task or guess_task(as_path(inputs))
     return task, find_cases(
         Path(inputs),
         task,
@@ -73,6 +76,19 @@ def task_and_cases(
         settle=settle,
         reporter=reporter,
     )
+
+
+def _by_input(image: Path, task: Task | None, modality: str | None, order: Sequence[str]) -> dict[str, Path]:
+    """An image in memory has no folder or name that could say which scan it is."""
+    names = [modality] if modality else [task and recognise_input(name, task) for name in order]
+    if task and len(task.inputs) == 1:
+        names = list(task.input_names)
+    require(
+        any(names),
+        f"It is not known which scan {image} is.",
+        "Give each image by its input's name, as in {'flair': image} or {'ct': image}.",
+    )
+    return {name: image for name in names if name}
 
 
 def _task_taking(inputs: Collection[str]) -> Task:

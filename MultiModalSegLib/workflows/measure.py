@@ -20,7 +20,7 @@ from MultiModalSegLib.datasets.label_folders import (
 )
 from MultiModalSegLib.datasets.reading import grid_of_source, has_few_values
 from MultiModalSegLib.io.dataset_json import description_file
-from MultiModalSegLib.io.formats import UNCERTAINTY, WITHOUT_SCAN
+from MultiModalSegLib.io.formats import MAPS, WITHOUT_SCAN
 from MultiModalSegLib.io.images import read_labels
 from MultiModalSegLib.io.results import mark_of
 from MultiModalSegLib.io.tables import write_csv
@@ -31,8 +31,9 @@ from MultiModalSegLib.labels.reading import read_segments
 from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.reports.writing import check_report_name, write_report
-from MultiModalSegLib.storage import PathLike, as_path, refuse_to_replace, write_json
+from MultiModalSegLib.storage import PathLike, refuse_to_replace, write_json
 from MultiModalSegLib.workflows.cohorts import CaseList, list_file, score_cohort, selected
+from MultiModalSegLib.workflows.given_images import Given, cases_in, given_labels, given_scans
 from MultiModalSegLib.workflows.inputs import Inputs
 from MultiModalSegLib.workflows.label_scans import LabelScans
 from MultiModalSegLib.workflows.measure_case import measure_case
@@ -40,9 +41,9 @@ from MultiModalSegLib.workflows.results import MeasuredCase, MeasureResult
 
 
 def measure(
-    labels: PathLike,
+    labels: PathLike | Given,
     *,
-    scan: Inputs | None = None,
+    scan: Inputs | Given = None,
     series: Mapping[str, str | int] | None = None,
     json: PathLike | None = None,
     csv: PathLike | None = None,
@@ -64,9 +65,9 @@ def measure(
     """Measure the structures and lesions of a segmentation, or of each in a folder.
 
     Args:
-        labels: A label map or segmentation in any form that `evaluate` takes, or a folder of them.
-        scan: What the labels were drawn on: a file, a DICOM folder, files by input name, or a folder of one
-            case or of the cohort. It gives the midline, and from DICOM the height and weight.
+        labels: A label map, image or result in any form that `evaluate` takes, or a folder of them.
+        scan: What the labels were drawn on: a file or image, a DICOM folder, either by input name, or a
+            folder of one case or of the cohort. It gives the midline, and from DICOM the height and weight.
         series: DICOM series by input, as for `segment`, where the labels and the tags do not tell.
         json, csv: Files to write the rows to.
         report: A .pdf or .html file, which gets one page for each case.
@@ -92,7 +93,9 @@ def measure(
     """
     known_task = builtin_task(task) if task and isinstance(task, str) else task or None
     choices = LabelChoices.parse(convention, match, absent, [])
-    files = _label_files(as_path(labels), reporter)
+    cases = cases_in(labels) if cases is None else cases
+    labels, scan = given_labels(labels, "labels"), None if scan is None else given_scans(scan)
+    files = _label_files(labels, reporter)
     names = selected(files, cases, reporter)
     require(
         len(names) == 1 or (height_cm is None and weight_kg is None),
@@ -169,7 +172,7 @@ def _holds_labels(files: LabelFiles) -> bool:
     if files.likeness == Likeness.MASK:
         return False
     if mark := mark_of(files.paths[0]):
-        return mark != UNCERTAINTY
+        return mark not in MAPS
     with suppress(InputError):
         return files.likeness == Likeness.BARE and has_few_values(read_labels(files.paths[0])[0].voxels_zyx)
     return False

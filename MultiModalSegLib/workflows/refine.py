@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 
 from MultiModalSegLib.correction.reach import among, clickable_names, clicked_voxels, spanning, touched_voxels
 from MultiModalSegLib.data.clicks import Click
@@ -14,6 +15,7 @@ from MultiModalSegLib.io.images import require_within_limit
 from MultiModalSegLib.io.results import (
     check_output_name,
     is_seg,
+    labels_image,
     refuse_to_replace_foreign,
     seg_source,
     write_labels,
@@ -25,8 +27,9 @@ from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.spatial.grids import offset_in
 from MultiModalSegLib.spatial.resampling import labels_on
-from MultiModalSegLib.storage import PathLike, as_path, refuse_to_replace
+from MultiModalSegLib.storage import PathLike, refuse_to_replace
 from MultiModalSegLib.workflows.correction_case import CorrectionCase, open_case
+from MultiModalSegLib.workflows.given_images import Given, given_labels, given_scans
 from MultiModalSegLib.workflows.inputs import Inputs
 
 
@@ -39,11 +42,12 @@ class RefineResult:
     volumes: tuple[StructureVolume, ...]
     notes: tuple[Note, ...]
     labels: np.ndarray | None = field(repr=False)  # in the task's values, indexed z, y, x as SimpleITK does
+    image: sitk.Image | None = field(default=None, repr=False)  # the same, with their grid
 
 
 def refine(
-    labels: PathLike,
-    inputs: Inputs,
+    labels: PathLike | Given,
+    inputs: Inputs | Given,
     clicks: Iterable[Click | Sequence[object]],
     output: PathLike | None = None,
     *,
@@ -87,7 +91,8 @@ def refine(
         check_output_name(target)
         refuse_to_replace_foreign(target)
     meaning = {"convention": convention, "match": match, "absent": absent}
-    case = open_case(as_path(labels), inputs, model, task, meaning, modality, order, series, force, reporter)
+    labels, inputs = given_labels(labels, "labels"), given_scans(inputs)
+    case = open_case(labels, inputs, model, task, meaning, modality, order, series, force, reporter)
     if target:
         refuse_to_replace([target], replace(case.case, labels=None).files)
         if is_seg(target):
@@ -122,8 +127,10 @@ def refine(
             case.labels.remarks,
         )
     volumes = structure_volumes(volume, own_task, structures)
+    provenance = replace(case.labels.provenance, state="corrected")
+    image = labels_image(volume, own_task, structures, provenance, case.labels.remarks)
     return RefineResult(
-        target, case.model.name, tuple(changed_ml), before, volumes, tuple(notes), volume.voxels_zyx
+        target, case.model.name, tuple(changed_ml), before, volumes, tuple(notes), volume.voxels_zyx, image
     )
 
 

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.midline import Midline
-from MultiModalSegLib.data.provenance import algorithm_name
+from MultiModalSegLib.data.provenance import Provenance, algorithm_name
 from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.content import settle_case
@@ -20,14 +21,22 @@ from MultiModalSegLib.inference.intake import declared_intake
 from MultiModalSegLib.inference.limits import cut_off_structures
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.phases import segment_phases
+from MultiModalSegLib.inference.probability_maps import ProbabilityMaps
 from MultiModalSegLib.inference.segmenter import Segmentation, segment_exam
 from MultiModalSegLib.io.phases import require_holds_phases
 from MultiModalSegLib.io.remarks import Remarks
-from MultiModalSegLib.io.results import is_seg, seg_source, write_labels, write_uncertainty
+from MultiModalSegLib.io.results import (
+    is_seg,
+    labels_image,
+    seg_source,
+    write_labels,
+    write_probabilities,
+    write_uncertainty,
+)
 from MultiModalSegLib.measures.body import body_of
 from MultiModalSegLib.measures.masks import LabelMasks
 from MultiModalSegLib.measures.midline import midline_of_scan
-from MultiModalSegLib.measures.rows import measure_labels
+from MultiModalSegLib.measures.rows import Measure, measure_labels
 from MultiModalSegLib.measures.volumes import centre_of_finding_lps_mm
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.models.catalogue import find_model
@@ -35,11 +44,14 @@ from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.routing import routed
 from MultiModalSegLib.models.suitability import common_task
 from MultiModalSegLib.progress import Reporter
+from MultiModalSegLib.reports.case_pictures import case_pictures
 from MultiModalSegLib.reports.contact_sheet import thumbnails
 from MultiModalSegLib.reports.page import Pictures
 from MultiModalSegLib.spatial.movement import movement_of
 from MultiModalSegLib.workflows.registered_scans import check_registered, save_registered
-from MultiModalSegLib.workflows.results import SegmentedCase
+from MultiModalSegLib.workflows.results import Kept, SegmentedCase
+
+_KEPT_PICTURES, _KEPT_PIXELS = 3, 300
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,8 @@ class SegmentSettings:
     mirror: bool
     registered_folder: Path | None = None
     pictures: dict[str, Pictures] | None = None  # takes each case's, for a contact sheet
+    probability_files: Mapping[str, Path] = field(default_factory=dict)  # by case
+    keep: bool = False  # for `SegmentedCase.kept`
 
 
 def segment_case(
@@ -64,7 +78,8 @@ def segment_case(
     segs = [path for path in (output, settings.mask_file) if path and is_seg(path) and not case.problem]
     notes = [note for path in segs for note in _seg_notes(seg_source(path, scan))]
     if settings.registered_folder and not case.problem:
-        others = output, settings.mask_file, settings.uncertainty_files.get(case.name)
+        maps = settings.uncertainty_files.get(case.name), settings.probability_files.get(case.name)
+        others = output, settings.mask_file, *maps
         check_registered(settings.registered_folder, case, task, others)
     reporter.progress("Reading", 0)
     opened = settings.open(case)
@@ -86,6 +101,11 @@ def segment_case(
     if result.uncertainty:
         percent = result.uncertainty_phases or result.uncertainty
         notes += write_uncertainty(percent, settings.uncertainty_files[case.name], scan)
+    probabilities = None
+    if result.probabilities and (settings.keep or settings.probability_files):
+        probabilities = ProbabilityMaps(result.probabilities, result.structures, result.labels.grid)
+        if file := settings.probability_files.get(case.name):
+            notes += write_probabilities(probabilities, result.labels.grid, file, scan)
     if settings.mask_file:
         kind = mask_task(models)
         notes += write_labels(result.mask(), settings.mask_file, kind, kind.structures, "MultiModalSeg", scan)
@@ -104,6 +124,7 @@ def segment_case(
     if settings.pictures is not None:
         masks = LabelMasks(result.labels, task, result.structures)
         settings.pictures[case.name] = thumbnails(masks, measures, result.exam.scans)
+    kept = _kept(result, models, midline, measures, probabilities) if settings.keep else None
     centre = centre_of_finding_lps_mm(result.labels)
     reporter.progress("Done", 1)
     return SegmentedCase(
@@ -124,9 +145,28 @@ def segment_case(
         body=body,
         phases=result.phases,
         function=result.function,
+        kept=kept,
         moved={
             name: movement_of(one, result.exam.first.grid) for name, one in result.exam.transforms.items()
         },
+    )
+
+
+def _kept(
+    result: Segmentation,
+    models: Sequence[Model],
+    midline: Midline | None,
+    measures: Sequence[Measure],
+    probabilities: ProbabilityMaps | None,
+) -> Kept:
+    """The pictures are drawn now, so that the scans need not be kept."""
+    task, provenance = models[0].spec.task, Provenance(algorithm_name(m.name for m in models), "automatic")
+    labels, remarks = result.phases or result.labels, _remarks(result, midline)
+    masks = LabelMasks(result.labels, task, result.structures)
+    return Kept(
+        partial(labels_image, labels, task, result.structures, provenance, remarks),
+        probabilities,
+        case_pictures(masks, measures, result.exam.scans, _KEPT_PICTURES, _KEPT_PIXELS),
     )
 
 
@@ -134,6 +174,9 @@ def _require_room_for_phases(exam: Exam, output: Path | None, settings: SegmentS
     source = next(iter(exam.sources.values()))
     for path in filter(None, (output, *settings.uncertainty_files.values())):
         require_holds_phases(path, source)
+    if settings.probability_files:
+        cause = f"{source} has several phases, and the probabilities of only one fit in a file."
+        raise InputError(cause, "Give one phase, or leave that file out.", code="phases")
     if settings.mask_file:
         cause = f"{source} has several phases, and each has a mask of its own."
         raise InputError(cause, "Leave the mask's file out.", code="phases", option="save_mask")
@@ -160,10 +203,6 @@ def save_segmentation(
     midline: Midline | None = None,
 ) -> list[Note]:
     algorithm = algorithm_name(model.name for model in models)
-    found_again = result.function.notes if result.function else ()  # by `measure`, so that they follow edits
-    remarks = Remarks(
-        tuple(note for note in result.notes if note.is_warning and note not in found_again), midline
-    )
     return write_labels(
         result.phases or result.labels,
         path,
@@ -171,7 +210,14 @@ def save_segmentation(
         result.structures,
         algorithm,
         scan,
-        remarks=remarks,
+        remarks=_remarks(result, midline),
+    )
+
+
+def _remarks(result: Segmentation, midline: Midline | None) -> Remarks:
+    found_again = result.function.notes if result.function else ()  # by `measure`, so that they follow edits
+    return Remarks(
+        tuple(note for note in result.notes if note.is_warning and note not in found_again), midline
     )
 
 

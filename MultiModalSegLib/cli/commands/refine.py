@@ -75,5 +75,6 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
     ]
     lines = [f"{result.output} (corrected with {result.model})", table(clicks), table(volumes)]
     return CommandResult(
-        "\n".join([*lines, *(note.text(as_flag) for note in result.notes)]), replace(result, labels=None)
+        "\n".join([*lines, *(note.text(as_flag) for note in result.notes)]),
+        replace(result, labels=None, image=None),
     )

@@ -40,6 +40,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--save-uncertainty", metavar="OUT", help="also write how far the model's answers disagree"
     )
     parser.add_argument(
+        "--save-probabilities", metavar="OUT", help="also write a 4D NIfTI file of each class's probability"
+    )
+    parser.add_argument(
         "--save-registered", metavar="FOLDER", help="also write the registered scans and their transforms"
     )
     parser.add_argument(
@@ -52,6 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--mirror", action="store_true", help="also average the answers for mirror images; up to 8x as slow"
     )
+    options.add_cases(parser)
     options.add_task(parser)
     options.add_reading(parser)
     options.add_device(parser)
@@ -74,9 +78,12 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         mask=arguments.mask,
         save_mask=arguments.save_mask,
         save_uncertainty=arguments.save_uncertainty,
+        save_probabilities=arguments.save_probabilities,
         save_registered=arguments.save_registered,
         roi_lps_mm=arguments.roi,
         mirror=arguments.mirror,
+        cases=arguments.cases,
+        keep=False,
         reporter=reporter,
     )
     paragraphs = [describe(case) for case in result.cases]

@@ -22,6 +22,7 @@ from MultiModalSegLib.training.runs.checkpoints import (
     load_checkpoint,
     save_checkpoint,
 )
+from MultiModalSegLib.training.runs.events import append_events
 from MultiModalSegLib.training.runs.status import append_to_log
 
 
@@ -56,6 +57,7 @@ def train_fold(
                 if state.done == 1:  # any other is made up for by the next
                     raise
             append_to_log(folder, state.step, state.seconds, loss=fmean(losses))
+            append_events(folder, state.step, {"loss": fmean(losses)})
             saved_seconds, losses = state.seconds, []
     trainer.current_epoch = trainer.num_epochs
     trainer.on_train_end()
