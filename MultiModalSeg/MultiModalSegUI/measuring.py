@@ -12,12 +12,13 @@ from MultiModalSegLib.cli.requests import MeasureRequest
 from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.provenance import Provenance, algorithm_name
 from MultiModalSegLib.data.task import Task
+from MultiModalSegLib.io.formats import RECORD
 from MultiModalSegLib.labels.choices import REFERENCE
 from MultiModalSegLib.messages import Note
 
 from .runner import Plan
 from .runtime.worker import Outcome
-from .scene import dicom_source, export, figures, phase_labels, registration, results
+from .scene import dicom_source, export, figures, phase_labels, registration, results, segment_voxels
 from .scene.compare.meanings import meaning_of
 from .scene.figures import Figures
 from .scene.registration import Pose
@@ -30,7 +31,9 @@ if TYPE_CHECKING:
 
 def state_of(result: Result, fingerprint: str) -> str:
     """All that the measures depend on."""
-    return json.dumps([fingerprint, _body(result), asdict(meaning_of(result.node, result.task))])
+    segments = result.node.GetSegmentation()
+    marks = [segment_voxels.tag_of(segments.GetSegment(key), RECORD) for key in segments.GetSegmentIDs()]
+    return json.dumps([fingerprint, marks, _body(result), asdict(meaning_of(result.node, result.task))])
 
 
 def take_in(

@@ -62,6 +62,9 @@ class OpenCorrectionRequest(Request):
     inputs: dict[str, Path]
     model: Path
     prepared: Path
+    convention: str | None = None
+    match: dict[str, str] = field(default_factory=dict)
+    absent: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

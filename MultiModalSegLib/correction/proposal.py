@@ -66,6 +66,13 @@ def propose(
     return Proposal(window.cropped(around), change, logits[1:, *around], np.unique(classes))
 
 
+def warm_up(model: Model, scans: ClickScans) -> None:
+    """Load the networks and run them once, which makes the first click as quick as the others."""
+    shape, members = (WINDOW_VOXELS,) * 3, np.arange(len(model.spec.task.structures) + 1) == 1
+    images = np.zeros((len(scans.images), *shape), np.float32)
+    _logits(model, images, scans.stream, np.zeros(shape, np.uint8), members, True)
+
+
 @torch.inference_mode()
 def _logits(
     model: Model, images: np.ndarray, stream: int, classes: np.ndarray, members: np.ndarray, adds: bool
@@ -76,11 +83,11 @@ def _logits(
         torch.tensor([adds]),
         torch.full((1, 3), WINDOW_VOXELS // 2),
     )
-    answers = [network(torch.from_numpy(images)[None], stream, prompt)[0] for network in networks_of(model)]
+    answers = [network(torch.from_numpy(images)[None], stream, prompt)[0] for network in _networks_of(model)]
     return torch.stack(answers).mean(0).numpy()
 
 
-def networks_of(model: Model) -> list[Network]:
+def _networks_of(model: Model) -> list[Network]:
     return _loaded(model.folder, tuple(path.stat().st_mtime_ns for path in model.weights_files))
 
 

@@ -1,7 +1,7 @@
 """The voxels that a click touches, and those that it may change. Nothing here needs torch."""
 
 from collections.abc import Iterable
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 
@@ -71,14 +71,6 @@ def among(labels: np.ndarray, values: Iterable[int]) -> np.ndarray:
     for value in values:
         found |= labels == value
     return found
-
-
-def spanning(grid: Grid, scan: Grid) -> Grid:
-    """The grid's lattice, continued until it covers the scan too. Slicer crops labels to their segments."""
-    corners = np.array(list(product(*((-0.5, size - 0.5) for size in scan.shape_zyx))))
-    edges = np.rint(indices_of(scan.to_lps_mm(corners), grid).round(3) + 0.5).astype(int)
-    starts, stops = np.minimum(edges.min(axis=0), 0), np.maximum(edges.max(axis=0), grid.shape_zyx)
-    return grid.cropped(tuple(map(slice, starts.tolist(), stops.tolist())))
 
 
 def clickable_names(task: Task, undivided: bool) -> tuple[str, ...]:

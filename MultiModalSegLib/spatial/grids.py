@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from MultiModalSegLib.data.volume import Box, Grid
+from MultiModalSegLib.data.volume import Box, Grid, Volume
 
 
 def index_map(source: Grid, target: Grid) -> np.ndarray:
@@ -48,6 +48,23 @@ def offset_in(grid: Grid, lattice: Grid) -> np.ndarray | None:
     """The index in `lattice` of the grid's first voxel, if all its voxels are voxels of the lattice."""
     start = np.rint(index_map(grid, lattice)[:3, 3]).astype(int)
     return start if lattice.cropped(tuple(map(slice, start, start + grid.shape_zyx))).matches(grid) else None
+
+
+def spanning(grid: Grid, other: Grid) -> Grid:
+    """The grid, continued on its own lattice until it covers the other one too."""
+    edges = np.rint(_corners_in(other, grid).round(3) + 0.5).astype(int)
+    starts, stops = np.minimum(edges.min(axis=0), 0), np.maximum(edges.max(axis=0), grid.shape_zyx)
+    return grid.cropped(tuple(map(slice, starts.tolist(), stops.tolist())))
+
+
+def pasted(volume: Volume, grid: Grid) -> np.ndarray:
+    """The voxels on another part of their own lattice, with 0 beyond their extent."""
+    start = np.rint(index_map(volume.grid, grid)[:3, 3]).astype(int)
+    result = np.zeros(grid.shape_zyx, volume.voxels_zyx.dtype)
+    low, high = np.maximum(start, 0), np.minimum(start + volume.grid.shape_zyx, grid.shape_zyx)
+    if (low < high).all():
+        result[*map(slice, low, high)] = volume.voxels_zyx[*map(slice, low - start, high - start)]
+    return result
 
 
 def _corners_in(grid: Grid, lattice: Grid) -> np.ndarray:

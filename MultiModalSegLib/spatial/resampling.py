@@ -4,7 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from MultiModalSegLib.data.volume import Grid, Volume
-from MultiModalSegLib.spatial.grids import offset_in
+from MultiModalSegLib.spatial.grids import offset_in, pasted
 from MultiModalSegLib.spatial.itk import to_image
 
 _TIE_BREAK_VOXELS = 1e-3  # where one grid halves another, rounding noise must not pick the neighbour
@@ -32,15 +32,10 @@ def resampled(
 
 def labels_on(labels: Volume, grid: Grid) -> np.ndarray:
     """Each voxel of `grid` takes the nearest label, and 0 beyond the labels' extent."""
-    start = offset_in(labels.grid, grid)
-    if start is None:
+    if offset_in(labels.grid, grid) is None:
         nudge_mm = _TIE_BREAK_VOXELS * labels.grid.zyx_to_lps[:3, :3].sum(axis=1)
         return resampled(labels, grid, sitk.TranslationTransform(3, nudge_mm), nearest=True).voxels_zyx
-    result = np.zeros(grid.shape_zyx, labels.voxels_zyx.dtype)
-    low, high = np.maximum(start, 0), np.minimum(start + labels.grid.shape_zyx, grid.shape_zyx)
-    if (low < high).all():
-        result[*map(slice, low, high)] = labels.voxels_zyx[*map(slice, low - start, high - start)]
-    return result
+    return pasted(labels, grid)
 
 
 def coarsened(volume: Volume, spacing_mm: float) -> Volume:

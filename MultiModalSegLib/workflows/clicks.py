@@ -5,10 +5,11 @@ The worker keeps nothing in between: the scans lie prepared in a file, and each 
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from MultiModalSegLib.correction.corrector import Corrector
 from MultiModalSegLib.correction.exchange import load_surroundings, save_surroundings
-from MultiModalSegLib.correction.proposal import networks_of
+from MultiModalSegLib.correction.proposal import warm_up
 from MultiModalSegLib.correction.scans import ClickScans
 from MultiModalSegLib.data.clicks import Click, OpenedCorrection
 from MultiModalSegLib.models.folder import open_model
@@ -17,13 +18,13 @@ from MultiModalSegLib.workflows.correction_case import open_case
 
 
 def open_correction(
-    labels: Path, inputs: Mapping[str, Path], model: Path, prepared: Path, reporter: Reporter
+    labels: Path, inputs: Mapping[str, Path], model: Path, prepared: Path, reporter: Reporter, **meaning: Any
 ) -> OpenedCorrection:
     """Prepare the scans into the file `prepared`. Their content is not judged, since they have labels."""
-    case = open_case(labels, inputs, model, force=True, reporter=reporter)
+    case = open_case(labels, inputs, model, meaning=meaning, force=True, reporter=reporter)
     scans = ClickScans.of(case.exam, case.model, reporter.part(0.2, 0.9))
     scans.save(prepared)
-    networks_of(case.model)
+    warm_up(case.model, scans)
     labelling, task = case.labels.labelling, case.model.spec.task
     meanings = {
         segment.identifier: match.structure

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from MultiModalSegLib.correction.reach import among, clickable_names, clicked_voxels, spanning, touched_voxels
+from MultiModalSegLib.correction.reach import among, clickable_names, clicked_voxels, touched_voxels
 from MultiModalSegLib.data.clicks import Click
 from MultiModalSegLib.data.task import Structure
 from MultiModalSegLib.data.volume import Volume
@@ -25,7 +25,7 @@ from MultiModalSegLib.measures.volumes import StructureVolume, structure_volumes
 from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
-from MultiModalSegLib.spatial.grids import offset_in
+from MultiModalSegLib.spatial.grids import offset_in, spanning
 from MultiModalSegLib.spatial.resampling import labels_on
 from MultiModalSegLib.storage import PathLike, refuse_to_replace
 from MultiModalSegLib.workflows.correction_case import CorrectionCase, open_case

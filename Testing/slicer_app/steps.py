@@ -1,6 +1,7 @@
 """What a user does in the Segment and Train tabs, for the checks and the pictures alike."""
 
 import json
+import time
 
 import qt
 import slicer
@@ -37,6 +38,38 @@ def inputs(app):
     """The names that the Segment tab's selectors show."""
     selectors = app.module.segment_panel.scans.selectors.selectors
     return {slot: box.currentNode().GetName() for slot, box in selectors.items() if box.currentNode()}
+
+
+def correct_at(app, *places_lps_mm):
+    """Clicks in the red view, or drags through several places. Returns the seconds until it is redrawn."""
+    widget, part = slicer.app.layoutManager().sliceWidget("Red"), app.module.segment_panel.correct
+    view, points = widget.sliceView(), [(-x, -y, z) for x, y, z in places_lps_mm]
+    widget.mrmlSliceNode().JumpSliceByOffsetting(*points[0])
+    app.settle()
+    canvas, left, none = view.VTKWidget(), qt.Qt.LeftButton, qt.Qt.NoButton
+    pixels = [
+        qt.QPointF(round(x), canvas.height - 1 - round(y)) for x, y, _ in map(view.convertRASToXYZ, points)
+    ]
+    events = [(qt.QEvent.MouseButtonPress, pixels[0], left, left)]
+    events += [(qt.QEvent.MouseMove, pixel, none, left) for pixel in pixels[1:]]
+    for event in events:
+        qt.QApplication.sendEvent(canvas, qt.QMouseEvent(*event, qt.Qt.NoModifier))
+    node, times = app.module.segment_panel.result.get().node, {}
+    changed = node.AddObserver(
+        slicer.vtkSegmentation.RepresentationModified, lambda *_: times.setdefault("changed")
+    )
+    drawn = view.renderWindow().AddObserver(
+        "EndEvent", lambda *_: times and times.setdefault("drawn", time.perf_counter())
+    )
+    started = time.perf_counter()
+    release = qt.QMouseEvent(qt.QEvent.MouseButtonRelease, pixels[-1], left, none, qt.Qt.NoModifier)
+    qt.QApplication.sendEvent(canvas, release)
+    while part.busy or (times and "drawn" not in times):
+        app.settle(0.01)
+    node.RemoveObserver(changed)
+    view.renderWindow().RemoveObserver(drawn)
+    assert not app.text("correctError"), app.text("correctError")
+    return times.get("drawn", started) - started
 
 
 def start_training(app, name, steps):

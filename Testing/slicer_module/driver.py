@@ -35,7 +35,10 @@ class Panel:
 
     def __getitem__(self, name: str) -> Any:
         self.session.process_events()
-        return unwrap(getattr(self.shown.ui, name))
+        widget = getattr(self.shown.ui, name, None)  # or else it lies in a part with a form of its own
+        return (
+            unwrap(widget) if widget else unwrap(self.shown.widget).findChildren(QtWidgets.QWidget, name)[0]
+        )
 
     @property
     def shown(self) -> Any:

@@ -10,6 +10,7 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
+from MultiModalSegLib.spatial.grids import offset_in
 
 from .geometry import FLIP_LPS_RAS
 
@@ -24,14 +25,33 @@ def masks_of(node: Any) -> dict[str, Volume]:
     for key in segments.GetSegmentIDs():
         segment = segments.GetSegment(key)
         image = segment.GetRepresentation(LABEL_MAP)
-        if image is None or image.IsEmpty() or image.GetPointData().GetScalars() is None:
+        if not (layer := layer_of(image)):
             continue
         if image not in layers:
-            layers[image] = _labelled_part(image)
+            layers[image] = layer.cropped(bounding_box(layer.voxels_zyx) or (slice(0, 1),) * 3)
         mask = layers[image].voxels_zyx == segment.GetLabelValue()
         if box := bounding_box(mask):
             masks[key] = Volume(mask, layers[image].grid).cropped(box)
     return masks
+
+
+def layer_of(image: Any) -> Volume | None:
+    """A layer's own voxels, not a copy. None if it has no extent."""
+    if image is None or image.IsEmpty() or image.GetPointData().GetScalars() is None:
+        return None
+    grid = _grid_of(image)
+    return Volume(vtk_to_numpy(image.GetPointData().GetScalars()).reshape(grid.shape_zyx), grid)
+
+
+def fill_layer(image: Any, voxels: Volume) -> None:
+    """Replace a layer's voxels and extent. It keeps its origin, which the other layers share, if it can."""
+    start = offset_in(voxels.grid, _lattice_of(image))
+    filled = _image_on(voxels.grid if start is None else _lattice_of(image))
+    if start is not None:
+        ends = np.column_stack([start, start + voxels.grid.shape_zyx - 1])
+        filled.SetExtent(*ends[::-1].ravel().tolist())
+    filled.GetPointData().SetScalars(numpy_to_vtk(voxels.voxels_zyx.ravel(), deep=True))
+    image.ShallowCopy(filled)
 
 
 def replace_masks(node: Any, masks: Mapping[str, Volume]) -> None:
@@ -90,6 +110,12 @@ def fingerprint(node: Any) -> str:
     return digest.hexdigest()[:16]
 
 
+def tag_of(segment: Any, name: str) -> str:
+    text = vtk.reference("")
+    segment.GetTag(name, text)
+    return str(text)
+
+
 def stamp(node: Any) -> object:
     """A quick sign of a change to the voxels. Slicer sends no event when a segment is replaced by nothing."""
     segments = node.GetSegmentation()
@@ -126,9 +152,3 @@ def _lattice_of(image: Any) -> Grid:
 def _grid_of(image: Any) -> Grid:
     extent = image.GetExtent()
     return _lattice_of(image).cropped(tuple(slice(extent[n], extent[n + 1] + 1) for n in (4, 2, 0)))
-
-
-def _labelled_part(image: Any) -> Volume:
-    grid = _grid_of(image)
-    voxels = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(grid.shape_zyx)
-    return Volume(voxels, grid).cropped(bounding_box(voxels) or (slice(0, 1),) * 3)

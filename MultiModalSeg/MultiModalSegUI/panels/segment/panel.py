@@ -11,6 +11,7 @@ from ...scene.current_result import CurrentResult
 from ...scene.result import Result
 from ...segmenter import SegmentJob
 from .. import wording
+from ..correct.part import CorrectPart
 from ..fields import DEVICES, KeyedBox, chosen_device, load_panel, watch_path
 from ..input_selectors import input_hint
 from ..launcher import Launcher
@@ -48,6 +49,8 @@ class SegmentPanel:
             0, self.function_view.widget
         )  # so that it shows while editing too
         self.result.on_change(self.function_view.show)
+        self.correct = CorrectPart(runner, self._launcher)
+        self._result_view.add(self.correct)
         self.result.on_change(OutputView(ui, self._launcher).show)
         self.result.on_change(self._fold_scans)
         self._on_show: tuple[Any, ...] = (None, None)  # the result and the scans, when last refreshed
@@ -64,9 +67,11 @@ class SegmentPanel:
 
     def exit(self) -> None:
         self._watcher.stop()
+        self.correct.stop()
 
     def cleanup(self) -> None:
         self._result_view.close()
+        self.correct.close()
         self.result.close()
 
     def refresh(self) -> None:

@@ -1,0 +1,1 @@
+"""Correct, in the Segment tab's result."""

@@ -1,0 +1,1 @@
+"""A segmentation node under correction by clicks."""
