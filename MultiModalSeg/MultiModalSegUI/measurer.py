@@ -167,7 +167,7 @@ def _choices() -> Choices:
 
 
 def _for_segmentations(handle: Callable[[Any], None]) -> Any:
-    @vtk.calldata_type(vtk.VTK_OBJECT)  # type: ignore[untyped-decorator]
+    @vtk.calldata_type(vtk.VTK_OBJECT)
     def observer(scene: Any, event: str, node: Any) -> None:
         if node.IsA(SEGMENTATION_CLASS):
             handle(node)

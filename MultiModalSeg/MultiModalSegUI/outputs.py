@@ -23,6 +23,7 @@ DICOM_FORMATS = ("dcm", "rtstruct")
 def report_plan(result: Result, target: Path, identifiers: bool, folder: Path) -> Plan:
     """A .csv file gets the measures alone. The plan loads what to tell the user."""
     scans = scans_by_input(result)
+    studies.require_one_patient([result.node, *scans.values()])
     is_table = target.suffix.lower() == ".csv"
     first = next(iter(scans), "")
     series = _series_in_world(scans[first], folder) if scans else None
@@ -56,6 +57,7 @@ def report_plan(result: Result, target: Path, identifiers: bool, folder: Path) -
 
 def export_plan(result: Result, kind: str, target: Path, folder: Path) -> Plan:
     """The files lie on the scan as it is stored, whatever linear transform the scene puts both under."""
+    studies.require_one_patient(filter(None, (result.node, result.scan)))
     series = _series(result.scan, folder) if kind in DICOM_FORMATS else None
     scan, name, phase = series.path if series else None, result.node.GetName(), None
     if result.has_phases and kind == "nii.gz":

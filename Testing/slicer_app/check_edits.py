@@ -17,7 +17,7 @@ from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.labels.label_maps import read_label_map
 from MultiModalSegLib.tasks.brain.phantom import synthetic_head
-from slicer_app.application import DOCK_WIDTH, THEMES
+from slicer_app.application import DOCK_WIDTH, THEMES, WINDOW_SIZE
 from slicer_app.check_segment import slice_picture
 from slicer_app.looking import click_cell, rows_of
 from slicer_app.steps import choosing, load_folder, measured
@@ -44,7 +44,7 @@ def stroke(app, effect):
     table, editor = in_window(app, "volumesTable"), slicer.util.getModuleWidget("SegmentEditor").editor
     before = rows_of(table)
     app.click(slicer.util.findChild(editor, effect))
-    editor.activeEffect().setCommonParameter("BrushRelativeDiameter", 12)
+    editor.activeEffect().setCommonParameter("BrushRelativeDiameter", 5)
     editor.activeEffect().setCommonParameter("BrushSphere", 1)
     view = slicer.app.layoutManager().sliceWidget("Red").sliceView()
     point, left, none = qt.QPointF(view.width / 2, view.height / 2), qt.Qt.LeftButton, qt.Qt.NoButton
@@ -97,6 +97,7 @@ def check_a_stroke_in_segment_editor_reaches_the_tables_the_report_and_each_expo
     assert result.scan is result.scans["t1ce"]
     after = oedema_ml(table)
     pictured(app, "editing")
+    assert app.window.width == WINDOW_SIZE[0] and app.window.height == WINDOW_SIZE[1]
     labels = {
         key: slicer.util.arrayFromSegmentBinaryLabelmap(result.node, key, result.scan) > 0
         for key in ("ED", "ET")
@@ -157,6 +158,7 @@ def check_a_lesion_is_drawn_removed_and_restored_within_a_small_screen(app):
             "researchLabel",
         ):
             assert app.is_in_sight(name), name
+    assert np.sum(app.picture("warningLabel").min(axis=-1) > 180) > 50, "its text must be light"
     drawn = np.abs(slice_picture(app, "Red") - LINES).sum(axis=-1) < 90
     assert drawn.sum() > 100 and np.allclose(np.argwhere(drawn).mean(axis=0) / drawn.shape, 0.5, atol=0.05)
     app.click("removeButton")

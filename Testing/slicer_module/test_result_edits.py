@@ -188,6 +188,16 @@ def test_the_report_and_an_export_hold_the_edit_and_say_so(panel, result, tmp_pa
     assert "did not come from DICOM" in panel.text("errorLabel")
 
 
+def test_labels_of_one_patient_are_not_reported_with_the_scans_of_another(panel, result, tmp_path):
+    tree = slicer.mrmlScene.GetSubjectHierarchyNode()
+    for name, node in (("A", result.node), ("B", result.scan)):
+        tree.CreateItem(tree.CreateSubjectItem(tree.GetSceneItemID(), name), node)
+    QFileDialog.names += [str(tmp_path / "report.pdf"), str(tmp_path)]
+    for button in ("reportButton", "exportButton"):
+        panel.click(button)
+        assert "different patients" in panel.text("errorLabel")
+
+
 def test_a_scene_of_release_0_3_keeps_its_table_and_gets_live_figures(panel):
     assert slicer.mrmlScene.ReadFromMRB(str(ROOT / "Testing" / "released" / "0.3.0" / "scene.mrb"))
     result = panel.shown.result.get()

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Protocol
 
 import qt
+import slicer
 
 _NARROWEST = 340
 
@@ -28,6 +29,18 @@ class _HeightKeeper(qt.QObject):
         return False
 
 
+class _ThemeKeeper(qt.QObject):
+    """A label with a style sheet keeps its old text colour when the theme changes, until it gets it anew."""
+
+    def eventFilter(self, widget: Any, event: Any) -> bool:
+        if event.type() == qt.QEvent.PaletteChange:
+            for label in slicer.util.findChildren(widget, className="QLabel"):
+                if style := label.styleSheet:
+                    label.styleSheet = ""
+                    label.styleSheet = style
+        return False
+
+
 class Tabs:
     def __init__(self, panels: Mapping[str, Panel]) -> None:
         self._panels = list(panels.values())
@@ -36,8 +49,9 @@ class Tabs:
         # Slicer widens its dock to a module's preferred width, which any long name or sentence inflates.
         self.widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
         self.widget.minimumWidth = _NARROWEST
-        self._height_keeper = _HeightKeeper()
-        self.widget.installEventFilter(self._height_keeper)
+        self._keepers = _HeightKeeper(), _ThemeKeeper()
+        for keeper in self._keepers:
+            self.widget.installEventFilter(keeper)
         for title, panel in panels.items():
             page = qt.QWidget()
             layout = qt.QVBoxLayout(page)

@@ -48,8 +48,9 @@ def files_of(volume: Any) -> list[Path]:
     else:
         database = getattr(slicer, "dicomDatabase", None)
         listed = " ".join(one.GetAttribute(_INSTANCES) or "" for one in sequences.items(volume) or [volume])
-        uids = listed.split() if database and database.isOpen else []
-        names = [database.fileForInstance(uid) for uid in uids]
+        if not database or not database.isOpen:
+            return []
+        names = [database.fileForInstance(uid) for uid in volume.GetAttribute(_INSTANCES).split()]
     files = list(map(Path, dict.fromkeys(names)))
     return files if all(file.is_file() for file in files) else []
 

@@ -156,6 +156,19 @@ def give_to_editor(segmentation: Any) -> None:
     editor().SetAndObserveSourceVolumeNode(source_volume(segmentation))
 
 
+def open_editor(segmentation: Any, scan: Any, segment: str = "") -> None:
+    """The scan and the segment are set last, since the editor chooses its own for a new segmentation."""
+    give_to_editor(segmentation)
+    show_only(segmentation)
+    if scan:
+        views.show_volume(scan)
+    slicer.util.selectModule("SegmentEditor")
+    if scan:
+        editor().SetAndObserveSourceVolumeNode(scan)
+    if segment:
+        editor().SetSelectedSegmentID(segment)
+
+
 def notes(segmentation: Any) -> list[Note]:
     """What the user should know about the result, and last what made it."""
     made = re.search(r"\(model: (.*)\)$", _summary(segmentation)[0])

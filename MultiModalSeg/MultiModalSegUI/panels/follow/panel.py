@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-import slicer
-
 from MultiModalSegLib.data.declaration import declarations
 
 from ...follower import FollowJob, labels_in
 from ...offer import read_offer
 from ...runner import Runner
-from ...scene import results, views
+from ...scene import results
 from ...scene.choices import Choices
 from ...scene.follow.exams import ExamChoices
 from ...scene.follow.follow_up import SceneFollowUp
@@ -95,10 +93,7 @@ class FollowPanel:
         node, scan = self._editable(), self.form.exam.first
         self.form.use_labels(node)
         self._result.show_views(False)
-        results.give_to_editor(node, scan)
-        results.show_only(node)
-        views.show_volume(scan)
-        slicer.util.selectModule("SegmentEditor")
+        results.open_editor(node, scan)
 
     def _on_follow(self) -> None:
         choices, name = self.choices, self.task.name

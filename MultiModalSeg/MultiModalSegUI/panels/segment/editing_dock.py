@@ -8,11 +8,12 @@ import slicer
 
 from ...scene import results
 
-_WIDTH = 330
-
 
 class EditingDock:
-    """It borrows `tables` from the panel, whose `home` layout holds nothing else."""
+    """It borrows `tables` from the panel, whose `home` layout holds nothing else.
+
+    They lie below the views: beside them, they would make the window wider than a laptop's screen.
+    """
 
     def __init__(self, tables: Any, home: Any, node: Callable[[], Any]) -> None:
         self._tables, self._home, self._node = tables, home, node
@@ -38,20 +39,30 @@ class EditingDock:
         self._give_back()
         self._dock = dock = qt.QDockWidget(title, self._window)
         dock.objectName = "MultiModalSegMeasures"
-        page, back = qt.QWidget(), qt.QPushButton("Back to MultiModalSeg")
-        back.objectName = "backButton"
+        page, back = qt.QWidget(), qt.QPushButton("Back")
+        back.objectName, back.toolTip = "backButton", "Back to MultiModalSeg"
         back.connect("clicked()", lambda: slicer.util.selectModule("MultiModalSeg"))
-        layout = qt.QVBoxLayout(page)
-        layout.addWidget(self._tables)
-        layout.addWidget(back)
-        layout.addStretch()
-        page.setFixedWidth(_WIDTH)
+        layout = qt.QHBoxLayout(page)
+        layout.setContentsMargins(4, 0, 4, 0)
+        layout.addWidget(self._tables, 1)
+        layout.addWidget(back, 0, qt.Qt.AlignTop)
+        self._arrange(qt.QBoxLayout.LeftToRight, qt.Qt.AlignTop, stretch=1)
+        page.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Maximum)
         dock.setWidget(page)
-        self._window.addDockWidget(qt.Qt.RightDockWidgetArea, dock)
+        self._window.addDockWidget(qt.Qt.BottomDockWidgetArea, dock)
+
+    def _arrange(self, direction: Any, alignment: Any, stretch: int) -> None:
+        layout = self._tables.layout()
+        layout.setDirection(direction)
+        for index in range(layout.count()):
+            layout.itemAt(index).setAlignment(alignment)
+            layout.setStretch(index, stretch)
+        layout.invalidate()
 
     def _give_back(self) -> None:
         dock, self._dock = self._dock, None
         if dock is not None:
+            self._arrange(qt.QBoxLayout.TopToBottom, 0, stretch=0)
             self._home.addWidget(self._tables)
             self._window.removeDockWidget(dock)
             dock.deleteLater()

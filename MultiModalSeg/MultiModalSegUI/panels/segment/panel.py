@@ -8,7 +8,7 @@ from ...runtime import interpreter
 from ...scene import sequences, slice_sequences, studies
 from ...scene.choices import SCAN
 from ...scene.current_result import CurrentResult
-from ...scene.result import Result
+from ...scene.result import Result, source_volume
 from ...segmenter import SegmentJob
 from .. import wording
 from ..correct.part import CorrectPart
@@ -97,7 +97,9 @@ class SegmentPanel:
         node, scans = result and result.node, (studies.scans(), self.scans.chosen.inputs(), self.scans.task)
         if node is not self._on_show[0] or scans != self._on_show[1]:
             is_new = node is not self._on_show[0]
-            self.ui.scansFold.collapsed = bool(is_new and result and result.scans == scans[1])
+            self.ui.scansFold.collapsed = bool(
+                is_new and result and source_volume(node) and result.scans == scans[1]
+            )
         self._on_show = node, scans
 
     def _request(self) -> SegmentJob:

@@ -143,16 +143,7 @@ class ResultView:
         measured = self._measurer.status(result).figures
         segments = measured.segments_of(self._structure, result.task) if measured else []
         sequences.play(result.node, False)
-        results.give_to_editor(result.node)
-        results.show_only(result.node)
-        if scan:
-            views.show_volume(scan)
-        slicer.util.selectModule("SegmentEditor")
-        # Only now, since the editor makes choices of its own when it first sees a segmentation.
-        if scan:
-            results.editor().SetAndObserveSourceVolumeNode(scan)
-        if len(segments) == 1:
-            results.editor().SetSelectedSegmentID(segments[0])
+        results.open_editor(result.node, scan, segments[0] if len(segments) == 1 else "")
 
 
 def _condensed(warnings: Sequence[Note]) -> list[Note]:
