@@ -15,7 +15,7 @@ from . import measuring
 from .offer import read_offer
 from .runner import Runner
 from .runtime.worker import CANCELLED, Outcome, Worker
-from .scene import figures, segment_voxels
+from .scene import figures, segment_voxels, sequences
 from .scene.choices import Choices
 from .scene.figures import Figures
 from .scene.label_export import SEGMENTATION_CLASS
@@ -117,7 +117,8 @@ class Measurer:
     def _on_edit(self, node: Any) -> None:
         self._fingerprints.pop(node, None)
         self._stamps[node] = segment_voxels.stamp(node)
-        if figures.table_of(node) and not slicer.mrmlScene.IsBatchProcessing():
+        is_turning = sequences.is_playing(node)  # each phase that comes on show looks like an edit
+        if figures.table_of(node) and not is_turning and not slicer.mrmlScene.IsBatchProcessing():
             self._enqueue(node)
 
     def _enqueue(self, node: Any) -> None:

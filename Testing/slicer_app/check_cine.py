@@ -10,7 +10,7 @@ from dicom_samples import save, slices_of
 from DICOMLib import DICOMUtils
 from drawn_cine import beating_labels, cine_of
 from MultiModalSegUI.measurer import shared_measurer
-from MultiModalSegUI.scene import figures, segment_voxels, sequences
+from MultiModalSegUI.scene import figures, segment_voxels, sequences, studies
 
 from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.phases import LabelPhases
@@ -35,23 +35,23 @@ def drawn_series(folder, series_for_each_slice=False):
 
 
 def load_from_the_browser(app, folder):
-    """Imports the folder, selects its first series in the DICOM browser, and clicks Load."""
+    """Imports the folder, selects its study in the DICOM browser, and clicks Load."""
     slicer.util.selectModule("DICOM")
     DICOMUtils.openTemporaryDatabase(str(app.folder / "database"))
     DICOMUtils.importDicom(str(folder))
     browser = slicer.util.getModuleWidget("DICOM").browserWidget
     app.settle()
     tables = browser.dicomBrowser.dicomTableManager()
-    for table in (tables.patientsTable(), tables.studiesTable(), tables.seriesTable()):
+    for table in (tables.patientsTable(), tables.studiesTable()):
         table.selectFirst()
         app.settle()
+    tables.seriesTable().selectAll()
     app.click(browser.loadButton)
     app.wait_until(lambda: slicer.util.getNodesByClass("vtkMRMLSequenceNode"), 60)
 
 
 def segment(app):
     app.open_tab("Segment")
-    keep_picture(app, "cine-loaded.png")
     app.run("segmentButton")
     return app.module.segment_panel.result.get(), app.module.segment_panel.function_view
 
@@ -84,9 +84,9 @@ def check_a_cine_goes_from_the_dicom_browser_to_a_playing_result_a_curve_and_a_r
     app.click(view.diastole)
     before = ejection_fraction(app, view)
     assert abs(before - expected) < 5
+    keep_picture(app, "cine-diastole.png")
     assert app.is_in_sight(view.table) and app.is_in_sight(view.plot) and app.dock.width <= DOCK_WIDTH + 4
     assert coloured_share(app.picture(view.plot)) > 0.01
-    keep_picture(app, "cine-diastole.png")
     ventricle = figures.stored(result.node).function.ventricles[0]
     assert abs(ml_on_show(result, "LV") - ventricle.edv_ml) < 0.1
     app.click(view.systole)
@@ -127,6 +127,9 @@ def ml_on_show(result, structure):
 
 def check_one_series_of_a_slice_brings_the_others(app):
     load_from_the_browser(app, drawn_series(app.folder / "cine", series_for_each_slice=True))
+    app.open_tab("Segment")
+    app.module.segment_panel.scans.chosen.pick("scan", studies.scans()[3])
+    app.module.segment_panel.refresh()
     result, view = segment(app)
     app.click(view.play)
     assert not sequences.is_playing(result.node)

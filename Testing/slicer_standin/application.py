@@ -98,6 +98,7 @@ def start(folder: Path, main_window: bool = True) -> Session:
     slicer.modules = SimpleNamespace(
         **{name.lower(): SimpleNamespace(logic=lambda it=logic: it) for name, logic in core.logics.items()}
     )
+    slicer.modules.sequences.setToolBarActiveBrowserNode = lambda browser: None  # there is no tool bar
     slicer.qMRMLNodeComboBox = WrappedClass(widgets.qMRMLNodeComboBox)
     slicer.util.messageBox = session._answer
     sys.modules["qt"] = qt_module

@@ -48,6 +48,7 @@ def is_playing(proxy: Any) -> bool:
 
 def play(proxy: Any, playing: bool) -> None:
     if browser := browser_of(proxy):
+        slicer.modules.sequences.setToolBarActiveBrowserNode(browser)
         browser.SetPlaybackActive(playing)
 
 
