@@ -93,8 +93,10 @@ def test_a_removed_lesion_joins_what_surrounds_it_and_can_be_restored(panel, res
     assert np.array_equal(labels_of(result), expected)
     assert panel.table()["Enhancing tumour"] == 4 and panel.text("editedLabel") == "Edited"
 
+    click_row(panel, "lesionsTable", 0)
     save_and_reopen(tmp_path)
     assert [row[0] for row in cells(panel, "lesionsTable")] == ["1, left", "Left out", "Removed ET"]
+    assert len(lines()) == 2 and panel["lesionsTable"].item(0, 0).isSelected()
     click_row(panel, "lesionsTable", 2)
     panel.click("restoreButton")
     assert np.array_equal(labels_of(panel.shown.result.get()), two_tumours().voxels_zyx)

@@ -50,7 +50,7 @@ def files_of(volume: Any) -> list[Path]:
         listed = " ".join(one.GetAttribute(_INSTANCES) or "" for one in sequences.items(volume) or [volume])
         if not database or not database.isOpen:
             return []
-        names = [database.fileForInstance(uid) for uid in volume.GetAttribute(_INSTANCES).split()]
+        names = [database.fileForInstance(uid) for uid in listed.split()]
     files = list(map(Path, dict.fromkeys(names)))
     return files if all(file.is_file() for file in files) else []
 
