@@ -15,6 +15,7 @@ _COARSE_MM = 3.0
 _SAMPLES = 4000
 _YAWS, _ROLLS = range(-75, 91, 15), range(-45, 46, 15)  # in degrees
 _STARTS = 3
+_MOST_AT_EDGE = 0.7  # of the largest sagittal section; a scan with more has been cropped through the head
 _LEAST_SYMMETRY = 0.5
 _MOST_TURN_DEGREES = 70  # near 90, the scanner's left does not tell which half is the patient's
 
@@ -32,12 +33,15 @@ def midline_of_field(grid: Grid) -> Midline | None:
 def midline_of_scan(scan: Volume) -> Midline | None:
     """The plane in which a head, with or without its skull, is most like its mirror image.
 
-    Returns None if there is no such plane, or if the head is turned by nearly a right angle.
+    Returns None if there is no such plane, or if the head is cut through or turned by nearly a right angle.
     """
     coarse = _tissue(scan)
     if coarse is None:
         return None
     body = coarse.voxels_zyx > 0.3
+    sections = body.sum(axis=(0, 1))
+    if max(sections[0], sections[-1]) > _MOST_AT_EDGE * sections.max():
+        return None
     smooth = ndimage.gaussian_filter(coarse.voxels_zyx, 1, truncate=2)
     mirror = _Mirror(Volume(smooth, coarse.grid), body)
     starts = sorted((np.array([yaw, roll, 0.0]) for yaw, roll in product(_YAWS, _ROLLS)), key=mirror.symmetry)

@@ -106,6 +106,13 @@ def measure(
         len(files) == 1 or not (midline or name or notes),
         f"A midline, a name or notes belong to one case, but {labels} holds {len(files)}.",
     )
+    require(
+        report or not identifiers,
+        "Identifiers go only into a report.",
+        "Ask for one.",
+        option="report",
+        example="F.pdf",
+    )
     if report:
         check_report_name(Path(report))
     outputs = [Path(path) for path in (json, csv, report) if path]

@@ -44,6 +44,12 @@ def measure_case(
     midline: Midline | None = None,
 ) -> Measured:
     task, segments, declared = labels.task, labels.labelling.segments, declaration_of(labels.task).measures
+    require(
+        labels.names,
+        f"{segments.path} marks nothing, and does not say what was looked for.",
+        "Name its convention, if it has one.",
+        code="empty",
+    )
     own_scan = _own_scan(labels, scans) if scans else {}
     function = function_of_labels(labels)
     if function:

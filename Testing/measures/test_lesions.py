@@ -161,7 +161,8 @@ def test_the_midline_follows_a_head_that_is_turned_and_off_centre(head, degrees)
         assert midline.side_of(np.array([pose[:3, :3] @ (middle + offset_mm) + pose[:3, 3]])) == side
 
 
-def test_a_scan_without_symmetry_has_no_midline():
+def test_half_a_head_or_mere_noise_has_no_midline(head):
+    assert midline_of_scan(head.cropped((*head.grid.whole[:2], slice(0, 42)))) is None
     noise = np.random.default_rng(0).random((40, 40, 40))
     assert midline_of_scan(Volume(noise, Grid.upright(noise.shape, (4, 4, 4)))) is None
 

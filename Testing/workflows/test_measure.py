@@ -102,6 +102,14 @@ def test_a_heart_is_indexed_by_what_is_given_before_its_tags(tmp_path):
             measure(labels, **body)
 
 
+def test_the_labels_tell_which_series_of_a_study_is_theirs(tmp_path):
+    write_series(noise(1), tmp_path / "study", 1, "one", Modality="CT", PatientWeight="45", PatientSize="180")
+    scan = Volume(noise(0, SHAPE).voxels_zyx, GRID)
+    write_series(scan, tmp_path / "study", 2, "other", Modality="CT", PatientWeight="80", PatientSize="180")
+    result = measure(save(tmp_path / "one_label.nii", heart(), MMWHS), scan=tmp_path / "study")
+    assert result.cases[0].body.surface_m2 == pytest.approx(2)
+
+
 def test_a_wrong_scan_or_output_is_refused(tmp_path):
     labels = save(tmp_path / "one_seg.nii.gz", tumour(), BRATS)
     write_volume(noise(), scan := tmp_path / "far_t1ce.nii.gz")
@@ -115,6 +123,8 @@ def test_a_wrong_scan_or_output_is_refused(tmp_path):
         with pytest.raises(InputError, match=cause):
             measure(labels, **options)
     assert scan.read_bytes() == before
+    with pytest.raises(InputError, match="marks nothing"):
+        measure(save(tmp_path / "blank.nii", 0 * tumour()), convention="plain")
 
 
 @pytest.mark.platform
