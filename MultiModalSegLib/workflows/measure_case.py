@@ -60,13 +60,15 @@ def measure_case(
     remarks = labels.remarks
     body, midline = None, midline or remarks.midline
     scanned = bool(scan or midline)
-    if declared.sided and not midline:
-        midline = midline_of_scan(scan) if scan else field and midline_of_field(field)
+    if declared.sided and not midline and scan:
+        midline = midline_of_scan(scan)
+    elif declared.sided and not midline and field:
+        midline = midline_of_field(field)
     if declared.indexed:
         body = body_of(scans and scans.source_of(next(iter(own_scan))), height_cm, weight_kg)
     notes = [*labels.notes, *phase_notes, *(_cuts(labels, field) if field else ())]
     notes += _still_holding(remarks.warnings, notes, bool(labels.provenance.edited))
-    rows = measure_masks(labels, midline, body and body.surface_m2, cut_off_structures(notes))
+    rows = measure_masks(labels, midline, body.surface_m2 if body else None, cut_off_structures(notes))
     notes += _row_notes(rows, midline, declared.sided, scanned)
     if scan and offset_in(segments.grid, scan.grid.turned_upright()) is None:
         notes.append(

@@ -33,7 +33,8 @@ def test_segment_and_compare_share_out_their_cases(tmp_path):
     done = torchrun([tmp_path / "script.py", data, model, tmp_path])
     assert done.returncode == 0, done.stderr
     assert sorted(done.stdout.splitlines()) == sorted([f"{n % 2} case{n}: Reading" for n in range(4)] * 2)
-    assert len(list(tmp_path.glob("labels/*"))) == 3 and (tmp_path / "two" / "report.html").exists()
+    assert len(list(tmp_path.glob("labels/*.nii.gz"))) == 3 and (tmp_path / "two" / "report.html").exists()
+    assert (tmp_path / "labels" / "contact-sheet.html").read_text(encoding="utf-8").count("<img") == 6
 
     compare(data, tmp_path / "one", models=[model], report=False)
     one, two = (

@@ -78,5 +78,5 @@ def describe(case: "MeasuredCase") -> str:
     lines = [f"{case.case}: {case.file} ({case.convention})", table(structures)]
     lines += function_text(case.function, warned, case.body)
     lines += ["", table(lesions)] if lesions else []
-    lines += filter(None, [others, case.body and f"Body surface: {case.body}"])
+    lines += filter(None, [others, f"Body surface: {case.body}" if case.body else ""])
     return "\n".join([*lines, *(note.text(as_flag) for note in case.notes)]).replace("²", "2")
