@@ -1,5 +1,6 @@
 """Settings for a process that is ours alone. A program that calls the library keeps its own."""
 
+import atexit
 import ctypes
 import gc
 import io
@@ -7,13 +8,14 @@ import os
 import platform
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 _OWN_PROCESS = threading.Event()
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_NICENESS = 10
 
 
 def claim_process() -> None:
@@ -45,9 +47,34 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def use_huge_pages() -> None:
-    """For torch's large tensors on Linux, which otherwise spend longer in page faults than in some layers."""
+def tune_libraries() -> None:
+    """Each library reads these as it loads. What the user has set stands."""
+    # Torch's large tensors otherwise spend longer in page faults than in some layers.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # Waiting threads sleep after a moment. If they spin, one busy core makes the work thrice as long.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+
+
+def give_way() -> None:
+    """Take only the processor time that others leave, so that a long job holds up no click."""
+    import psutil
+
+    own = psutil.Process()
+    own.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else max(own.nice(), _NICENESS))
+
+
+def with_prompt_exit(program: Callable[[], int]) -> int:
+    """Run a program, whose process then ends without the 0.15 s that taking torch apart costs.
+
+    Its threads are still waited for and its exit handlers still run, since the first handler runs last.
+    """
+    codes: list[int] = []
+    atexit.register(lambda: codes and os._exit(codes[0]))
+    codes.append(program())
+    return codes[0]
 
 
 def reuse_freed_memory() -> None:

@@ -13,7 +13,7 @@ from MultiModalSegLib.cli.arguments import run_command
 from MultiModalSegLib.cli.text import BAD_INPUT, as_flag, exit_code_for
 from MultiModalSegLib.distributed import launched_processes
 from MultiModalSegLib.messages import InputError, Note, notes_of
-from MultiModalSegLib.process import claim_process, use_huge_pages
+from MultiModalSegLib.process import claim_process, tune_libraries, with_prompt_exit
 from MultiModalSegLib.progress import Reporter
 
 _INTERRUPTED = 130
@@ -73,11 +73,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def process_main() -> int:
     """As `main`, for a process that does nothing else."""
     claim_process()
-    use_huge_pages()
+    tune_libraries()
     if sys.stderr:  # a crash inside a compiled library must not be silent
         faulthandler.enable(sys.stderr, all_threads=False)
     try:
-        return main()
+        return with_prompt_exit(main)
     finally:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             try:

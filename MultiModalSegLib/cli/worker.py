@@ -41,7 +41,7 @@ from MultiModalSegLib.cli.requests import (
 from MultiModalSegLib.cli.text import CommandResult
 from MultiModalSegLib.inference.open_exam import LastExam
 from MultiModalSegLib.messages import FAULT, Note, notes_of
-from MultiModalSegLib.process import claim_process, collector_paused, use_huge_pages
+from MultiModalSegLib.process import claim_process, collector_paused, tune_libraries
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.schema import parse, to_json
 from MultiModalSegLib.workflows.downloads import download_terms
@@ -71,7 +71,7 @@ def main() -> None:
     jobs: queue.Queue[bytes] = queue.Queue()
     threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
     claim_process()
-    use_huge_pages()
+    tune_libraries()
     measures_only = MEASURES_ONLY in sys.argv
     # While the user is still choosing; a job that needs the imports reports their fault.
     with suppress(ImportError), collector_paused():

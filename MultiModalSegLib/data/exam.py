@@ -1,9 +1,11 @@
 """One case's scans, read and brought into one axis order."""
 
 import datetime
+import operator
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import islice
 
 import numpy as np
@@ -68,4 +70,4 @@ def foreground(voxels_zyx: np.ndarray) -> np.ndarray:
 
 
 def exam_foreground(exam: Exam) -> np.ndarray:
-    return np.logical_or.reduce([foreground(scan.voxels_zyx) for scan in exam.scans.values()])
+    return reduce(operator.ior, (foreground(scan.voxels_zyx) for scan in exam.scans.values()))

@@ -1,9 +1,10 @@
 """The metrics by name, and Dice. Interfaces import this to label their columns."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
 Row = dict[str, Any]  # one structure of one case: its names, then a number or None for each metric
 WARNED = "(!)"  # beside a figure that a warning affects
@@ -56,7 +57,9 @@ METRICS = {metric.key: metric for metric in WHOLE_METRICS + LESION_METRICS}
 HD95_DEFINITION = "HD95 is the larger of the two directed 95th percentiles over surface voxels, as in MONAI."
 
 
-def dice(predicted: np.ndarray, reference: np.ndarray) -> float:
+def dice(predicted: "np.ndarray", reference: "np.ndarray") -> float:
     """Of two boolean masks; 1 where both are empty."""
-    sizes = np.count_nonzero(predicted) + np.count_nonzero(reference)
-    return float(2 * np.count_nonzero(predicted & reference) / sizes) if sizes else 1.0
+    from numpy import count_nonzero  # the command sets up NumPy's threads before it loads
+
+    sizes = count_nonzero(predicted) + count_nonzero(reference)
+    return float(2 * count_nonzero(predicted & reference) / sizes) if sizes else 1.0

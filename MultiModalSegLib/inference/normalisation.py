@@ -25,7 +25,7 @@ def fit_scaler(voxels_zyx: np.ndarray, background: float, settings: Normalisatio
 def _zscore(sample: np.ndarray, background: float, settings: Normalisation) -> Scaler:
     """Mean 0 and variance 1 over the foreground; the background becomes 0."""
     mean, deviation = _moments(_tissue(sample, background))
-    return lambda slab: ((slab - mean) / deviation).mul_(slab != background)
+    return lambda slab: (slab - mean).div_(deviation).mul_(slab != background)
 
 
 def _zscore_all(sample: np.ndarray, background: float, settings: Normalisation) -> Scaler:
@@ -60,7 +60,7 @@ def _percentiles(sample: np.ndarray, background: float, settings: Normalisation)
 
 
 def _tissue(sample: np.ndarray, background: float) -> np.ndarray:
-    return sample[sample != sample.dtype.type(background)].astype(np.float32)
+    return sample[sample != sample.dtype.type(background)].astype(np.float32, copy=False)
 
 
 def _moments(values: np.ndarray) -> tuple[float, float]:

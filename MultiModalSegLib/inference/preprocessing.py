@@ -13,6 +13,7 @@ from MultiModalSegLib.data.volume import Box, Grid, Volume, bounding_box
 from MultiModalSegLib.inference.bias_field import without_bias_field
 from MultiModalSegLib.inference.devices import CPU, with_room
 from MultiModalSegLib.inference.normalisation import Scaler, fit_scaler
+from MultiModalSegLib.inference.side_by_side import side_by_side
 from MultiModalSegLib.models.spec import Preprocessing
 from MultiModalSegLib.spatial.nearest import NearestVoxels
 from MultiModalSegLib.spatial.tensors import resample
@@ -44,15 +45,20 @@ def preprocess(exam: Exam, task: Task, settings: Preprocessing, device: torch.de
     stream = task.stream_of(exam.scans)
     shape = (len(task.streams[stream]), *target.shape_zyx)
     device = with_room(device, _WORKING_COPIES * math.prod(shape))
+
+    def scaled(name: str) -> Tensor:
+        whole, normalisation = exam.scans[name].voxels_zyx, settings.normalisation_of(name)
+        voxels, background = whole[box], background_value(whole)
+        if normalisation.correct_bias:
+            voxels, background = without_bias_field(voxels, background), 0.0
+        scaler = fit_scaler(voxels, background, normalisation)
+        return _scale_and_resample(Volume(voxels, source), scaler, target, device)
+
     images = torch.zeros(shape, device=device)
-    for channel, name in enumerate(task.streams[stream]):
-        if name in exam.scans:
-            whole, normalisation = exam.scans[name].voxels_zyx, settings.normalisation_of(name)
-            voxels, background = whole[box], background_value(whole)
-            if normalisation.correct_bias:
-                voxels, background = without_bias_field(voxels, background), 0.0
-            scaler = fit_scaler(voxels, background, normalisation)
-            images[channel] = _scale_and_resample(Volume(voxels, source), scaler, target, device)
+    given = [name for name in task.streams[stream] if name in exam.scans]
+    each = side_by_side if len(given) > 1 and device == CPU else map
+    for name, image in zip(given, each(scaled, given), strict=True):
+        images[task.streams[stream].index(name)] = image
     return Prepared(images, target, stream)
 
 

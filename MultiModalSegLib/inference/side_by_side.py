@@ -16,6 +16,9 @@ def side_by_side(work: Callable[[A], R], jobs: Iterable[A]) -> Generator[R, None
     """As `map`, with torch's threads shared out among the jobs. Only those at work are held in memory."""
     threads = torch.get_num_threads()
     at_once = min(threads, _MOST_AT_ONCE)
+    if at_once == 1:
+        yield from map(work, jobs)
+        return
     running: deque[Future[R]] = deque()
     try:
         with ThreadPoolExecutor(at_once, "", torch.set_num_threads, (threads // at_once,)) as pool:

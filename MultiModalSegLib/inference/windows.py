@@ -107,12 +107,13 @@ def _run(
         """Pad evenly to a size that the network takes, and cut the result back."""
         sizes = [side - 2 * network.context for side in batch.shape[2:]]
         extra = [-size % network.size_multiple for size in sizes]
-        padding = [side for n in reversed(extra) for side in (n // 2, n - n // 2)]
-        batch = functional.pad(batch.to(device, dtype), padding)
-        with nullcontext() if exact else devices.mixed_precision(device):
-            logits = network(batch.contiguous(memory_format=layout), stream)
         kept = [slice(n // 2, n // 2 + size) for n, size in zip(extra, sizes, strict=True)]
-        logits = logits[:, :, *kept]
+        within = [slice(part.start, part.stop + 2 * network.context) for part in kept]
+        shape = [*batch.shape[:2], *(side + n for side, n in zip(batch.shape[2:], extra, strict=True))]
+        padded = torch.empty(shape, dtype=dtype, device=device, memory_format=layout).zero_()
+        padded[:, :, *within] = batch  # one pass converts, pads and reorders
+        with nullcontext() if exact else devices.mixed_precision(device):
+            logits = network(padded, stream)[:, :, *kept]
         home = devices.with_room(device, _WORKING_COPIES * logits.numel()) if whole else devices.CPU
         return logits.to(home, torch.float32, memory_format=torch.contiguous_format)
 

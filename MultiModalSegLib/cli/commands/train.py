@@ -9,7 +9,7 @@ from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.text import CommandResult, table
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.folder import score_table
-from MultiModalSegLib.process import reuse_freed_memory
+from MultiModalSegLib.process import give_way, is_own_process, reuse_freed_memory
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.recipe import parse_setting, recipe_names
 from MultiModalSegLib.training.runs.status import PLAN_FILE, run_folder_of
@@ -65,6 +65,8 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
 
 def _train(datasets: list[str], output: str, given: dict[str, Any]) -> CommandResult:
     started = time.monotonic()
+    if is_own_process():
+        give_way()
     from MultiModalSegLib.workflows.train import train
 
     reuse_freed_memory()

@@ -14,6 +14,7 @@ from MultiModalSegLib.inference.devices import CPU
 from MultiModalSegLib.inference.open_exam import OpenExam
 from MultiModalSegLib.inference.postprocessing import keep_one_piece_each
 from MultiModalSegLib.inference.predictor import Work, predictor_for
+from MultiModalSegLib.inference.side_by_side import side_by_side
 from MultiModalSegLib.messages import Note, require
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.progress import SILENT
@@ -28,10 +29,11 @@ _LEAST_SURE_SHARE = 0.82  # of the mask: above 0.91 in training heads, below 0.7
 
 def told_from_heads(exam: Exam) -> tuple[Exam, list[str]]:
     """Return the exam with a clean background around each stripped brain, and the names of the heads."""
+    skulls = list(side_by_side(has_skull, exam.scans.values()))
     found = {
         name: None if is_ct(scan) else stripped_under_haze(scan)
-        for name, scan in exam.scans.items()
-        if has_skull(scan)
+        for (name, scan), skull in zip(exam.scans.items(), skulls, strict=True)
+        if skull
     }
     if cleared := {name: scan for name, scan in found.items() if scan}:
         note = f"Faint values around the stripped brain were set to 0 in {', '.join(cleared)}."

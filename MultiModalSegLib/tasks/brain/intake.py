@@ -9,6 +9,7 @@ import torch
 
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
+from MultiModalSegLib.inference.side_by_side import side_by_side
 from MultiModalSegLib.messages import Note, require
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.spatial.alignment import are_aligned, find_transforms
@@ -28,7 +29,9 @@ def strip_and_register(exam: Exam, device: torch.device, reporter: Reporter) -> 
     exam, heads = told_from_heads(exam)
     if heads:
         reporter.progress("Finding the brain", 0)
-    brains = {name: brain_in(exam, name, name in heads, device) for name in exam.scans}
+    each = side_by_side if len(exam.scans) > 1 and not heads else map  # the mask model takes every core
+    found = each(lambda name: brain_in(exam, name, name in heads, device), exam.scans)
+    brains = dict(zip(exam.scans, found, strict=True))
     exam = replace(exam, notes=(*exam.notes, *check_sequences(exam, brains), *_slab_notes(exam, brains)))
     if not heads and exam.mask is None and exam.on_one_grid and are_aligned(brains):
         return exam

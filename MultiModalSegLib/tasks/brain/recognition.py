@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.inference.side_by_side import side_by_side
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.spatial.masked_scan import MaskedScan
 from MultiModalSegLib.tasks.brain import contrast
@@ -23,7 +24,8 @@ def check_sequences(exam: Exam, brains: Mapping[str, MaskedScan]) -> list[Note]:
         for name, brain in brains.items()
         if name in SEQUENCES and brain_ml(brain) >= SMALLEST_BRAIN_ML
     }
-    scores = {name: bundled_classifier().log_probabilities(features(brain)) for name, brain in judged.items()}
+    found = side_by_side(features, judged.values())
+    scores = dict(zip(judged, map(bundled_classifier().log_probabilities, found), strict=True))
     if wrong := mistaken(scores):
         found = "; ".join(
             f"{exam.sources[name]} is given as {name} but looks like {seen}" for name, seen in wrong.items()
