@@ -93,7 +93,8 @@ class Bench:
 
     @property
     def _environment(self) -> dict[str, str]:
-        return {"MULTIMODALSEG_HOME": str(self.scratch / "home")}  # the user's own models play no part
+        """The user's own models play no part, and the peers get the huge pages that our command asks for."""
+        return {"MULTIMODALSEG_HOME": str(self.scratch / "home"), "THP_MEM_ALLOC_ENABLE": "1"}
 
 
 def case_name(number: int) -> str:

@@ -1,14 +1,16 @@
 """Dice, HD and HD95 against MONAI's on a BraTS case, with a check that the figures agree.
 
 Both sides start from the same whole-volume masks of WT, TC and ET. Ours gives the other whole-mask metrics in
-the same pass; reading the files and the lesion-wise scores are timed for neither.
+the same pass, and each measures the surfaces' distances once. Reading the files and the lesion-wise scores
+are timed for neither.
 """
 
 from pathlib import Path
 
 import numpy as np
 import torch
-from monai.metrics import compute_dice, compute_hausdorff_distance
+from monai.metrics import compute_dice
+from monai.metrics.utils import get_edge_surface_distance
 
 from benchmarks.clock import mean_seconds
 from benchmarks.results import Sample
@@ -29,15 +31,18 @@ def in_turn(prediction_file: Path, reference_file: Path, rounds: int) -> tuple[l
     grid = reference.segments.grid
     masks = [np.stack([one.masks_on(grid)(name) for name in _REGIONS]) for one in (predicted, reference)]
     tensors = [torch.from_numpy(stack)[None] for stack in masks]
-    settings = {"include_background": True, "spacing": grid.spacing_zyx_mm.tolist()}
+    spacing_mm = grid.spacing_zyx_mm.tolist()
 
     def ours() -> np.ndarray:
         rows = [score_masks(one, other, grid) for one, other in zip(*masks, strict=True)]
         return np.array([[row[key] for row in rows] for key in _KEYS], float)
 
     def theirs() -> np.ndarray:
-        distances = (compute_hausdorff_distance(*tensors, percentile=p, **settings) for p in (None, 95))
-        return torch.cat([compute_dice(*tensors), *distances]).numpy()
+        columns = []
+        for one, other, dice in zip(tensors[0][0], tensors[1][0], compute_dice(*tensors)[0], strict=True):
+            ways = get_edge_surface_distance(one, other, spacing=spacing_mm, symmetric=True)[1]
+            columns.append([dice, *(max(way.quantile(share) for way in ways) for share in (1.0, 0.95))])
+        return torch.tensor(columns).T.numpy()
 
     difference = np.abs(ours() - theirs()).max()  # which also warms both up
     if not difference <= 1e-3:

@@ -1,7 +1,7 @@
-"""A step of a stock MONAI loop on our network and recipe: in float32, or AMP on a GPU.
+"""A step of a stock MONAI loop on our network and recipe: in float32, bfloat16, or AMP on a GPU.
 
-It has the settings that MONAI's guide to fast training gives for the cache, and AdamW, which is cheaper than
-our optimiser.
+It has the settings that MONAI's guide to fast training gives for the cache, the allocator's tuning that ours
+has, channels-last memory, and AdamW, which is cheaper than our optimiser.
 """
 
 from pathlib import Path
@@ -20,6 +20,7 @@ from benchmarks.clock import mean_seconds
 from benchmarks.results import Sample
 from benchmarks.shared_recipe import pace, shared_recipe
 from MultiModalSegLib.models.weights import build_network
+from MultiModalSegLib.process import reuse_freed_memory
 from MultiModalSegLib.training.recipe import Recipe, Sampling
 from MultiModalSegLib.training.sampling import augmentations
 
@@ -27,14 +28,16 @@ _BOTH = ("image", "label")
 _MOST_WORKERS = 8
 
 
-def step_time(cohort: Path, device: str, sizes: Sizes) -> Sample:
+def step_time(cohort: Path, device: str, sizes: Sizes, bf16: bool) -> Sample:
+    reuse_freed_memory()
     recipe, on_gpu = shared_recipe(sizes)[0], device == "cuda"
     set_determinism(0)
     torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = False, True
     # Beside a network on the CPU, workers would only fight it for the cores.
     workers = min(torch.get_num_threads(), _MOST_WORKERS) if on_gpu else 0
     batches = iter(_loader(cohort, recipe, workers))
-    network = build_network(recipe.network, recipe.task, recipe.outputs).to(device)
+    network = build_network(recipe.network, recipe.task, recipe.outputs)
+    network.to(device, memory_format=torch.channels_last_3d)
     optimiser = torch.optim.AdamW(network.parameters(), 1e-4)
     scaler, dice = torch.amp.GradScaler(device, enabled=on_gpu), DiceLoss(sigmoid=True, batch=True)
 
@@ -42,9 +45,10 @@ def step_time(cohort: Path, device: str, sizes: Sizes) -> Sample:
         batch = next(batches)
         images, labels = (batch[key].as_tensor().to(device).float() for key in _BOTH)
         optimiser.zero_grad()
-        with torch.autocast(device, enabled=on_gpu):
-            logits = network(images, 0)
-            loss = dice(logits, labels) + functional.binary_cross_entropy_with_logits(logits, labels)
+        with torch.autocast(device, enabled=bf16 or on_gpu):
+            logits = network(images.contiguous(memory_format=torch.channels_last_3d), 0)
+        logits = logits.float()
+        loss = dice(logits, labels) + functional.binary_cross_entropy_with_logits(logits, labels)
         scaler.scale(loss).backward()
         scaler.step(optimiser)
         scaler.update()

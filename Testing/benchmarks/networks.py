@@ -53,14 +53,14 @@ def ours(name_or_folder: str | Path, case: Path) -> Sample:
     return Sample(seconds, note=f"ours in {str(fast_dtype(CPU)).removeprefix('torch.')}")
 
 
-def plain(name_or_folder: str | Path, case: Path, cropped: bool) -> Sample:
+def plain(name_or_folder: str | Path, case: Path) -> Sample:
     model = find_model(name_or_folder)
     spec, exam = model.spec, _read(case, model.spec.task)
     networks = [load_member(spec, weights) for weights in model.weights_files]
 
     @torch.inference_mode()
     def predict() -> torch.Tensor:
-        prepared = preprocess(exam, spec.task, replace(spec.preprocessing, crop_to_foreground=cropped))
+        prepared = preprocess(exam, spec.task, replace(spec.preprocessing, crop_to_foreground=True))
         sizes = reversed(prepared.images.shape[1:])
         padding = [side for size in sizes for side in (0, -size % networks[0].size_multiple)]
         images = functional.pad(prepared.images.float(), padding)[None].contiguous()

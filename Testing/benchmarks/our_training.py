@@ -8,7 +8,7 @@ from benchmarks.bench import Sizes
 from benchmarks.clock import mean_seconds
 from benchmarks.results import Sample
 from benchmarks.shared_recipe import pace, shared_recipe
-from MultiModalSegLib.process import reuse_freed_memory, tune_libraries
+from MultiModalSegLib.process import reuse_freed_memory
 from MultiModalSegLib.progress import SILENT
 from MultiModalSegLib.training.data.cases import DatasetOptions, labelled_cases
 from MultiModalSegLib.training.data.preparation import cached_examples
@@ -17,7 +17,6 @@ from MultiModalSegLib.training.loop import Fold, Trainer
 
 
 def step_time(cohort: Path, device: str, sizes: Sizes, folder: Path) -> Sample:
-    tune_libraries()
     reuse_freed_memory()
     recipe, left_out = shared_recipe(sizes)
     problems = Problems()

@@ -45,7 +45,9 @@ def clicks(task: str, files: Sequence[Path], pause_seconds: float, second_model:
         ready = time.monotonic() + pause_seconds
         _choose(panel, task, files)
         panel.session.wait_until(lambda: time.monotonic() > ready)
-        samples = [_click(panel), _click(panel)]
+        samples = [_click(panel)]
+        _change_scans()
+        samples.append(_click(panel))
         if second_model:
             (first_model,) = panel.ticked()
             panel.tick(second_model)
@@ -53,6 +55,15 @@ def clicks(task: str, files: Sequence[Path], pause_seconds: float, second_model:
             assert panel.ticked() == [second_model], panel.ticked()
             samples.append(_click(panel))
         return samples
+
+
+def _change_scans() -> None:
+    """One voxel of each, so that the worker can reuse nothing of the last exam."""
+    for node in slicer.mrmlScene.GetNodesByClass("vtkMRMLScalarVolumeNode"):
+        image = node.GetImageData()
+        middle = *(side // 2 for side in image.GetDimensions()), 0
+        image.SetScalarComponentFromDouble(*middle, image.GetScalarComponentAsDouble(*middle) + 1)
+        image.Modified()
 
 
 def _opened_module() -> Any:

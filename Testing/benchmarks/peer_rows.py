@@ -11,10 +11,11 @@ _AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
 _ON_GPU = Target(bound=2)
 
 
-def brain_against_monai(bench: Bench) -> Iterator[Result]:
+def brain_against_monai(bench: Bench, bf16: bool = False) -> Iterator[Result]:
     case = bench.brain_case
-    sides = bench.in_turn(lambda: bench.segment(case), lambda: _monai_steps(bench, [case]))
-    yield Result("One BraTS case, against MONAI's steps", *sides, Target(bound=5, memory_share=0.5))
+    sides = bench.in_turn(lambda: bench.segment(case), lambda: _monai_steps(bench, [case], bf16))
+    target = Target() if bf16 else Target(bound=10, memory_share=0.5)
+    yield Result(f"One BraTS case, against MONAI's steps in {_precision(bf16)}", *sides, target)
 
 
 def cohort(bench: Bench) -> Iterator[Result]:
@@ -24,7 +25,7 @@ def cohort(bench: Bench) -> Iterator[Result]:
         lambda: bench.segment(folder), lambda: _monai_steps(bench, sorted(folder.iterdir())), slow_peer=True
     )
     ours, peer = ([replace(one, seconds=one.seconds / count) for one in side] for side in sides)
-    target = _ON_GPU if bench.device == "cuda" else Target(bound=8)
+    target = _ON_GPU if bench.device == "cuda" else Target(bound=20)
     yield Result(f"A cohort of {count}, per case, against MONAI's steps", ours, peer, target)
 
 
@@ -41,12 +42,12 @@ def warm_against_monai(bench: Bench) -> Iterator[Result]:
 def brain_against_nnunet(bench: Bench) -> Iterator[Result]:
     case = bench.brain_case
     sides = _against_nnunet(bench, "brain", [case], [file_of(case, name) for name in SEQUENCES])
-    yield Result("One BraTS case, against nnunetv2", *sides, Target(bound=15))
+    yield Result("One BraTS case, against nnunetv2", *sides, Target(bound=30))
 
 
 def heart_against_nnunet(bench: Bench) -> Iterator[Result]:
     sides = _against_nnunet(bench, "heart", ["--ct", bench.heart_ct], [bench.heart_ct])
-    yield Result("The heart CT, against nnunetv2 at 1.5 mm", *sides, Target(bound=10))
+    yield Result("The heart CT, against nnunetv2 at 1.5 mm", *sides, Target(bound=25))
 
 
 def network(bench: Bench, name: str, avx2: bool) -> Iterator[Result]:
@@ -55,16 +56,15 @@ def network(bench: Bench, name: str, avx2: bool) -> Iterator[Result]:
     model = name if bundled else bench.call("networks.random_model", name, case, bench.new_folder())
     sides = bench.in_turn(
         lambda: bench.call("networks.ours", model, case, environment=environment),
-        lambda: bench.call("networks.plain", model, case, bundled, environment=environment),
+        lambda: bench.call("networks.plain", model, case, environment=environment),
         slow_peer=not bundled,
     )
     bound = 1 if bundled else 4 if bench.machine["bf16"] and not avx2 else 2
     held = ", held to AVX2" if avx2 else ""
-    where = "the same box" if bundled else "the whole volume"
-    yield Result(f"`{name}`{held}, against plain float32 on {where}", *sides, Target(bound=bound))
+    yield Result(f"`{name}`{held}, against plain float32 on the brain's box", *sides, Target(bound=bound))
 
 
-def training(bench: Bench) -> Iterator[Result]:
+def training(bench: Bench, bf16: bool = False) -> Iterator[Result]:
     sizes = bench.sizes
     if bench.device == "cuda":  # steps are short there, and a loader's workers start with batches in hand
         sizes = replace(sizes, warm_up_steps=10 * sizes.warm_up_steps, timed_steps=10 * sizes.timed_steps)
@@ -72,9 +72,11 @@ def training(bench: Bench) -> Iterator[Result]:
     folder = bench.new_folder()
     sides = bench.in_turn(
         lambda: bench.call("our_training.step_time", *common, folder),
-        lambda: bench.call("monai_training.step_time", *common),
+        lambda: bench.call("monai_training.step_time", *common, bf16),
     )
-    yield Result("A training step of `brain`, against a MONAI loop", *sides, Target(bound=2))
+    on_gpu = bench.device == "cuda"
+    work = f"A training step of `brain`, against a MONAI loop in {'AMP' if on_gpu else _precision(bf16)}"
+    yield Result(work, *sides, _ON_GPU if on_gpu else Target() if bf16 else Target(bound=3))
 
 
 def raw_exam(bench: Bench) -> Iterator[Result]:
@@ -91,7 +93,11 @@ def metrics(bench: Bench) -> Iterator[Result]:
     yield Result("Dice, HD and HD95 of three regions, against MONAI's", *sides)
 
 
-def _monai_steps(bench: Bench, cases: list[Path]) -> Sample:
+def _precision(bf16: bool) -> str:
+    return "bfloat16" if bf16 else "float32"
+
+
+def _monai_steps(bench: Bench, cases: list[Path], bf16: bool = False) -> Sample:
     window = bench.sizes.monai_window_xyz
     return bench.run(
         "-m",
@@ -102,6 +108,7 @@ def _monai_steps(bench: Bench, cases: list[Path]) -> Sample:
         bench.device,
         "--window",
         *window,
+        *(["--bf16"] if bf16 else []),
     )
 
 

@@ -1,6 +1,6 @@
 """Dice of the bundled models on the validation cases, as they are and as a clinic would have them.
 
-PYTHONPATH=Testing python -m benchmarks.robustness brain|heads|heart UNPACKED_SETS ORIGINALS
+PYTHONPATH=Testing python -m benchmarks.robustness brain|low-grade|heads|heart UNPACKED_SETS ORIGINALS
 """
 
 import sys
@@ -67,6 +67,8 @@ def brain(data: Path, originals: Path) -> Figures:
             "in a skull, all 5.5 mm": {name: thick_sliced(scan, 5.5) for name, scan in in_skull.items()},
         }.items():
             labels = run(given)
+            if given is scans:
+                yield from _under_bias_field(scans, labels, rng)
             for region, (ours, theirs) in REGIONS.items():
                 yield (
                     f"{kind}: {region}",
@@ -79,14 +81,42 @@ def brain(data: Path, originals: Path) -> Figures:
             )
 
 
+def _under_bias_field(scans: Mapping[str, Volume], clean: Volume, rng: np.random.Generator) -> Figures:
+    """The gain doubles across the brain, in a random direction."""
+    first = next(iter(scans.values()))
+    along = np.tensordot(rng.normal(size=3), np.indices(first.grid.shape_zyx, np.float32), 1)
+    gain = 2 ** ((along - along.mean()) / np.ptp(along[first.voxels_zyx > 0]))
+    shaded = run(
+        {name: Volume(np.float32(scan.voxels_zyx * gain), scan.grid) for name, scan in scans.items()}
+    )
+    for region, (values, _) in REGIONS.items():
+        masks = (np.isin(labels.voxels_zyx, values) for labels in (clean, shaded))
+        yield f"agreement under a bias field: {region}", dice(*masks)
+
+
+def low_grade(data: Path, originals: Path) -> Figures:
+    for case in validation("brain-lgg", data / "brain_lgg"):
+        truth = read_volume(file_of(case, "seg")).voxels_zyx > 0
+        try:
+            yield "WT", dice(segment(case).labels > 0, truth)
+            yield "refused", False
+        except InputError:
+            yield "refused", True
+
+
 def heads(data: Path, originals: Path) -> Figures:
     for case in validation("brain", data / "heads"):
         scans = {name: read_upright(case, name) for name in SEQUENCES if file_of(case, name).exists()}
         for name, scan in scans.items():
             mask = run({"head": scan}, model="brain-mask").voxels_zyx
             yield f"brain mask, {name}", dice(mask > 0, read_upright(case, f"mask-{name}").voxels_zyx > 0)
-        labels = run(scans, force=True)  # some heads have a T1 alone
-        yield f"ml of tumour, {case.name[:3]}", np.count_nonzero(labels.voxels_zyx) * labels.grid.voxel_ml
+        yield f"ml of tumour, {case.name[:3]}", _found_ml(scans)
+    yield "ml of tumour, lying prone", _found_ml({"t1": read_volume(originals / "healthy_prone_t1.nii.gz")})
+
+
+def _found_ml(scans: Mapping[str, Volume]) -> float:
+    labels = run(scans, force=True)  # some heads have a T1 alone
+    return np.count_nonzero(labels.voxels_zyx) * labels.grid.voxel_ml
 
 
 def heart(data: Path, originals: Path) -> Figures:
@@ -107,6 +137,11 @@ def heart(data: Path, originals: Path) -> Figures:
         yield "CT with air at -1000 HU", mean_dice(with_air(scan), truth)
         longer = in_longer_field(scan, abdomen, len(scan.voxels_zyx) * 4 // 5)
         yield "CT off centre in a field twice as long", mean_dice(longer, truth)
+    for case in validation("heart", data / "heart_mr_adult"):
+        scan = read_upright(case, "image")
+        labels = run({"mr": scan}).voxels_zyx
+        bright = scan.voxels_zyx > np.percentile(scan.voxels_zyx[labels == 3], 25)
+        yield "adult MR: ml of wall as bright as blood", (bright & (labels == 1)).sum() * scan.grid.voxel_ml
     scan, truth = (
         read_volume(originals / "heart_ct" / f"ct_train_1004_{k}.nii.gz") for k in ("image", "label")
     )
@@ -115,7 +150,7 @@ def heart(data: Path, originals: Path) -> Figures:
 
 
 if __name__ == "__main__":
-    sets = {"brain": brain, "heads": heads, "heart": heart}
+    sets = {"brain": brain, "low-grade": low_grade, "heads": heads, "heart": heart}
     if len(sys.argv) != 4 or sys.argv[1] not in sets:
         sys.exit(__doc__)
     figures = defaultdict(list)

@@ -12,6 +12,8 @@ Row = Callable[[Bench], Iterator[Result]]
 ROWS: dict[str, dict[str, Row]] = {
     "cpu": {
         "brain-monai": peer_rows.brain_against_monai,
+        "brain-monai-bf16": partial(peer_rows.brain_against_monai, bf16=True),
+        "busy": wait_rows.beside_training,
         "raw": peer_rows.raw_exam,
         "metrics": peer_rows.metrics,
         "help": wait_rows.help_text,
@@ -21,9 +23,11 @@ ROWS: dict[str, dict[str, Row]] = {
         "panel-heart": wait_rows.heart_panel,
         "headless": wait_rows.headless,
         "python": wait_rows.python_call,
+        "answers": wait_rows.answers,
         "evaluate-5": partial(wait_rows.evaluate, many=False),
         "compare-5": partial(wait_rows.compare, many=False),
         "training": peer_rows.training,
+        "training-bf16": partial(peer_rows.training, bf16=True),
         "brain-avx2": partial(peer_rows.network, name="brain", avx2=True),
         "brain-nnunet": peer_rows.brain_against_nnunet,
         "heart-nnunet": peer_rows.heart_against_nnunet,

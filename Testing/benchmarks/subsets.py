@@ -1,4 +1,4 @@
-"""Whole-tumour Dice through `compare`, for each of the 15 subsets of the four sequences.
+"""Whole-tumour Dice through `compare`, for the 12 subsets of the four sequences that hold T2 or FLAIR.
 
 PYTHONPATH=Testing python -m benchmarks.subsets DATA_SET CASE_LIST MODEL
 """
@@ -32,6 +32,8 @@ def main(data: str, case_list: str, model: str) -> None:
     cases = [case for name in Path(case_list).read_text().split() if (case := Path(data, name)).is_dir()]
     scores = []
     for sequences in (subset for count in range(1, 5) for subset in combinations(SEQUENCES, count)):
+        if not {"t2", "flair"} & set(sequences):
+            continue
         scores.append(whole_tumour_dice(cases, sequences, model))
         print(f"{' + '.join(sequences):24} {scores[-1]:.3f}", flush=True)
     print(f"{'Mean':24} {fmean(scores):.3f}")

@@ -1,6 +1,7 @@
 """The rows for what users wait for in each interface. Where there is a peer, it is our command line."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,42 @@ _SECOND_MODEL = "brain-scalenet"
 
 def help_text(bench: Bench) -> Iterator[Result]:
     yield Result("`--help`", bench.repeated(lambda: replace(bench.command("--help"), peak_gb=None)))
+
+
+def beside_training(bench: Bench) -> Iterator[Result]:
+    idle = bench.repeated(lambda: bench.segment(bench.brain_case))
+    model = bench.new_folder() / "model"
+    arguments = ["-m", "MultiModalSegLib", "train", bench.cohort(3), "--recipe", "brain", "-o", model]
+    with processes.in_background(arguments, {"OMP_NUM_THREADS": "1"}) as training:
+        while not any(model.with_suffix(".run").glob("fold0/log.jsonl")):
+            if training.poll() is not None:
+                raise RuntimeError("The training ended before its first step.")
+            time.sleep(0.5)
+        busy = bench.repeated(lambda: bench.segment(bench.brain_case))
+    yield Result(
+        "One brain while `train` keeps a core busy, against idle", busy, idle, Target("slowdown", 1.5)
+    )
+
+
+def answers(bench: Bench) -> Iterator[Result]:
+    """The commands that follow a brain's segmentation."""
+    case, folder = bench.brain_case, bench.new_folder()
+    labels = folder / "labels.nii.gz"
+    bench.command("segment", case, "-o", labels, "--device", bench.device)
+    commands: dict[str, Callable[[Path], tuple[object, ...]]] = {
+        "`measure`": lambda out: ("measure", labels),
+        "`measure --report`, as PDF": lambda out: (
+            "measure",
+            labels,
+            "--scan",
+            case,
+            "--report",
+            out / "a.pdf",
+        ),
+        "`export` as STL": lambda out: ("export", labels, "--format", "stl", "-o", out),
+    }
+    for work, arguments in commands.items():
+        yield Result(work, [bench.command(*arguments(bench.new_folder())) for _ in range(bench.rounds)])
 
 
 def long_ct(bench: Bench) -> Iterator[Result]:
@@ -110,7 +147,7 @@ def _panel(
     titles = [
         "first click, with no worker yet",
         f"first click, {bench.sizes.choosing_seconds:g} s after opening the panel",
-        "second click",
+        "second click, on changed scans",
         *([f"then with `{second_model}`"] if second_model else []),
     ]
     ours, peer = (zip(*side, strict=True) for side in bench.in_turn(clicks, commands))
