@@ -73,7 +73,7 @@ def _pictured_scans(measured: Measured, registered: bool) -> tuple[dict[str, Vol
     others = [name for name in pictured_inputs(task, case.scans) if name not in scans]
     for name, scan in read_scans(case, task, others).items():
         try:
-            movement = None if registered else _movement(scans, name, scan.volume)
+            movement = None if registered else movement_to_first(scans, name, scan.volume)
         except InputError:
             cause = f"The {name} scan is not shown, since it could not be registered to the labels."
             notes.append(Note(cause, code="unregistered", level="warning"))
@@ -84,7 +84,7 @@ def _pictured_scans(measured: Measured, registered: bool) -> tuple[dict[str, Vol
     return scans, notes
 
 
-def _movement(placed: Mapping[str, Volume], name: str, scan: Volume) -> Movement | None:
+def movement_to_first(placed: Mapping[str, Volume], name: str, scan: Volume) -> Movement | None:
     first = next(iter(placed))
     pair = {first: placed[first].upright(), name: scan.upright()}
     masked = {key: MaskedScan.of_body(one) for key, one in pair.items()}
