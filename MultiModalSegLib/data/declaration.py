@@ -21,6 +21,7 @@ class Functions:
     name_scan: str = ""  # (words, their inputs, contrast) -> input, where one word does not settle a name
     name_series: str = ""  # (Acquisition) -> input, "other", or None if a DICOM series' tags do not say
     rank_series: str = ""  # (Series) -> a number; of several series for one input, the highest is taken
+    claims_exam: str = ""  # (Series) -> whether an exam that holds it is no sign of any other task
     order_volumes: str = ""  # (volumes) -> their inputs, or () if unsure, for a 4D file that does not say
     identify_scan: str = ""  # (volume, the other scans by input) -> its input, or None if there is a doubt
     contrast_score: str = ""  # (volume) -> the log odds that it shows contrast agent

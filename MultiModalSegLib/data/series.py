@@ -5,7 +5,18 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from MultiModalSegLib.messages import require
+
 FEWEST_SLICES = 4  # of anything that counts as a volume
+
+
+def require_stack_over_time(source: object, slices: int) -> None:
+    require(
+        slices >= FEWEST_SLICES,
+        f"{source} has only {slices} slice(s) in each phase, which give no volumes.",
+        "Give the whole stack. For a heart that is the short-axis cine, and not its long-axis views.",
+        code="single-view",
+    )
 
 
 @dataclass(frozen=True)

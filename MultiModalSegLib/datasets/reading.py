@@ -12,7 +12,7 @@ import numpy as np
 from MultiModalSegLib.data.case import Case, Source
 from MultiModalSegLib.data.declaration import input_function, is_builtin, modality_of
 from MultiModalSegLib.data.exam import Exam, Phases
-from MultiModalSegLib.data.series import FEWEST_SLICES, Series
+from MultiModalSegLib.data.series import FEWEST_SLICES, Series, require_stack_over_time
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.datasets.channels import ONE_PHASE, SKIPPED, unknown_order
@@ -124,6 +124,8 @@ def read_scans(case: Case, task: Task, names: Sequence[str]) -> dict[str, Stored
 def _from_series(series: Series, of_patient: bool = False) -> StoredScan:
     from MultiModalSegLib.io.dicom.volumes import read_series
 
+    if series.phases:
+        require_stack_over_time(f"The {series}", len(series.slices))
     volume, notes = read_series(series, of_patient)
     if series.phase:
         cause = f"Phase {series.turn[0]} of {series.turn[1]} ({series.phase}) was segmented."
@@ -151,6 +153,7 @@ def _from_file(path: Path, names: Sequence[str], case: Case, task: Task) -> dict
         raise InputError(cause, "Export the scan itself.", code="colours", subject=str(path))
     notes = _check_geometry(path, header.grid, case, task) if header.grid else ()
     if count > 1 and task.takes_phases and len(order) < 2:
+        require_stack_over_time(path, min(header.grid.shape_zyx) if header.grid else 1)
         phases = Phases(count, partial(_phases_of_file, path))
         return dict.fromkeys(names, StoredScan(phases.one(0), f"{path}", notes, phases))
     volumes = read_volumes(path)

@@ -1,16 +1,17 @@
 """Dice and ejection fraction of `heart-cine` on its validation patients, and on a Sunnybrook series.
 
-PYTHONPATH=Testing python -m benchmarks.cine ACDC_CASES [SUNNYBROOK]
+PYTHONPATH=Testing python -m benchmarks.cine ACDC_CASES [TEST_DATA]
 
-SUNNYBROOK holds one DICOM series whose files are named by their numbers, and its contours.
+TEST_DATA is the folder of real scans that the tests take, which holds that series and its contours.
 """
 
 import sys
+import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+import cine_series
 import numpy as np
-import pydicom
 from scipy import ndimage
 
 from benchmarks.made_scans import read_upright
@@ -57,22 +58,17 @@ def acdc(folder: Path, patients: list[str]) -> None:
         print(f"{kind:26}{title:20} mean {np.mean(values):.3f}, {min(values):.3f} to {max(values):.3f}")
 
 
-def sunnybrook(folder: Path) -> None:
-    """The experts' volumes are their contours' areas, summed over the slices of a phase."""
-    files = {int(path.stem): path for path in folder.rglob("*.dcm")}
-    (case,) = segment({"mr": next(iter(files.values())).parent}).cases
-    slice_ml, phases = case.labels.grid.voxel_ml, len(case.phases)
-    experts_ml = defaultdict(float)
-    for path in folder.rglob("*-icontour-*.txt"):
-        x, y = np.loadtxt(path).T
-        number = int(pydicom.dcmread(files[int(path.name.split("-")[2])]).InstanceNumber)
-        experts_ml[(number - 1) % phases] += abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 * slice_ml
+def sunnybrook(shared_data: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        series = cine_series.unpack(shared_data, Path(folder))
+        (case,), experts_ml = segment(series).cases, cine_series.expert_volumes_ml(series)
     curve_ml = case.function.curves_ml["LV"]
-    for who, own in (("experts", experts_ml.values()), ("heart-cine", curve_ml)):
+    for who, own in (("experts", experts_ml), ("heart-cine", curve_ml)):
         edv, esv = max(own), min(own)
         print(f"{who:11} EDV {edv:.1f} ml, ESV {esv:.1f} ml, EF {100 * (1 - esv / edv):.1f}%")
     print("LV in each phase, ml:", *(f"{ml:.0f}" for ml in curve_ml))
-    print(*case.notes, sep="\n")
+    print(f"Roughness: {cine_series.roughness(curve_ml):.3f}")
+    print(*(note.cause for note in case.notes), sep="\n")
 
 
 if __name__ == "__main__":

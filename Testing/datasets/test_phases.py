@@ -13,6 +13,7 @@ from pydicom import uid
 
 from MultiModalSegLib import InputError
 from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.datasets.finding import guess_task
 from MultiModalSegLib.datasets.reading import read_exam
 from MultiModalSegLib.spatial.itk import to_image
 from MultiModalSegLib.workflows.inputs import task_and_cases
@@ -142,6 +143,18 @@ def test_the_short_axis_stack_is_picked_from_a_study_and_the_rest_named(tmp_path
     (unused,) = [note.cause for note in exam.notes if note.code == "not-used"]
     assert all(f"series {number} " in unused for number in (1, 2, 3, 6))
     assert "1 slice, 6 phases" in unused
+
+
+@pytest.mark.parametrize(
+    ("normal", "step_ms", "task"), [(SHORT_AXIS, 0, "heart"), (AXIAL, 50, "heart"), (AXIAL, 9000, "brain")]
+)
+def test_a_study_with_a_beating_stack_is_the_hearts_whatever_else_it_holds(tmp_path, normal, step_ms, task):
+    def tags(phase, index):
+        return {"TriggerTime": phase * step_ms, "InstanceNumber": 1 + 6 * index + phase}
+
+    save(images(tags, stack(normal), ScanningSequence="GR", RepetitionTime=3.8, EchoTime=1.7), tmp_path)
+    write_series(stack(AXIAL, slices=20, phases=1)[0], tmp_path, 1, "t2_haste_tra", EchoTime=90)
+    assert guess_task(tmp_path).name == task
 
 
 def test_of_a_slice_that_was_taken_twice_the_later_counts(tmp_path):

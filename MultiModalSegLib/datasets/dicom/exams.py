@@ -8,13 +8,14 @@ from functools import partial
 from pathlib import Path
 
 from MultiModalSegLib.data.case import Case, Hints
-from MultiModalSegLib.data.series import Series
+from MultiModalSegLib.data.series import Series, require_stack_over_time
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.datasets.accounts import not_used
 from MultiModalSegLib.datasets.channels import SKIPPED
 from MultiModalSegLib.datasets.content import Judge, judged
 from MultiModalSegLib.datasets.dicom.series_choice import (
     chosen,
+    claims_exam_for_other_task,
     input_of,
     inputs_of,
     is_of_other_anatomy,
@@ -30,7 +31,10 @@ from MultiModalSegLib.messages import Note, require
 
 
 def inputs_in_dicom(source: Path, task: Task) -> set[str | None]:
-    return {input_of(one, task) for one in _index(source).series if not is_of_other_anatomy(one, task)}
+    series = _index(source).series
+    claimed = {one.acquisition.study for one in series if claims_exam_for_other_task(one, task)}
+    free = [one for one in series if one.acquisition.study not in claimed]
+    return {input_of(one, task) for one in free if not is_of_other_anatomy(one, task)}
 
 
 def cases_in_dicom(
@@ -195,6 +199,9 @@ def _case(name: str, exam: Sequence[Series], index: Index, task: Task, hints: Hi
         found = judge.identified(strays, known, [key for key in open_inputs if key not in known])
         choices |= {key: chosen(key, task, [one], None, volumes) for key, one in found.items()}
     if not choices:
+        if task.takes_phases and (cines := [one for one in exam if one.phases]):
+            deepest = max(cines, key=lambda one: len(one.slices))
+            require_stack_over_time(f"The {deepest}", len(deepest.slices))
         first = hints.modality or task.input_names[0]
         raise open_choice(f"No series in {volumes[0].place} suits the {task.name} task.", first, volumes)
     series = {key: choices[key][0] for key in task.input_names if key in choices}

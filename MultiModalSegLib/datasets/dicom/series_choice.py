@@ -84,6 +84,11 @@ def is_of_other_anatomy(series: Series, task: Task) -> bool:
     return any(re.search(pattern, text, re.IGNORECASE) for pattern in others)
 
 
+def claims_exam_for_other_task(series: Series, task: Task) -> bool:
+    claims = (one.function("claims_exam") for one in declarations().values() if one.task != task)
+    return any(claim(series) for claim in claims if claim)
+
+
 def chosen(
     name: str, task: Task, candidates: Sequence[Series], wish: str | None, exam: Sequence[Series]
 ) -> tuple[Series, Note]:
