@@ -77,7 +77,8 @@ def function_of(phases: Sequence[SliceVolumes], grid: Grid, task: Task) -> Funct
     curves = {name: np.array([phase[name].sum() for phase in phases]) for name in phases[0]}
     shown = max(range(len(phases)), key=lambda index: fullness(phases[index], task))
     found = [name for name in declared.ventricles if name in curves and curves[name].any()]
-    ventricles = tuple(_ventricle(name, curves[name]) for name in found if np.count_nonzero(curves[name]) > 1)
+    beating = [name for name in found if np.count_nonzero(curves[name]) > 1]
+    ventricles = tuple(_ventricle(name, curves[name], shown) for name in beating)
     notes = [note for name in found for note in _gaps(name, curves[name], task)]
     if ventricles:
         notes += _sampling(ventricles[0], curves[ventricles[0].structure])
@@ -111,9 +112,10 @@ def with_function(
     return tuple(rows)
 
 
-def _ventricle(name: str, curve_ml: np.ndarray) -> Ventricle:
-    """A phase without the ventricle is unlabelled: no ventricle empties wholly."""
-    diastole, systole = int(curve_ml.argmax()), int(np.where(curve_ml > 0, curve_ml, np.inf).argmin())
+def _ventricle(name: str, curve_ml: np.ndarray, shown: int) -> Ventricle:
+    """A phase without the ventricle is unlabelled: no ventricle empties wholly. `shown` wins a tie."""
+    diastole = shown if curve_ml[shown] == curve_ml.max() else int(curve_ml.argmax())
+    systole = int(np.where(curve_ml > 0, curve_ml, np.inf).argmin())
     edv_ml, esv_ml = float(curve_ml[diastole]), float(curve_ml[systole])
     return Ventricle(
         name, edv_ml, esv_ml, edv_ml - esv_ml, 100 * (1 - esv_ml / edv_ml), diastole + 1, systole + 1

@@ -25,7 +25,7 @@ def function_table(
         f"End-diastolic volume, {unit}",
         f"End-systolic volume, {unit}",
     )
-    columns = [(*titles, f"Stroke volume, {unit}", "Phases of diastole, systole")]
+    columns: Cells = [(*titles, f"Stroke volume, {unit}", "Phases of diastole, systole")]
     columns += [
         (
             f"{one.structure} {WARNED}" if one.structure in warned else one.structure,

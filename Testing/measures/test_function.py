@@ -80,6 +80,11 @@ def test_an_unlabelled_phase_is_not_end_systole():
     assert [note.code for note in function.notes] == ["unlabelled-phases"]
 
 
+def test_of_two_equally_full_phases_all_figures_name_the_same():
+    function = function_in([without(BEAT[0], "RV", np.s_[:3]), *BEAT[1:], BEAT[0]])
+    assert function.phase == function.ventricles[0].ed_phase == 11
+
+
 def test_phases_that_do_not_span_the_beat_are_named():
     assert codes(beating_labels(20)[3:12]) == ["part-of-cycle"]
     assert codes(BEAT[::5]) == ["few-phases"]
@@ -132,9 +137,14 @@ def test_masks_as_channels_are_not_taken_for_phases(tmp_path):
         measure(write_by_itk(tmp_path / "a.nii", masks))
 
 
-def test_evaluate_refuses_phases(tmp_path):
-    with pytest.raises(InputError, match=r"10 volumes \(phases"):
-        evaluate(write_result(tmp_path / "a.nii"), write_result(tmp_path / "b.nii"))
+def test_evaluate_scores_phase_by_phase_and_refuses_a_reference_of_unknown_phase(tmp_path):
+    result = write_result(tmp_path / "a.nii", BEAT[:2])
+    rows = evaluate(result, write_result(tmp_path / "b.nii", BEAT[:6:5])).rows
+    dices = {row["case"]: row["dice"] for row in rows if row["structure"] == "LV"}
+    assert dices["b_frame01"] == 1 and dices["b_frame02"] < 0.7
+    write_labels(BEAT[0], tmp_path / "c.nii", TASK, STRUCTURES, "drawn")
+    with pytest.raises(InputError, match=r"2 volumes \(phases"):
+        evaluate(result, tmp_path / "c.nii")
 
 
 def test_the_report_has_the_function_the_curves_and_both_ends_of_the_beat(tmp_path):

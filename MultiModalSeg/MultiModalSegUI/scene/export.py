@@ -87,9 +87,9 @@ def with_phases(planned: Export) -> Export:
     for item in items:
         _check(item)
     forms = {(item.GetImageData().GetDimensions(), item.GetImageData().GetScalarType()) for item in items}
+    places = pairwise(map(geometry.ijk_to_local, items))
     require(
-        len(forms) <= 1
-        and all(np.allclose(*map(geometry.ijk_to_local, pair), atol=1e-3) for pair in pairwise(items)),
+        len(forms) <= 1 and all(np.allclose(one, other, atol=1e-3) for one, other in places),
         f"The phases of '{planned.node.GetName()}' differ in their size, place or number type.",
         "Resample them to one grid.",
     )

@@ -63,7 +63,7 @@ class FunctionView:
         body = body_of(None, *result.body) if all(result.body) else None
         warnings = [note for note in notes_on(result, status.figures) if note.is_warning]
         titles, *rows = function_table(
-            function, {note.subject for note in warnings}, body and body.surface_m2
+            function, {note.subject for note in warnings}, body.surface_m2 if body else None
         )
         self._figures.show(titles, list(map(Row, rows)))
         self.table.enabled = status.is_current or not status.errors
