@@ -23,7 +23,7 @@ def data(tmp_path_factory):
     return folder
 
 
-def page_of(name, data, out, dice_of, structures, tests=()):
+def page_of(name, data, out, dice_of, structures):
     """`dice_of` takes a contender and a case's place among the test cases."""
     experiment = plan_experiment(name, data, out, "small", {}, None)
     members = [f"brain-unet/fold{n}" for n in range(5)] * (name == "brain-unet")
@@ -35,7 +35,6 @@ def page_of(name, data, out, dice_of, structures, tests=()):
                 for place, case in enumerate(one.test_names)
                 for structure in structures[one.folder.name]
             ],
-            "tests": tests,
         }
         for one in experiment.data_sets
     }
@@ -71,11 +70,12 @@ def test_brain_tables(data, tmp_path):
     assert "| Fold 4 | 0.700 (0.141) / 0.692 (0.154) |" in page
     assert "| nnU-Net | - / 0.798 (0.096) |" in page
 
-    test = {"model": "sn31ave1", "other": "hemis-like", "structure": "TC"}
-    test |= {"median_difference": 0.021, "p": 0.5, "p_holm": 1}
-    page = page_of("scalenets", data, tmp_path, lambda _, place: (0.6, 0.8)[place], {"brain": BRAIN}, [test])
+    def dice_of(model, place):
+        return (0.6, 0.8)[place] - (0.021 if model == "hemis-like" else 0)
+
+    page = page_of("scalenets", data, tmp_path, dice_of, {"brain": BRAIN})
     assert "| Classic CNN | 0.21 / 1.15 | 70 (14) / 81 (18) | 70 (14) / 64 (28) | 70 (14) / 65 (28) |" in page
-    assert "| HeMIS-like | - | +2.1, p = 0.5 (1) / p ≤ 0.03 | - |" in page
+    assert "| HeMIS-like | +2.1, p = 0.5 (1) | +2.1, p = 0.5 (1) / p ≤ 0.03 | +2.1, p = 0.5 (1) |" in page
 
 
 def test_processes_share_the_networks_and_finished_work_is_kept(data, tmp_path, monkeypatch, capsys):

@@ -40,7 +40,6 @@ def _compared(experiment: Experiment, data_set: DataSet, device: str, reporter: 
         "rows": [
             {key: row[key] for key in ("model", "case", "structure", "dice")} for row in comparison.rows
         ],
-        "tests": [test for test in comparison.tests if test["metric"] == "dice"],
     }
 
 

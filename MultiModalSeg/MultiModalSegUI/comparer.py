@@ -92,6 +92,8 @@ class CohortJob:
     modality: str = ""
     ensemble: bool = False
     members: bool = False
+    baseline: str = ""
+    test_members: bool = False
     device: str = "auto"
 
     def plan(self, scratch: Path) -> Plan:
@@ -104,6 +106,8 @@ class CohortJob:
             cohort=self.folder,
             ensemble=self.ensemble,
             members=self.members,
+            baseline=self.baseline or None,
+            test_members=self.test_members,
             convention=self.convention or None,
             cases=self.cases or None,
             modality=self.modality or None,

@@ -125,6 +125,8 @@ class CompareRequest(Request):
     reference: Path | None = None
     ensemble: bool = False
     members: bool = False
+    baseline: str | None = None
+    test_members: bool = False
     convention: str | None = None
     match: dict[str, str] = field(default_factory=dict)
     absent: tuple[str, ...] = ()

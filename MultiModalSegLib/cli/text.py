@@ -73,11 +73,18 @@ def case_table(rows: Sequence[Row], *keys: str) -> str:
 
 
 def summary_table(summary: Sequence[Row], *keys: str) -> str:
-    from MultiModalSegLib.evaluation.statistics import mean_and_sd
+    from MultiModalSegLib.evaluation.statistics import interval_text, mean_and_sd
 
     metrics = [METRICS[key] for key in _SUMMARY_COLUMNS if f"{key}_mean" in summary[0]]
     lines = [
-        [*map(str.capitalize, keys), "Cases", *(m.title for m in metrics), "Dice if present", "If absent"]
+        [
+            *map(str.capitalize, keys),
+            "Cases",
+            *(m.title for m in metrics),
+            "Dice, 95% CI",
+            "Dice if present",
+            "If absent",
+        ]
     ]
     for row in summary:
         false = (
@@ -88,6 +95,7 @@ def summary_table(summary: Sequence[Row], *keys: str) -> str:
                 *(row[key] for key in keys),
                 str(row["cases"]),
                 *(mean_and_sd(row, metric, "+/-") for metric in metrics),
+                interval_text(row, METRICS["dice"]),
                 METRICS["dice"].text(row["dice_where_present"]),
                 false if row["absent"] else "-",
             ]

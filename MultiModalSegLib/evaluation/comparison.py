@@ -1,5 +1,6 @@
 """What a comparison finds. `model` holds a contender's name throughout, and what is undefined is None."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -65,12 +66,20 @@ class Comparison:
     # case, model, structure, each metric, worst_lps_mm, trained_on, seconds, convention, at_least, warning,
     # and `best`, which lists the metrics in which the row leads. A contender that failed has rows of None.
     rows: list[Row]
-    summary: list[Row]  # model, structure, cases, and each metric's _mean, _sd, _median and _undefined
-    tests: list[Row]  # metric, structure, model, other, cases, left_out, median_difference, p, p_holm
+    # model, structure, cases, and each metric's _mean, _sd, _median, _undefined, _ci_low and _ci_high
+    summary: list[Row]
+    # metric, structure, model, other (the baseline), cases, left_out, median_difference, mean_difference,
+    # its ci_low and ci_high, p, p_holm
+    tests: list[Row]
     agreement: list[Row]  # like `rows`, for cases without a reference, with `other` in its place
     agreement_summary: list[Row]
     failures: tuple[Failure, ...]
     files: dict[str, Path]  # by name, such as "scores.csv"
+    baseline: str
+    tested: tuple[str, ...]  # the contenders in the tests, the figures and the tables for a paper
+
+    def featured(self, rows: Iterable[Row]) -> list[Row]:
+        return [row for row in rows if row["model"] in self.tested]
 
     @property
     def to_look_at(self) -> dict[str, list[Note]]:

@@ -1,11 +1,14 @@
 """Where a prediction is wrong, and where several disagree."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 
+from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.task import Input, Structure, Task
 from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.labels.labelling import Labelling
 
 _SCAN = (Input("scan", "Scan"),)
@@ -42,6 +45,17 @@ def disagreement_map(predictions: Sequence[Labelling], grid: Grid) -> Volume:
     """In the values of DISAGREEMENT, over the structures and regions that all of them tell apart."""
     labelled, differs = _labelled_and_differing(predictions, grid)
     return Volume(differs.astype(np.uint8) + (differs & np.logical_and.reduce(labelled)), grid)
+
+
+def hardest_view(task: Task, rows: Sequence[Row]) -> tuple[tuple[str, ...], list[str]]:
+    """From one case's scores: the inputs that show its structures of lowest mean Dice, and their names."""
+    shown_on = declaration_of(task).measures.pictured_on
+    views: dict[tuple[str, ...], list[Row]] = {}
+    for row in rows:
+        if row["dice"] is not None:
+            views.setdefault(shown_on.get(row["structure"], ()), []).append(row)
+    inputs = min(views, key=lambda inputs: fmean(row["dice"] for row in views[inputs]))
+    return inputs, list(dict.fromkeys(row["structure"] for row in views[inputs]))
 
 
 def _labelled_and_differing(

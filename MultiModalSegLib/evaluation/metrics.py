@@ -8,6 +8,11 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]  # one structure of one case: its names, then a number or None for each metric
 WARNED = "(!)"  # beside a figure that a warning affects
+HD95_DEFINITION = "HD95 is the larger of the two directed 95th percentiles over surface voxels, as in MONAI."
+SURFACE_DICE_DEFINITION = (
+    "Surface Dice is the share of both surfaces' voxels within 1 mm of the other. It counts voxels, and is "
+    "typically 0.02 to 0.06 lower than the area-weighted surface Dice of Nikolov et al."
+)
 
 
 @dataclass(frozen=True)
@@ -16,9 +21,13 @@ class Metric:
     title: str
     best: Literal["high", "low", "zero"] | None  # None for what describes, and does not judge
     decimals: int
+    definition: str = ""  # where tools differ
 
     def text(self, value: float | None) -> str:
-        return "-" if value is None else f"{value:.{self.decimals}f}"
+        return "-" if value is None else f"{value:z.{self.decimals}f}"
+
+    def span(self, low: float | None, high: float | None) -> str:
+        return "-" if low is None else f"{self.text(low)} to {self.text(high)}"
 
     def cell(self, row: Row, text: str | None = None) -> str:
         """The row's figure, or `text` in its place, marked if it is a lower bound or has a warning."""
@@ -35,9 +44,9 @@ class Metric:
 WHOLE_METRICS = (
     Metric("dice", "Dice", "high", 3),
     Metric("hd_mm", "HD (mm)", "low", 1),
-    Metric("hd95_mm", "HD95 (mm)", "low", 1),
+    Metric("hd95_mm", "HD95 (mm)", "low", 1, HD95_DEFINITION),
     Metric("msd_mm", "Mean surface distance (mm)", "low", 2),
-    Metric("surface_dice", "Surface Dice", "high", 3),
+    Metric("surface_dice", "Surface Dice", "high", 3, SURFACE_DICE_DEFINITION),
     Metric("sensitivity", "Sensitivity", "high", 3),
     Metric("precision", "Precision", "high", 3),
     Metric("predicted_ml", "Predicted (ml)", None, 2),
@@ -45,7 +54,7 @@ WHOLE_METRICS = (
     Metric("difference_ml", "Difference (ml)", "zero", 2),
 )
 LESION_METRICS = (
-    Metric("lesion_dice", "Lesion-wise Dice", "high", 3),
+    Metric("lesion_dice", "Lesion-wise Dice", "high", 3, "Lesions are scored by the rules of BraTS 2023."),
     Metric("lesion_hd95_mm", "Lesion-wise HD95 (mm)", "low", 1),
     Metric("lesion_recall", "Lesion recall", "high", 3),
     Metric("lesions", "Lesions", None, 1),
@@ -53,8 +62,6 @@ LESION_METRICS = (
     Metric("lesions_false", "False lesions", "low", 1),
 )
 METRICS = {metric.key: metric for metric in WHOLE_METRICS + LESION_METRICS}
-
-HD95_DEFINITION = "HD95 is the larger of the two directed 95th percentiles over surface voxels, as in MONAI."
 
 
 def dice(predicted: "np.ndarray", reference: "np.ndarray") -> float:

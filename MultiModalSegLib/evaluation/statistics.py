@@ -1,14 +1,13 @@
-"""Summaries of a cohort, the best model, and tests of whether a difference is more than chance."""
+"""Summaries of a cohort, their confidence intervals, and the best model."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import combinations
 from statistics import fmean, median, stdev
 
-from MultiModalSegLib.evaluation.comparison import Entrant
 from MultiModalSegLib.evaluation.metrics import METRICS, Metric, Row
 
-TESTED_METRICS = ("dice", "hd95_mm")
+Interval = tuple[float | None, float | None]
 
 
 def grouped(rows: Sequence[Row], *keys: str) -> dict[tuple[str, ...], list[Row]]:
@@ -52,11 +51,39 @@ def _summary(rows: Sequence[Row]) -> Row:
         summary[f"{key}_sd"] = stdev(values) if len(values) > 1 else None
         summary[f"{key}_median"] = median(values) if values else None
         summary[f"{key}_undefined"] = len(rows) - len(values)
+        summary[f"{key}_ci_low"], summary[f"{key}_ci_high"] = confidence_interval(values)
     return summary
 
 
 def _mean(values: Sequence[float]) -> float | None:
     return fmean(values) if values else None
+
+
+def confidence_interval(values: Sequence[float]) -> Interval:
+    """The 95% interval of the mean, by Student's t."""
+    if len(values) < 2:
+        return None, None
+    from scipy.special import stdtrit  # scipy.stats takes a second to load
+
+    mean, reach = (
+        fmean(values),
+        float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / math.sqrt(len(values)),
+    )
+    return mean - reach, mean + reach
+
+
+def limits_of_agreement(summary: Row) -> Interval:
+    """Bland and Altman's, of the volumes in ml."""
+    bias, sd = summary["difference_ml_mean"], summary["difference_ml_sd"]
+    return (None, None) if sd is None else (bias - 1.96 * sd, bias + 1.96 * sd)
+
+
+def interval_text(summary: Row, metric: Metric) -> str:
+    """The interval ends where the metric's range does."""
+    low, high = summary[f"{metric.key}_ci_low"], summary[f"{metric.key}_ci_high"]
+    if low is not None and metric.best != "zero":
+        low, high = max(low, 0), min(high, 1) if metric.best == "high" else high
+    return metric.span(low, high)
 
 
 def mean_and_sd(summary: Row, metric: Metric, sign: str = "±") -> str:
@@ -83,49 +110,3 @@ def with_best(rows: Sequence[Row], *keys: str, suffix: str = "") -> list[Row]:
                     if rank == min(ranks):
                         row["best"].append(key)
     return marked
-
-
-def paired_tests(rows: Sequence[Row], contenders: Sequence[Entrant]) -> list[Row]:
-    """Two-sided Wilcoxon signed-rank tests; Holm's correction runs over all the tests of one metric."""
-    pairs = list(combinations((one.name for one in contenders if not one.member_of), 2))
-    pairs += [(one.member_of, one.name) for one in contenders if one.member_of]
-    tests = []
-    for metric in TESTED_METRICS:
-        family = []
-        for (structure,), group in grouped(rows, "structure").items():
-            scores = {(row["model"], row["case"]): row[metric] for row in group if row[metric] is not None}
-            cases = dict.fromkeys(row["case"] for row in group)
-            for one, other in pairs:
-                both = [case for case in cases if (one, case) in scores and (other, case) in scores]
-                if len(both) > 1:
-                    differences = [scores[one, case] - scores[other, case] for case in both]
-                    family.append(
-                        {
-                            "metric": metric,
-                            "structure": structure,
-                            "model": one,
-                            "other": other,
-                            "cases": len(both),
-                            "left_out": len(cases) - len(both),
-                            "median_difference": median(differences),
-                            "p": _wilcoxon(differences),
-                        }
-                    )
-        corrected = holm([test["p"] for test in family])
-        tests += [{**test, "p_holm": p} for test, p in zip(family, corrected, strict=True)]
-    return tests
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    corrected, highest = [0.0] * len(p_values), 0.0
-    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        highest = max(highest, (len(p_values) - rank) * p_values[index])
-        corrected[index] = min(highest, 1.0)
-    return corrected
-
-
-def _wilcoxon(differences: Sequence[float]) -> float:
-    from scipy.stats import wilcoxon
-
-    unequal = [rounded for value in differences if (rounded := round(value, 12))]  # so that ties are ties
-    return float(wilcoxon(unequal).pvalue) if unequal else 1.0

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from MultiModalSegLib.reports.figures import png_of
+from MultiModalSegLib.reports.figures import rendered
 from MultiModalSegLib.reports.overlay import literal
 from MultiModalSegLib.reports.page import Plots
 
@@ -30,4 +30,4 @@ def plots_png(row: Plots) -> bytes:
         view.spines[["top", "right"]].set_visible(False)
         view.grid(axis="y", color="0.9")
         view.legend(fontsize=7, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
-    return png_of(figure, dpi=200)
+    return rendered(figure, dpi=200)

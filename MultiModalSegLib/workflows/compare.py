@@ -6,27 +6,25 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from statistics import fmean
 
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.datasets.content import settle_case
 from MultiModalSegLib.datasets.frames import frames_apart, has_frames, with_frames_as_cases
 from MultiModalSegLib.datasets.label_folders import Likeness
 from MultiModalSegLib.datasets.lists import case_key
-from MultiModalSegLib.datasets.reading import read_scans
 from MultiModalSegLib.distributed import join_processes, launched_processes
 from MultiModalSegLib.evaluation.comparison import Comparison
-from MultiModalSegLib.evaluation.metrics import METRICS, Row
-from MultiModalSegLib.evaluation.statistics import defined, grouped, paired_tests, summarise, with_best
+from MultiModalSegLib.evaluation.metrics import METRICS
+from MultiModalSegLib.evaluation.significance import paired_tests
+from MultiModalSegLib.evaluation.statistics import summarise, with_best
 from MultiModalSegLib.io.formats import COMPARISON_MARK
 from MultiModalSegLib.io.frames import frame_named
 from MultiModalSegLib.io.results import is_result
 from MultiModalSegLib.io.tables import write_csv
 from MultiModalSegLib.labels.choices import LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
-from MultiModalSegLib.messages import Failure, InputError, Note, notes_of, require
+from MultiModalSegLib.messages import Failure, InputError, Note, require
 from MultiModalSegLib.process import collector_paused
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.reports.paths import without_paths
@@ -42,14 +40,18 @@ from MultiModalSegLib.workflows.comparison.cases import (
 from MultiModalSegLib.workflows.comparison.contenders import (
     Contender,
     LabelSource,
+    baseline_among,
     contenders_of,
     leading_model,
 )
+from MultiModalSegLib.workflows.comparison.documents import (
+    REPORT,
+    write_paper_tables,
+    write_report_and_figures,
+)
 from MultiModalSegLib.workflows.inputs import Inputs, find_models, task_and_cases, task_of
 
-_REPORT = "report.html"
-_FILES = ("scores.csv", "scores.json", "summary.csv", "tests.csv", "agreement.csv", "agreement.json", _REPORT)
-_WORST_CASES = 3
+_FILES = ("scores.csv", "scores.json", "summary.csv", "tests.csv", "agreement.csv", "agreement.json", REPORT)
 
 
 def compare(
@@ -62,6 +64,8 @@ def compare(
     reference: PathLike | None = None,
     members: bool | None = None,
     ensemble: bool = False,
+    baseline: PathLike | None = None,
+    test_members: bool = False,
     convention: str | Sequence[str] | None = None,
     match: Mapping[str, str] | None = None,
     absent: str | Sequence[str] = (),
@@ -84,11 +88,13 @@ def compare(
         reference: Likewise a file or a folder; by default, the labels beside the scans.
         members: Also score each member of a model alone, which is the default for a cohort.
         ensemble: Also score the ensemble of all the models.
+        baseline: The model or segmentation that the others are tested against; by default the first.
+        test_members: Also put the members into the tests, the figures and the tables for a paper.
         convention, match, absent, cases: As in `evaluate`.
-        report: Write report.html.
+        report: Write report.html, and its figures as SVG and PDF.
 
     Returns:
-        A `Comparison`, with a row for each case, model and structure, their summary, the failures, and
+        A `Comparison`, with a row for each case, model and structure, their summary, the tests, and
         `to_look_at`, which gathers the failures and warnings by case.
 
     Example:
@@ -98,11 +104,14 @@ def compare(
     require(not folder.is_file(), f"The output {output} is a file, not a folder.", "Choose another name.")
     own = [folder / name for name in FOLDERS]
     ready = {name: LabelSource.open(as_path(path), own) for name, path in (segmentations or {}).items()}
-    members = not isinstance(inputs, Mapping) if members is None else members
+    require(members is not False or not test_members, "Members cannot be tested unless they are scored.")
+    members = (test_members or not isinstance(inputs, Mapping)) if members is None else members
     opened = find_models(models)
     named = task_of([leading_model(opened, task)] if opened and not ensemble else opened, task)
     contenders = contenders_of(opened, ready, members, ensemble)
     require(contenders, "There is nothing to compare.", "Give a model or a segmentation.")
+    against = baseline_among(contenders, baseline)
+    tested = [c.name for c in contenders if test_members or not c.entrant.member_of or c.name == against]
     for one in contenders:
         if one.entrant.kind == "model" and one.name != one.models[0].name:
             reporter.notice(Note(f"{one.name} is the model in {one.models[0].folder}."))
@@ -168,13 +177,14 @@ def compare(
     done, failures = score_cohort(list(chosen), work, lambda scores: scores.convention, processes.map)
     if not any(scores.failures for scores in done.values()):  # a failed contender's segments were not seen
         choices.require_used({key for scores in done.values() for key in scores.used_matches})
-    gathered = _gathered(list(done.values()), failures, contenders)
+    gathered = _gathered(list(done.values()), failures, contenders, against, tested)
     comparison = processes.on_leader(partial(_write_tables, gathered, folder, places))
+    comparison = processes.on_leader(partial(write_paper_tables, comparison, folder, reporter))
     if report:
         reporter.progress("Writing the report", 0.9)
         settled = [scores.convention for scores in done.values() if scores.convention]
         comparison = processes.on_leader(
-            partial(_write_report, comparison, chosen, plan, settled, places, reporter)
+            partial(write_report_and_figures, comparison, chosen, plan, settled, places, reporter)
         )
     reporter.progress("Done", 1)
     return comparison
@@ -235,24 +245,29 @@ def _outputs(plan: ComparisonPlan, cases: Collection[str]) -> list[Path]:
 
 
 def _gathered(
-    done: Sequence[CaseScores], failures: Sequence[Failure], contenders: Sequence[Contender]
+    done: Sequence[CaseScores],
+    failures: Sequence[Failure],
+    contenders: Sequence[Contender],
+    baseline: str,
+    tested: Sequence[str],
 ) -> Comparison:
     rows = [row for scores in done for row in scores.rows]
     agreement = [row for scores in done for row in scores.agreement]
-    entrants = tuple(contender.entrant for contender in contenders)
     return Comparison(
-        contenders=entrants,
+        contenders=tuple(contender.entrant for contender in contenders),
         metrics=tuple(
             metric for key, metric in METRICS.items() if any(key in row for row in rows or agreement)
         ),
         cases=tuple(scores.compared for scores in done),
         rows=with_best(rows, "case", "structure"),
         summary=with_best(summarise(rows, "model", "structure"), "structure", suffix="_mean"),
-        tests=paired_tests(rows, entrants),
+        tests=paired_tests(rows, tested, baseline),
         agreement=agreement,
         agreement_summary=summarise(agreement, "model", "other", "structure"),
         failures=(*failures, *(failure for scores in done for failure in scores.failures)),
         files={},
+        baseline=baseline,
+        tested=tuple(tested),
     )
 
 
@@ -273,49 +288,3 @@ def _write_tables(comparison: Comparison, folder: Path, places: Sequence[Path]) 
             with suppress(OSError):
                 path.unlink()
     return replace(comparison, files=files)
-
-
-def _write_report(
-    comparison: Comparison,
-    cases: Mapping[str, Case],
-    plan: ComparisonPlan,
-    settled: Collection[Convention],
-    places: Sequence[Path],
-    reporter: Reporter,
-) -> Comparison:
-    from MultiModalSegLib.reports.comparison import write_report
-    from MultiModalSegLib.reports.figures import side_by_side
-
-    plan = replace(plan, contenders=[one for one in plan.contenders if not one.entrant.member_of])
-    references = {compared.case: compared.reference for compared in comparison.cases}
-    figures = {}
-    for name in _worst_cases(comparison.rows, [contender.name for contender in plan.contenders]):
-        try:
-            answers = answers_to(cases[name], references[name], plan, settled, SILENT)  # finds saved labels
-            assert answers.reference
-            scan = _backdrop(cases[name], answers.reference.task)
-            figures[name] = side_by_side(scan, answers.reference, answers.labellings)
-        except Exception as error:
-            reporter.notice(notes_of(error)[0].prefixed(f"The report has no picture of {name}. "))
-    write_report(plan.output / _REPORT, comparison, figures, places)
-    return replace(comparison, files=comparison.files | {_REPORT: plan.output / _REPORT})
-
-
-def _backdrop(case: Case, task: Task) -> Volume | None:
-    """The case's first scan. Where no model ran, it may be missing or unreadable."""
-    if first := next((name for name in task.input_names if name in case.scans), None):
-        with suppress(InputError):
-            return read_scans(case, task, [first])[first].volume
-    return None
-
-
-def _worst_cases(rows: Sequence[Row], contenders: Collection[str]) -> list[str]:
-    """The cases with the lowest mean Dice overall, and each contender's worst case."""
-    ranked = sorted(
-        (fmean(scores), model, case)
-        for (model, case), group in grouped(rows, "model", "case").items()
-        if model in contenders and (scores := defined(group, "dice"))
-    )
-    worst = {model: case for _, model, case in reversed(ranked)}
-    cases = list(dict.fromkeys(case for _, _, case in ranked))
-    return [case for place, case in enumerate(cases) if place < _WORST_CASES or case in worst.values()]

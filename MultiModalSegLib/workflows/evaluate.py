@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from MultiModalSegLib.datasets.lists import case_key
 from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.evaluation.scoring import score
 from MultiModalSegLib.evaluation.statistics import summarise
+from MultiModalSegLib.evaluation.swaps import find_swap
 from MultiModalSegLib.io.dataset_json import description_file
 from MultiModalSegLib.io.memory import NAMELESS, MemoryPath
 from MultiModalSegLib.io.tables import write_csv
@@ -29,7 +30,7 @@ from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.labels.labelling import Interpretation
 from MultiModalSegLib.labels.matching import match_prediction, match_reference
 from MultiModalSegLib.labels.reading import read_pair
-from MultiModalSegLib.messages import Failure, InputError, require
+from MultiModalSegLib.messages import Failure, InputError, Note, require, to_look_at
 from MultiModalSegLib.progress import SILENT, Reporter
 from MultiModalSegLib.storage import PathLike, refuse_to_replace, write_json
 from MultiModalSegLib.workflows.cohorts import CaseList, list_file, score_cohort, selected
@@ -48,6 +49,12 @@ class Evaluation:
     summary: list[Row]  # one for each structure
     readings: dict[str, tuple[Interpretation, ...]]  # by case: the conventions and matches that were used
     failures: list[Failure]  # of a cohort, which goes on past a bad case; a single case raises
+
+    @property
+    def to_look_at(self) -> dict[str, list[Note]]:
+        """By case, the errors of what failed and the warnings about the rest, such as swapped labels."""
+        notes = {case: [note for one in own for note in one.notes] for case, own in self.readings.items()}
+        return to_look_at(notes, self.failures)
 
 
 @dataclass(frozen=True)
@@ -119,7 +126,10 @@ def evaluate(
         labels = match_prediction(found, PREDICTION, choices, truth.task, truth)
         rows = [{"case": name, **row, "convention": truth.reading.convention} for row in score(labels, truth)]
         used = choices.used_by({REFERENCE: true, PREDICTION: found})
-        return _Scored(rows, (truth.reading, labels.reading), truth.evident_convention, used)
+        reading = labels.reading
+        if swap := find_swap(labels, truth, rows):
+            reading = replace(reading, notes=(*reading.notes, swap.note))
+        return _Scored(rows, (truth.reading, reading), truth.evident_convention, used)
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
 

@@ -316,12 +316,25 @@ def test_a_cohorts_plots_name_their_places_and_its_views_go_with_it(cohort):
         assert slicer.mrmlScene.GetFirstNodeByClass(kind) in on_show  # the one that the Data module uses
 
 
-def test_a_cohorts_folds_are_scored_alone_on_request(cohort):
+def test_a_cohorts_folds_are_scored_alone_and_tested_against_a_baseline_on_request(cohort):
     assert {row["Model"] for row in cohort.scores()} == {"one", "two"}
     cohort.shown.ui.choicesFold.collapsed = False
     cohort.click("membersBox")
     cohort.compare()
     assert {row["Model"] for row in cohort.scores()} == {"one", "two", "two/fold0", "two/fold1"}
+
+    def p_values():
+        columns = cohort.shown.comparison.columns()
+        rows = zip(columns["Structure"], columns["Model"], columns["Dice, p (Holm)"], strict=True)
+        return {model: p for structure, model, p in rows if structure == "WT"}
+
+    assert (p_values()["one"], p_values()["two/fold0"]) == ("baseline", "-")
+    cohort.shown.ui.choicesFold.collapsed = False
+    cohort.select("baselineBox", "two")
+    cohort.click("testMembersBox")
+    cohort.compare()
+    assert p_values()["two"] == "baseline" and 0 < float(p_values()["two/fold0"]) <= 1
+    assert "tested against two" in cohort.shown.ui.detailsLabel.text
 
 
 def test_many_long_names_are_shortened_and_thinned_out():

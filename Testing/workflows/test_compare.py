@@ -84,9 +84,10 @@ def test_a_cohort_scores_as_segment_and_evaluate_do(cohort, models, tmp_path, mo
             scores[name]
         )
     assert len(json.loads(result.files["scores.json"].read_text())) == 3 * 5 * 5
-    assert {(test["model"], test["other"]) for test in result.tests} >= {("one", "two"), ("two", "two/fold1")}
+    assert {(test["model"], test["other"]) for test in result.tests} == {("two", "one"), ("ensemble", "one")}
+    assert "fold0" not in result.files["summary.md"].read_text(encoding="utf-8")
     page = Page(result.files["report.html"])
-    assert len(page.links) == 2 + 3  # box plots, worst cases
+    assert len(page.links) == 2 + 1 + 3  # box plots, volumes, worst cases
     assert all(link.startswith("data:image/png") for link in page.links)
 
 
@@ -149,6 +150,22 @@ def test_trained_on_marks_and_a_model_that_cannot_do_a_case(cohort, models, tmp_
     assert {(row["model"], row["dice_undefined"]) for row in value["summary"]} == {("one", 0), ("two", 1)}
     text = "".join(Page(tmp_path / "out" / "report.html").texts)
     assert all(part in text for part in ("also needs t2", "one (trained on it)", "no model was trained on"))
+    assert "one was trained on 1 of these" in (tmp_path / "out" / "summary.tex").read_text()
+
+
+def test_the_baseline_is_a_name_or_a_folder_and_members_are_tested_on_request(cohort, models, tmp_path):
+    def pairs(*options):
+        given = ["--model", models[0], "--model", models[1], "--cases", "a,b", "--no-report", *options]
+        value, _ = value_of(cohort, *given, "-o", tmp_path / "out")
+        return {(test["model"], test["other"]) for test in value["tests"]}
+
+    with pytest.raises(InputError, match="one, two, two/fold0"):
+        pairs("--baseline", "three")
+    assert not (tmp_path / "out").exists()
+    assert pairs("--baseline", models[1]) == {("one", "two")}
+    assert pairs("--baseline", "TWO", "--test-members") == {
+        (n, "two") for n in ("one", "two/fold0", "two/fold1")
+    }
 
 
 def test_one_case_gives_the_panel_what_it_shows(tmp_path):

@@ -6,6 +6,7 @@ from typing import Any
 from experiments.plans import Experiment
 from experiments.tables.markdown import MISSING, beside, table
 from experiments.tables.scores import dice_scores, mean_and_sd
+from MultiModalSegLib.evaluation.significance import paired_tests
 
 TITLE = "ScaleNets (Fidon et al. 2017)"
 PAPER = "The paper tested on a tenth of the 274 cases of BraTS 2015."
@@ -27,20 +28,21 @@ def sections(experiment: Experiment, results: Mapping[str, Any], paper: Mapping[
     yield table(["Network", "Parameters (millions)", *columns], rows)
 
     first, *others = experiment.networks
-    tests = {(t["other"], t["structure"]): t for t in compared["tests"] if t["model"] == first.name}
+    paired = paired_tests(compared["rows"], [one.name for one in others], first.name, ["dice"])
+    tests = {(test["model"], test["structure"]): test for test in paired}
 
     def tested(other: str, structure: str) -> str:
         test, bound = tests.get((other, structure)), paper["p_at_most"].get(other, {}).get(structure)
         ours = MISSING
         if test:
-            ours = f"{100 * test['median_difference']:+.1f}, p = {test['p']:.2g} ({test['p_holm']:.2g})"
+            ours = f"{-100 * test['median_difference']:+z.1f}, p = {test['p']:.2g} ({test['p_holm']:.2g})"
         return beside(ours, f"p ≤ {bound}") if bound else ours
 
     cases = len(experiment.data_sets[0].test_cases)
     yield f"## Wilcoxon tests of {first.title} against the others"
     yield (
         f"The median lead of {first.title} in points of Dice, and the two-sided p. In brackets is p after "
-        "Holm's correction over all pairs and structures; `tests.csv` in the comparison lists them all. "
+        "Holm's correction within each structure. "
         f"With {cases} cases, p cannot fall below {min(2 / 2**cases, 1):.2g}. The paper does not say which "
         "ScaleNet it tested against HeMIS-like."
     )

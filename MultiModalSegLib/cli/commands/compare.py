@@ -14,8 +14,9 @@ from MultiModalSegLib.cli.text import (
     notes_beside_inputs,
     readings_text,
     summary_table,
+    table,
 )
-from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
+from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION, METRICS
 from MultiModalSegLib.progress import Reporter
 
 if TYPE_CHECKING:
@@ -38,7 +39,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="also score each member of a model (a folder's default)",
     )
     parser.add_argument("--ensemble", action="store_true", help="also score the ensemble of all the models")
-    parser.add_argument("--no-report", dest="report", action="store_false", help="write no report.html")
+    parser.add_argument(
+        "--baseline", metavar="NAME", help="what the others are tested against; default: the first"
+    )
+    parser.add_argument(
+        "--test-members", action="store_true", help="also put the members into the tests and figures"
+    )
+    parser.add_argument(
+        "--no-report", dest="report", action="store_false", help="write no report.html and no figures"
+    )
     options.add_matching(parser, "MODEL")
     options.add_task(parser)
     options.add_reading(parser)
@@ -57,6 +66,8 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         reference=arguments.reference,
         members=arguments.members,
         ensemble=arguments.ensemble,
+        baseline=arguments.baseline,
+        test_members=arguments.test_members,
         **options.matching(arguments),
         report=arguments.report,
         device=arguments.device,
@@ -80,6 +91,8 @@ def _describe(result: "Comparison") -> str:
         if rows:
             text = case_table(rows, *keys) if len(result.cases) == 1 else summary_table(summary, *keys)
             paragraphs.append(f"{heading}:\n{text}")
+    if result.tests:
+        paragraphs.append(_tests(result))
     remarks = []
     for case in result.cases:
         if case.inputs:
@@ -90,7 +103,17 @@ def _describe(result: "Comparison") -> str:
         seen = [c.case for c in result.cases for e in c.entries if e.model == contender.name and e.trained_on]
         if seen and not contender.member_of:
             remarks.append(f"{contender.name} was trained on {len(seen)} of these cases, which flatters it.")
-    paragraphs += ["\n".join(remarks), "\n".join(f"Wrote {path}" for path in result.files.values())]
+    written = dict.fromkeys(path.parent if "/" in name else path for name, path in result.files.items())
+    paragraphs += ["\n".join(remarks), "\n".join(f"Wrote {path}" for path in written)]
     if result.failures or len(result.cases) > 1:
         paragraphs.append(cases_to_look_at(result.to_look_at) or "No case failed, and none has a warning.")
     return "\n\n".join(filter(None, paragraphs))
+
+
+def _tests(result: "Comparison") -> str:
+    from MultiModalSegLib.evaluation.significance import tests_text
+    from MultiModalSegLib.reports.comparison_tables import tests_table
+
+    dice = tests_table(result.tests, METRICS["dice"])
+    lines = [dice.columns, *([cell.text for cell in row] for row in dice.rows)]
+    return f"{dice.title}:\n{table(lines)}\n{tests_text(result.tests)}"

@@ -12,7 +12,6 @@ from MultiModalSegLib.cli.text import (
     summary_table,
 )
 from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
-from MultiModalSegLib.messages import to_look_at
 from MultiModalSegLib.progress import Reporter
 
 
@@ -44,6 +43,6 @@ def run(arguments: Namespace, reporter: Reporter) -> CommandResult:
         else summary_table(result.summary, "structure"),
         HD95_DEFINITION,
     ]
-    if result.failures:
-        paragraphs.append(cases_to_look_at(to_look_at({}, result.failures)))
+    if result.failures or (result.to_look_at and len(result.readings) > 1):
+        paragraphs.append(cases_to_look_at(result.to_look_at))
     return CommandResult("\n\n".join(paragraphs), result, BAD_INPUT if result.failures else 0)

@@ -17,6 +17,7 @@ from MultiModalSegLib.evaluation.comparison import ComparedCase, Entry
 from MultiModalSegLib.evaluation.error_maps import DISAGREEMENT, ERRORS, disagreement_map, error_map
 from MultiModalSegLib.evaluation.metrics import Row
 from MultiModalSegLib.evaluation.scoring import blank_rows, common_grid, score
+from MultiModalSegLib.evaluation.swaps import Swap, find_swap
 from MultiModalSegLib.io.formats import is_dicom
 from MultiModalSegLib.io.results import write_labels
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
@@ -165,8 +166,11 @@ def scores_of(answers: Answers, plan: ComparisonPlan, with_maps: bool) -> CaseSc
             about: Row = {"trained_on": entry and entry.trained_on, "seconds": entry and entry.seconds}
             about["convention"] = reference.reading.convention
             scored = score(labellings[name], reference) if entry else blank_rows(reference)
+            swap = find_swap(labellings[name], reference, scored) if entry else None
+            if entry and swap:
+                entries[name] = entry = replace(entry, notes=(*entry.notes, swap.note))
             rows += [
-                {"case": answers.case, "model": name, **row, **about, **_caveats(row, entry)}
+                {"case": answers.case, "model": name, **row, **about, **_caveats(row, entry, swap=swap)}
                 for row in scored
             ]
             if entry and with_maps:
@@ -209,12 +213,14 @@ def scores_of(answers: Answers, plan: ComparisonPlan, with_maps: bool) -> CaseSc
     return CaseScores(compared, rows, agreement, answers.failures, convention, used)
 
 
-def _caveats(row: Row, entry: Entry | None, *others: Entry) -> Row:
+def _caveats(row: Row, entry: Entry | None, *others: Entry, swap: Swap | None = None) -> Row:
     """Whether the row's predicted volume is a lower bound, and the warnings about its structure."""
     if entry is None:
         return {"at_least": False, "warning": ""}
     notes = [note for one in (entry, *others) for note in one.notes if note.is_warning]
     causes = dict.fromkeys(note.cause for note in notes if note.subject == row["structure"])
+    if swap and row["structure"] in swap.affected:
+        causes[swap.note.cause] = None
     return {"at_least": row["structure"] in entry.at_least, "warning": " ".join(causes)}
 
 

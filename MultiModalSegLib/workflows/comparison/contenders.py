@@ -16,6 +16,7 @@ from MultiModalSegLib.labels.vocabulary import shared_structures
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.models.suitability import essence, in_fixed_order
+from MultiModalSegLib.storage import PathLike
 
 _LONGEST_FILE_NAME = 60
 
@@ -101,6 +102,29 @@ def contenders_of(
     return contenders + [
         Contender(Entrant(name, "segmentation"), ready=s) for name, s in segmentations.items()
     ]
+
+
+def baseline_among(contenders: Sequence[Contender], wanted: PathLike | None) -> str:
+    """The name of the contender that is called so, or of the model in that folder; by default the first's."""
+    names = [contender.name for contender in contenders]
+    if wanted is None:
+        return names[0]
+    folder = Path(wanted).expanduser().resolve()
+    found = (
+        [name for name in names if name == wanted]
+        or [name for name in names if name.casefold() == str(wanted).casefold()]
+        or [
+            c.name for c in contenders if c.entrant.kind == "model" and c.models[0].folder.resolve() == folder
+        ]
+    )
+    require(
+        len(found) == 1,
+        f"The baseline {wanted} is not one of the models that are compared.",
+        f"Use one of: {', '.join(names)}.",
+        option="baseline",
+        example=names[0],
+    )
+    return found[0]
 
 
 def file_name(name: str) -> str:

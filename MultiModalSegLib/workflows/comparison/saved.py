@@ -1,5 +1,6 @@
-"""A comparison's label files. Each has a hidden record, by which a later run knows that it is untouched."""
+"""A comparison's labels and figures. A hidden record tells a later run that a file is untouched."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -12,6 +13,10 @@ from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.storage import file_checksum, read_json, write_json
 
 
+def _is_image(path: Path) -> bool:
+    return mark_of(path) is not None
+
+
 @dataclass(frozen=True)
 class SavedFile:
     """A place that a comparison may write to."""
@@ -21,13 +26,13 @@ class SavedFile:
     notes: tuple[Note, ...]  # on the changed files that were passed over
 
     @staticmethod
-    def at_or_beside(path: Path) -> "SavedFile":
+    def at_or_beside(path: Path, holds_work: Callable[[Path], bool] = _is_image) -> "SavedFile":
         """A file that someone may have corrected stays where it is, and the next free number is taken."""
         stem, _, ending = path.name.partition(".")
         changed = []
         for number in count(2):
             record = _record_of(path)
-            if record or mark_of(path) is None:  # what is no image holds nobody's work
+            if record or not holds_work(path):
                 break
             changed.append(path)
             path = path.with_name(f"{stem}-{number}.{ending}")
@@ -37,6 +42,13 @@ class SavedFile:
 
     def write_record(self, record: dict[str, Any]) -> None:
         write_json(_record_file(self.path), record | {"labels": file_checksum(self.path)})
+
+
+def remove_untouched(paths: Iterable[Path]) -> None:
+    for path in filter(_record_of, paths):
+        with suppress(OSError):
+            path.unlink()
+            _record_file(path).unlink()
 
 
 def _record_file(path: Path) -> Path:

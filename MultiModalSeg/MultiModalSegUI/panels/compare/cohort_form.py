@@ -20,17 +20,24 @@ class CohortForm:
         self._picked: dict[tuple[str, str], str] = {}
         self._convention = KeyedBox(ui.cohortConventionBox, partial(self._on_pick, "convention"))
         self._modality = KeyedBox(ui.modalityBox, partial(self._on_pick, "modality"))
+        self._baseline_box, self._baseline = KeyedBox(ui.baselineBox, self._on_baseline), ""
         watch_path(ui.cohortPath, lambda path: self._picked.clear())
         for field in (ui.cohortPath, ui.outputPath, ui.caseListPath):
             watch_path(field, lambda path: on_change())
-        ui.membersBox.connect("clicked(bool)", lambda ticked: on_change())
+        for box in (ui.membersBox, ui.testMembersBox):
+            box.connect("clicked(bool)", lambda ticked: on_change())
 
-    def refresh(self) -> None:
-        task = self._scans.task
+    def refresh(self, models: Sequence[Model], ensemble: bool, is_shown: bool) -> None:
+        ui, task = self._ui, self._scans.task
+        has_folds = is_shown and any(len(model.spec.members) > 1 for model in models)
+        ui.membersBox.visible = has_folds
+        ui.testMembersBox.visible = has_folds and ui.membersBox.checked
+        ui.baselineLabel.visible = ui.baselineBox.visible = is_shown and len(models) > 1
+        self._baseline_box.show({name: name for name in _names(models, ensemble)}, self._baseline)
         self._convention.show(convention_titles(task), self._pick("convention"))
         kinds = {item.name: item.title for item in task.inputs}
         self._modality.show({"": "From the names of the files", **kinds}, self._pick("modality"))
-        self._ui.modalityLabel.visible = self._ui.modalityBox.visible = not task.paired
+        ui.modalityLabel.visible = ui.modalityBox.visible = not task.paired
 
     def obstacle(self, models: Sequence[Model]) -> str:
         if not (self._ui.cohortPath.currentPath and self._ui.outputPath.currentPath):
@@ -48,6 +55,8 @@ class CohortForm:
             modality=self._pick("modality"),
             ensemble=ensemble,
             members=ui.membersBox.checked,
+            baseline=self._baseline if self._baseline in _names(models, ensemble) else "",
+            test_members=ui.membersBox.checked and ui.testMembersBox.checked,
             device=chosen_device(self._scans.choices),
         )
 
@@ -57,3 +66,11 @@ class CohortForm:
     def _on_pick(self, option: str, value: str) -> None:
         self._picked[self._scans.task.name, option] = value
         self._on_change()
+
+    def _on_baseline(self, name: str) -> None:
+        self._baseline = name
+        self._on_change()
+
+
+def _names(models: Sequence[Model], ensemble: bool) -> list[str]:
+    return [*(model.name for model in models), *(["ensemble"] if ensemble else [])]

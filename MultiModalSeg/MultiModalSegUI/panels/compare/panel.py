@@ -1,6 +1,6 @@
 """The Compare panel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from MultiModalSegLib.models.folder import Model
@@ -67,10 +67,9 @@ class ComparePanel:
         offered = {model.name: model.name for model in scans.offer.models_for(scans.task.name)}
         self._models.show(offered, scans.model_names)
         ui.ensembleBox.visible = len(models) > 1
-        ui.membersBox.visible = cohort and any(len(model.spec.members) > 1 for model in models)
         ui.ensembleBox.checked = scans.choices.flag("Ensemble")
         self._case.refresh(comparison)
-        self._cohort.refresh()
+        self._cohort.refresh(models, self._has_ensemble(models), is_shown=cohort)
         ui.inputsArea.visible = ui.caseArea.visible = not cohort
         ui.cohortArea.visible = cohort
         if cohort or self._launcher.busy:
@@ -89,6 +88,9 @@ class ComparePanel:
         scans = self.scans
         return [model for model in scans.offer.models_for(scans.task.name) if model.name in scans.model_names]
 
+    def _has_ensemble(self, models: Sequence[Model]) -> bool:
+        return len(models) > 1 and self.scans.choices.flag("Ensemble")
+
     def _on_flag(self, key: str, value: bool) -> None:
         self.scans.choices.set_flag(key, to=value)
         self._changed()
@@ -105,7 +107,7 @@ class ComparePanel:
 
     def _on_compare(self) -> None:
         form, models = self._form(), self._ticked_models()
-        ensemble = len(models) > 1 and self.scans.choices.flag("Ensemble")
+        ensemble = self._has_ensemble(models)
         self._launcher.start(lambda folder: form.request(models, ensemble).plan(folder), self._on_result)
 
     def _on_result(self, comparison: SceneComparison) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 import slicer
 
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION
+from MultiModalSegLib.evaluation.metrics import HD95_DEFINITION, SURFACE_DICE_DEFINITION
+from MultiModalSegLib.evaluation.significance import tests_text
 from MultiModalSegLib.evaluation.statistics import grouped
 from MultiModalSegLib.labels.choices import REFERENCE
 from MultiModalSegLib.messages import Note, to_look_at
@@ -103,13 +104,13 @@ def add_cohort(value: "Comparison", name: str, task: Task, notes: Sequence[Note]
     """Cases without a reference have their agreement in a table of its own, unless all are such."""
     rows = value.rows or value.agreement
     summary = score_tables.by_structure(value.summary or value.agreement_summary)
-    table = add_table(f"{name} summary", score_tables.summary_columns(summary))
+    table = add_table(f"{name} summary", score_tables.summary_columns(summary, value.tests))
     structures = [row["structure"] for row in summary]
     comparison = SceneComparison.record(
         table,
         rows=rows,
         notes=as_stored(notes),
-        details=[*_details(value), f"The report is {value.files['report.html']}"],
+        details=[*_details(value), *_written(value)],
         looks=_looks(task),
         subject=name,
         structures=structures,
@@ -177,7 +178,15 @@ def _details(value: "Comparison") -> list[str]:
             matches = [f"{one.segment} = {one.structure or 'left out'}" for one in reading.matches]
             detail = f" ({', '.join(matches)})" if len(cases) == 1 else ""
             lines.append(f"Reference read as: {reading.convention}{detail}.")
-    return [*dict.fromkeys(lines), HD95_DEFINITION]
+    if value.tests:
+        lines.append(tests_text(value.tests))
+    return [*dict.fromkeys(lines), HD95_DEFINITION, SURFACE_DICE_DEFINITION]
+
+
+def _written(value: "Comparison") -> Iterator[str]:
+    yield f"The report is {value.files['report.html']}"
+    if tables := [value.files[name].name for name in ("summary.tex", "summary.md") if name in value.files]:
+        yield f"Beside it lie {' and '.join(tables)} for a paper, and its figures as SVG and PDF."
 
 
 def _looks(task: Task) -> dict[str, tuple[str, list[list[float]]]]:

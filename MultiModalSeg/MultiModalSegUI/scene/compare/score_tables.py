@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from MultiModalSegLib.evaluation.metrics import METRICS, Metric, Row
-from MultiModalSegLib.evaluation.statistics import mean_and_sd
+from MultiModalSegLib.evaluation.significance import TESTED_METRICS, p_text
+from MultiModalSegLib.evaluation.statistics import grouped, interval_text, mean_and_sd
 
 BEST = "\u2605"
 _FIGURE_SPACE = "\u2007"  # as wide as a digit
@@ -30,14 +31,29 @@ def score_columns(rows: Sequence[Row], *, with_case: bool) -> Columns:
     return columns
 
 
-def summary_columns(summary: Sequence[Row]) -> Columns:
+def summary_columns(summary: Sequence[Row], tests: Sequence[Row]) -> Columns:
     return {
         **_names(summary),
         **_metrics(summary, "_mean", mean_and_sd),
+        **{
+            f"{METRICS[key].title}, 95% CI": [interval_text(row, METRICS[key]) for row in summary]
+            for key in TESTED_METRICS
+        },
+        **_p_columns(summary, tests),
         "Cases": [str(row["cases"]) for row in summary],
         "Dice where present": [METRICS["dice"].text(row["dice_where_present"]) for row in summary],
         "Found where absent": [f"{row['false_positives']} of {row['absent']}" for row in summary],
     }
+
+
+def _p_columns(summary: Sequence[Row], tests: Sequence[Row]) -> Columns:
+    columns = {}
+    for (key,), own in grouped(tests, "metric").items():
+        texts = {(test["structure"], test["other"]): "baseline" for test in own}
+        texts |= {(test["structure"], test["model"]): p_text(test["p_holm"]) for test in own}
+        title = f"{METRICS[key].title}, p (Holm)"
+        columns[title] = [texts.get((row["structure"], row["model"]), "-") for row in summary]
+    return columns
 
 
 def significance_columns(tests: Sequence[Row]) -> Columns:
@@ -46,6 +62,8 @@ def significance_columns(tests: Sequence[Row]) -> Columns:
         **_names(tests),
         "Cases": [str(row["cases"]) for row in tests],
         "Median difference": [METRICS[row["metric"]].text(row["median_difference"]) for row in tests],
+        "Mean difference": [METRICS[row["metric"]].text(row["mean_difference"]) for row in tests],
+        "95% CI": [METRICS[row["metric"]].span(row["ci_low"], row["ci_high"]) for row in tests],
         "p (Wilcoxon)": [f"{row['p']:.3g}" for row in tests],
         "p (Holm)": [f"{row['p_holm']:.3g}" for row in tests],
     }
