@@ -21,7 +21,7 @@ CT_CLASSES = (
 )
 
 
-def _balanced(network, head):
+def balanced(network, head):
     """Its weights, with the last layer set so that each output wins somewhere."""
     import torch
 
@@ -48,7 +48,7 @@ def _write_bundle(folder, config, inputs, outputs):
     (folder / "configs/metadata.json").write_text(json.dumps({"network_data_format": ports}))
     torch.manual_seed(0)
     network = SegResNet(**shape)
-    torch.save(_balanced(network, network.conv_final[2].conv), folder / "models/model.pt")
+    torch.save(balanced(network, network.conv_final[2].conv), folder / "models/model.pt")
     return folder
 
 
@@ -112,7 +112,7 @@ def write_auto3dseg(folder, network=(), **changes):
     torch.manual_seed(0)
     built = SegResNetDS(**shape, norm="instance")
     folder.mkdir(parents=True)
-    state = _balanced(built, built.up_layers[-1]["head"])
+    state = balanced(built, built.up_layers[-1]["head"])
     torch.save({"state_dict": state, "config": config | changes, "epoch": 1}, folder / "model.pt")
     (folder / "labels.csv").write_text("LabelValue,Name\n3,Neoplasm\n2,Edema\n1,Necrosis\n")
     return folder

@@ -11,7 +11,7 @@ WARNED = "(!)"  # beside a figure that a warning affects
 HD95_DEFINITION = "HD95 is the larger of the two directed 95th percentiles over surface voxels, as in MONAI."
 SURFACE_DICE_DEFINITION = (
     "Surface Dice is the share of both surfaces' voxels within 1 mm of the other. It counts voxels, and is "
-    "typically 0.02 to 0.06 lower than the area-weighted surface Dice of Nikolov et al."
+    "usually 0.02 to 0.08 lower than the area-weighted surface Dice of Nikolov et al."
 )
 
 

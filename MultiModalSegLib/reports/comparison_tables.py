@@ -57,7 +57,8 @@ def _interval_table(comparison: Comparison, summary: Sequence[Row], metric: Metr
             cells.append(Cell("-") if p is None else Cell(p_text(p), p < SIGNIFICANT))
         body.append(cells)
     sentences = [
-        "Mean ± standard deviation over n cases, and the mean's 95% confidence interval by Student's t."
+        "Mean ± standard deviation over n cases, and the mean's 95% confidence interval by Student's t, "
+        "cut at the metric's range."
     ]
     if any(metric.key in row["best"] for row in rows):
         sentences.append(f"The best mean is bold{f', and so is p under {SIGNIFICANT}' if tests else ''}.")

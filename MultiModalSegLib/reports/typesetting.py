@@ -8,7 +8,7 @@ from itertools import pairwise
 from MultiModalSegLib.datasets.accounts import printable
 from MultiModalSegLib.reports.comparison_tables import Cell, Table
 
-_ROWS_ON_A_PAGE = 35
+_ROWS_ON_A_PAGE = 32
 
 # Only what LaTeX sets with no package, in any engine and font encoding.
 _SYMBOLS = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {
@@ -64,7 +64,7 @@ def _latex_lines(table: Table, start: int) -> Iterator[str]:
     caption = f"{table.title}, continued." if start else f"{table.title}. {table.caption}"
     yield from (
         r"\begin{table}[htbp]",
-        r"\centering\small",
+        r"\centering\small\setlength{\tabcolsep}{5pt}\renewcommand{\arraystretch}{1.15}",
         f"\\caption{{{latex_text(caption)}}}",
         r"\smallskip",
     )
