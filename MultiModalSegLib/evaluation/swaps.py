@@ -69,7 +69,7 @@ def _note(predicted: Labelling, matches: Mapping[str, tuple[str, float]]) -> Not
         f"{own} matches the reference's {true} (Dice {dice:.2f})" for own, (true, dice) in matches.items()
     )
     cause = f"The labels look swapped: {', '.join(pairs)}."
-    keys = [(match.key, match.structure) for match in predicted.reading.matches]
+    keys = [(match.key, match.structure or "") for match in predicted.reading.matches]
     examples = [f"{key}={matches[own][0]}" for key, own in keys if own in matches]
     if marked_task(predicted.segments.header) or not examples:  # our own results say what they mean
         remedy, option, example = "Check what the reference's values mean.", "convention", "NAME"

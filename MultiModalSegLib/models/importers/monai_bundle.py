@@ -39,7 +39,7 @@ _ONLY_THESE = "Only brats_mri_segmentation and wholeBody_ct_segmentation, retrai
 
 _LOADING = {"LoadImaged", "EnsureChannelFirstd", "EnsureTyped", "ToTensord"}  # these change no voxel
 _BRATS_STEPS = [{"_target_": "NormalizeIntensityd", "nonzero": True, "channel_wise": True}]
-_CT_STEPS = [
+_CT_STEPS: list[dict[str, Any]] = [
     {"_target_": "Orientationd", "axcodes": "RAS"},
     {
         "_target_": "Spacingd",
