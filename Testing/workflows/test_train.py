@@ -101,9 +101,9 @@ def test_mr_structures_without_labels_are_learnt_from_ct(tmp_path):
         "sampling.out_of_place": 0.05,
     }
     changes = {"steps": 320, "patch": 32, "synthesis.brightness": levels, "self_training_at": [0.7]}
-    settings = QUICK | steady | changes | {"split.test_share": 0}
+    settings = QUICK | steady | changes | {"learning_rate": 0.015, "split.test_share": 0}
     model = train([ct, mr], tmp_path / "m", recipe="heart", settings=settings)
     labels = segment(mr / "la_001", model=model.folder, force=True).labels
     truth = np.searchsorted((0, *MM_WHS), read_volume(ct / "a" / "a_label.nii.gz").voxels_zyx)
-    assert np.mean(labels[truth > 0] == truth[truth > 0]) > 0.7  # the left atrium alone is 0.14
+    assert np.mean(labels[truth > 0] == truth[truth > 0]) > 0.8  # the left atrium alone is 0.14
     assert list((tmp_path / "m.run" / "fold0" / "model-labelled1").iterdir())
