@@ -65,7 +65,7 @@ def check_auto3dseg(options, server, name, scans, **config):
     report(f"Auto3DSeg {config or ''}", run_ours(server, name, folder, scans), voxels("theirs.nrrd"))
 
 
-def check_bundle(options, server, name, image, scans, values):
+def check_bundle(options, server, name, scans, values):
     folder = shutil.copytree(options.model_zoo / "models" / name, Path("built", name).absolute())
     config = json.loads((folder / "configs/inference.json").read_text())
     config["network_def"] |= {"init_filters": 8, "blocks_down": [1, 1, 1], "blocks_up": [1, 1]}
@@ -77,11 +77,13 @@ def check_bundle(options, server, name, image, scans, values):
         head.weight.data[list(HEART)] *= 3
     (folder / "models").mkdir()
     torch.save(balanced(network, head), folder / "models/model.pt")
-    sitk.WriteImage(image, f"{name}.nii")
+    files = [f"{key}.nii" for key in scans]
+    for file, scan in zip(files, scans.values(), strict=True):
+        sitk.WriteImage(scan, file)
     run_theirs(
         *(options.python, "-m", "monai.bundle", "run", "--config_file", folder / "configs/inference.json"),
         *("--bundle_root", folder, "--output_dir", f"{name}-out", "--dataloader#num_workers", 0),
-        *("--dataset#data", [{"image": f"{name}.nii"}], "--evaluator#amp", False),
+        *("--dataset#data", [{"image": files[0] if name == CT else files}], "--evaluator#amp", False),
     )
     (result,) = Path(f"{name}-out").rglob("*.nii.gz")
     theirs = voxels(result)
@@ -104,10 +106,8 @@ def main():
             check_auto3dseg(options, server, "brats-gli", scans)
             thick = {key: scan[60:180, 60:180, 20:140:2] for key, scan in scans.items()}
             check_auto3dseg(options, server, "brats-men", thick, orientation_ras=True)
-            stacked = sitk.JoinSeries(list(scans.values()))
-            check_bundle(options, server, BRATS, stacked, scans, {1: 1, 2: 2, 4: 3})
-            ct = sitk.ReadImage(options.ct)
-            check_bundle(options, server, CT, ct, {"ct": ct}, HEART)
+            check_bundle(options, server, BRATS, scans, {1: 1, 2: 2, 4: 3})
+            check_bundle(options, server, CT, {"ct": sitk.ReadImage(options.ct)}, HEART)
 
 
 if __name__ == "__main__":
