@@ -25,14 +25,13 @@ _MOST_COLUMNS = 5
 _MOST_DOTS = 60
 _MARGIN_MM = 25
 _MARKERS = "os^DvPX"  # for print in grey
-_PRINT_DPI = 200  # of the scans in a vector file
 
 
 def rendered(figure: Figure, ending: str = "png", dpi: int = 110) -> bytes:
     """As png, svg or pdf. The last two keep their text as text, which journals ask for."""
     with warnings.catch_warnings(), rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}):
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the text around the picture has the name too
-        figure.savefig(picture := io.BytesIO(), format=ending, dpi=dpi if ending == "png" else _PRINT_DPI)
+        figure.savefig(picture := io.BytesIO(), format=ending, dpi=dpi)
     figure.set_layout_engine("none")  # finding the layout takes as long as drawing, and it stays the same
     return picture.getvalue()
 
@@ -134,9 +133,9 @@ def side_by_side(
             wrong += np.count_nonzero(mask(name) != true_mask(name), axis=(1, 2))
     worst = int(np.argmax(wrong)) if np.any(wrong) else around.shape_zyx[0] // 2
     plane = _plane(around, worst)
-    backdrop, (low, high) = np.zeros(plane.shape_zyx[1:]), (0.0, 1.0)
+    grey = np.zeros(plane.shape_zyx[1:])
     if scan:
-        backdrop, (low, high) = labels_on(scan, plane)[0], display_range(scan)
+        grey = np.interp(labels_on(scan, plane)[0], display_range(scan), (0, 1))
     aspect = plane.spacing_zyx_mm[1] / plane.spacing_zyx_mm[2]
     width = min(11 / len(everyone), 3)
     height = min(width * aspect * plane.shape_zyx[1] / plane.shape_zyx[2], 4)
@@ -146,8 +145,10 @@ def side_by_side(
     above, below = figure.subplots(2, len(everyone), squeeze=False)
 
     def show(view: Axes, labels_zyx: np.ndarray, structures: Sequence[Structure], opacity: float) -> None:
-        view.imshow(backdrop, cmap="gray", vmin=low, vmax=high, aspect=aspect)
-        view.imshow(colour_table(structures, opacity)[labels_zyx[0]], interpolation="nearest", aspect=aspect)
+        overlay = colour_table(structures, opacity)[labels_zyx[0]]
+        alpha = overlay[..., 3:]
+        mixed = (1 - alpha) * grey[..., None] + alpha * overlay[..., :3]
+        view.imshow(np.round(255 * mixed).astype(np.uint8), interpolation="none", aspect=aspect)
 
     structures, shown = reference.task.written_structures, set()
     for view, name, labelling in zip(above, ["Reference", *predictions], everyone, strict=True):
@@ -161,7 +162,7 @@ def side_by_side(
     for view in (*above, *below):
         view.set_axis_off()
     keys = legend_keys([*(s for s in structures if s.value in shown), *ERRORS.structures])
-    below[0].imshow(backdrop, cmap="gray", vmin=low, vmax=high, aspect=aspect)
+    show(below[0], np.zeros(plane.shape_zyx, np.uint8), structures, 0)
     below[0].set_title(literal(title), color="white", fontsize=9)
     figure.legend(
         handles=keys,

@@ -162,6 +162,12 @@ def test_each_tumour_has_its_own_words_and_is_scored_like_ours(tmp_path, publish
     )
 
 
+def test_only_the_published_brats_bundle_is_known_to_take_mirror_images(tmp_path, publisher):
+    folder = write_brats_bundle(tmp_path / "retrained")
+    assert not add_model(folder).spec.mirror_axes
+    assert add_model("brats_mri_segmentation", file=folder).spec.mirror_axes == ("z", "y", "x")
+
+
 def test_a_model_in_other_words_is_compared_with_one_in_ours(tmp_path, publisher):
     add_model("brats-men", file=write_auto3dseg(tmp_path / "unpacked"))
     add_model(write_brats_bundle(tmp_path / "usual"))

@@ -35,7 +35,8 @@ def compare_cohort(app):
         app.tick("modelList", model)
     app.type("cohortPath", shared / "cohort")
     app.type("outputPath", shared / "results")
-    assert app.is_in_sight("compareButton")
+    app.select("baselineBox", MODELS[1])
+    assert app.is_in_sight("baselineBox") and app.is_in_sight("compareButton")
     app.run("compareButton")
 
 
@@ -69,6 +70,18 @@ def check_a_cohorts_plots_can_be_read_in_both_themes(app):
     assert np.median(dark) < 100 < np.median(light)
     _, cases = views_on_show().values()
     assert {row["Case"] for row in rows_of(cases.tableView())} == set(CASES)
+
+
+def check_a_cohort_gives_tests_and_tables_for_a_paper(app):
+    compare_cohort(app)
+    for title, expected in (("Dice, 95% CI", [" to ", " to "]), ("Dice, p (Holm)", [".", "baseline"])):
+        app.select("metricBox", title)
+        cells = [list(row.values())[-1] for row in rows_of(app["scoresTable"])[:2]]
+        assert all(part in cell for part, cell in zip(expected, cells, strict=True)), cells
+        assert app.dock.width <= DOCK_WIDTH + 4
+    results = app.folder.parent / "results"
+    assert f"tested against {MODELS[1]}" in (results / "summary.tex").read_text()
+    assert (results / "figures" / "volumes.pdf").is_file()
 
 
 def check_the_data_module_shows_tables_after_a_cohort(app):

@@ -80,7 +80,10 @@ def import_bundle(folder: Path, public: PublicModel | None = None) -> UnsavedMod
     task = model.spec.task
     if public:
         require(task.name == public.task, f"{folder} is a {task.name} model, which {public.name} is not.")
-    return replace(model, spec=replace(model.spec, card=card, task=public.named_task if public else task))
+    spec = replace(model.spec, card=card, task=public.named_task if public else task)
+    if public and not is_ct:  # as its train.json has it; a retrained one may differ
+        spec = replace(spec, mirror_axes=("z", "y", "x"))
+    return replace(model, spec=spec)
 
 
 def _brats_model(folder: Path, metadata: Any, config: Any) -> UnsavedModel:
