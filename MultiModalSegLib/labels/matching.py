@@ -172,8 +172,9 @@ def _require_like_values(reference: Segments, predictions: Sequence[Segments]) -
 def no_match(segments: Segments, source: str, task: Task) -> InputError:
     labels = [segment.label for segment in segments.segments] or ["1"]
     prefix = "" if source == REFERENCE else f"{source}:"
+    listed = labels if len(labels) <= 20 else [*labels[:10], f"and {len(labels) - 10} more"]  # as of a scan
     return InputError(
-        f"The labels in {segments.path} ({', '.join(labels)}) cannot be matched to "
+        f"The labels in {segments.path} ({', '.join(listed)}) cannot be matched to "
         f"{', '.join(task.scored_names)}.",
         "Name their convention, or match each to a structure.",
         code="match",

@@ -98,7 +98,7 @@ def test_images_get_the_checks_that_files_get(load, files, model, tmp_path, monk
         segment(scans | {"t2": labels}, model=model)
     with pytest.raises(InputError, match="not known which scan"):
         segment(scans["t1"])
-    with pytest.raises(InputError, match="<prediction in memory> holds"):
+    with pytest.raises(InputError, match=r"<prediction in memory> \((\d+, ){10}and \d+ more\) cannot"):
         evaluate(scans["t1"], labels)
     (tmp_path / "dataset.json").write_text(json.dumps({"labels": {"background": 0, "liver": 1, "cyst": 2}}))
     monkeypatch.chdir(tmp_path)
