@@ -62,23 +62,35 @@ def warped(scans, warp):
     return {name: resampled(scan, scan.grid, warp) for name, scan in scans.items()}
 
 
-def far_from(tumour, brain):
-    """The place deep in the brain that is farthest from the tumour."""
+def far_from(tumour, brain, taken_lps_mm=()):
+    """The place deep in the brain that is farthest from the tumour, and from places that are taken."""
     grid = brain.grid.rescaled(3)
     inside, near = (resampled(one, grid).voxels_zyx > 0.5 for one in (brain, tumour))
+    for place in taken_lps_mm:
+        near[grid.box_around(place + np.array([[-3], [3]]))] = True
     depth_mm = ndimage.distance_transform_edt(np.pad(inside, 1), 3)[1:-1, 1:-1, 1:-1]
     away_mm = ndimage.distance_transform_edt(~near, 3) * ((depth_mm > 18) & (depth_mm < 26))
-    return grid.to_lps_mm(np.array(np.unravel_index(away_mm.argmax(), away_mm.shape)))
+    return _peak_lps_mm(away_mm, grid)
 
 
 def deepest_lps_mm(mask, grid):
     coarse = resampled(Volume(mask, grid), grid.rescaled(2))
     depth = ndimage.distance_transform_edt(np.pad(coarse.voxels_zyx > 0.5, 1))[1:-1, 1:-1, 1:-1]
-    return coarse.grid.to_lps_mm(np.array(np.unravel_index(depth.argmax(), depth.shape)))
+    return _peak_lps_mm(depth, coarse.grid)
 
 
-def grafted(scans, source_lps_mm, target_lps_mm, volume_ml=1.0):
-    """With a ball of tissue copied from one place to another."""
+def brightest_lps_mm(scan, tumour):
+    """The middle of the tumour's brightest millilitre."""
+    inside = resampled(Volume(scan.voxels_zyx * tumour.voxels_zyx, scan.grid), scan.grid.rescaled(2))
+    return _peak_lps_mm(ndimage.uniform_filter(inside.voxels_zyx, 5), inside.grid)
+
+
+def _peak_lps_mm(values, grid):
+    return grid.to_lps_mm(np.array(np.unravel_index(values.argmax(), values.shape)))
+
+
+def grafted(scans, source_lps_mm, target_lps_mm, volume_ml=1.0, donor=None):
+    """With a ball of tissue copied from one place to another. The `donor` is by default the same scans."""
     grid = next(iter(scans.values())).grid
     radius = (750 * volume_ml / np.pi) ** (1 / 3)
     box = grid.box_around(target_lps_mm + (radius + 8) * np.array([[-1] * 3, [1] * 3]))
@@ -91,6 +103,6 @@ def grafted(scans, source_lps_mm, target_lps_mm, volume_ml=1.0):
     shift, changed = sitk.TranslationTransform(3, (source_lps_mm - target_lps_mm).tolist()), {}
     for name, scan in scans.items():
         voxels = scan.voxels_zyx.astype(np.float32)
-        voxels[box] += share * (resampled(scan, near, shift).voxels_zyx - voxels[box])
+        voxels[box] += share * (resampled((donor or scans)[name], near, shift).voxels_zyx - voxels[box])
         changed[name] = Volume(voxels, grid)
     return changed
