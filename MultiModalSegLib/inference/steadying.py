@@ -1,7 +1,8 @@
 """Keeping a follow-up's labels still where the scans have not changed.
 
 A network's answer moves with the head's pose and with noise, by as much as a few months' growth. So wherever
-a later exam looks like an earlier one, it takes the earlier probabilities in place of its own.
+a later exam looks like an earlier one, it takes the earlier probabilities in place of its own. Wherever it
+plainly does not, a finding of which the network is unsure is believed.
 """
 
 from collections.abc import Sequence
@@ -9,16 +10,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from scipy import ndimage
 
 from MultiModalSegLib.data.volume import Volume, bounding_box
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.models.spec import Outputs
 from MultiModalSegLib.spatial.grids import box_around
 from MultiModalSegLib.spatial.itk import transform_of
-from MultiModalSegLib.spatial.longitudinal import Scans, unchanged
+from MultiModalSegLib.spatial.longitudinal import Scans, likeness
 from MultiModalSegLib.spatial.resampling import resampled
 
 _NEGLIGIBLE = 0.02
+_SURE = 0.9  # a finding's highest probability
+# Its mean difference from the earlier exam, in standard deviations of healthy tissue. In training cases,
+# false findings stayed under 0.4, and grafted lesions were above 1.4.
+_PLAIN_CHANGE = 0.8
+_ODDS_OF_CHANGE = 9  # what makes the faintest finding sure
+_RIM_VOXELS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,5 +70,34 @@ def steady(probabilities: Probabilities, own: Answer, earlier: Sequence[Answer])
         lesions = Volume(
             torch.maximum(then.any_structure(), now.any_structure()).float().cpu().numpy(), now.grid
         )
-        weight = resampled(unchanged(answer.scans, own.scans, back, lesions), now.grid).voxels_zyx
+        alike = likeness(answer.scans, own.scans, back, lesions)
+        weight = resampled(alike.unchanged, now.grid).voxels_zyx
         now.values.lerp_(then.values, torch.from_numpy(weight).to(now.values))
+        confirm_changed(now, alike.difference)
+
+
+def confirm_changed(probabilities: Probabilities, difference: Volume) -> None:
+    """Raise, in place, the odds of each doubtful finding that lies where the scans have plainly changed."""
+    found = probabilities.any_structure().float().cpu().numpy()
+    pieces, _ = ndimage.label(found > 0.5, np.ones((3, 3, 3), bool))
+    for number, box in enumerate(ndimage.find_objects(pieces), 1):
+        wide = tuple(
+            slice(max(part.start - _RIM_VOXELS, 0), min(part.stop + _RIM_VOXELS, size))
+            for part, size in zip(box, pieces.shape, strict=True)
+        )
+        piece, near = pieces[wide] == number, probabilities.cropped(wide)
+        if found[wide][piece].max() >= _SURE:
+            continue
+        if resampled(difference, near.grid).voxels_zyx[piece].mean() >= _PLAIN_CHANGE:
+            around = torch.from_numpy(ndimage.binary_dilation(piece, iterations=_RIM_VOXELS))
+            _raise_odds(near, 1 + (_ODDS_OF_CHANGE - 1) * around.to(near.values))
+
+
+def _raise_odds(probabilities: Probabilities, factor: torch.Tensor) -> None:
+    """Those of there being any structure. Of nested regions, the first holds the others."""
+    values = probabilities.values
+    if probabilities.outputs.activation == "softmax":
+        values[1:] *= factor
+        values /= values.sum(0)
+    else:
+        values[0] *= factor / (1 + (factor - 1) * values[0])

@@ -4,20 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-import numpy as np
-
 from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.measures.diameters import Point
-from MultiModalSegLib.measures.matching import lesion_points, match_lesions
+from MultiModalSegLib.measures.matching import Lesions, lesion_points, match_lesions
 from MultiModalSegLib.measures.rows import Measure
 from MultiModalSegLib.measures.timepoint import Timepoint, carried, mean_at
 
 Status = Literal["matched", "new", "gone"]
 # A lesion that only one exam has is "faint" if the model nearly found it in the other, and "unseen" if it
-# lies beyond the other's scans. Neither is new, nor gone.
-Remark = Literal["merged", "split", "faint", "unseen"]
+# lies beyond the other's scans. A "speck" is too small to tell from a model's noise. None is new, or gone.
+Remark = Literal["merged", "split", "faint", "unseen", "speck"]
 
+SPECK_ML = 0.05
 _NEARLY_HELD = 0.1  # the mean probability within the lesion
+_ODDS_APART = 300  # the same scans, taken again, moved a speck's odds 40-fold
 _LEAST_SEEN = 0.5
 
 
@@ -43,7 +43,7 @@ class Change:
     @property
     def change_percent(self) -> float | None:
         """None where there is nothing to compare with."""
-        if self.remark in ("faint", "unseen"):
+        if self.remark in ("faint", "unseen", "speck"):
             return None
         return percent_change(self.earlier_ml, self.later_ml)
 
@@ -52,7 +52,7 @@ class Change:
         return (*self.later, *self.earlier)[0].side
 
     def as_row(self) -> dict[str, Any]:
-        row = {
+        row: dict[str, Any] = {
             "structure": self.structure,
             "lesion": self.lesion,
             "earlier_ml": self.earlier_ml,
@@ -121,10 +121,10 @@ def _lesion_changes(whole: Change, earlier: Timepoint, later: Timepoint) -> Iter
             grew = len(group.later) - len(group.earlier)
             remark: Remark | None = "split" if grew > 0 else "merged" if grew < 0 else None
         elif group.later:
-            remark = _doubt(name, carried(after[group.later[0]], later.into(earlier)), earlier)
+            remark = _doubt(name, group.later[0], after, later, earlier)
             status = "matched" if remark else "new"
         else:
-            remark = _doubt(name, carried(before[group.earlier[0]], to_later), later)
+            remark = _doubt(name, group.earlier[0], before, earlier, later)
             status = "matched" if remark else "gone"
         points = after[group.later[0]] if group.later else carried(before[group.earlier[0]], to_later)
         yield replace(
@@ -137,10 +137,15 @@ def _lesion_changes(whole: Change, earlier: Timepoint, later: Timepoint) -> Iter
         )
 
 
-def _doubt(name: str, points_lps_mm: np.ndarray, other: Timepoint) -> Remark | None:
-    """Why the other exam cannot be said to lack a lesion at these places."""
-    if mean_at(other.seen, points_lps_mm) < _LEAST_SEEN:
+def _doubt(name: str, number: int, lesions: Lesions, own: Timepoint, other: Timepoint) -> Remark | None:
+    """Why the other exam cannot be said to lack this lesion."""
+    there, row = carried(lesions[number], own.into(other)), own.row(name, number)
+    if mean_at(other.seen, there) < _LEAST_SEEN:
         return "unseen"
-    if name in other.probabilities and mean_at(other.probabilities[name], points_lps_mm) >= _NEARLY_HELD:
-        return "faint"
-    return None
+    is_automatic = name in own.probabilities
+    if is_automatic and row and row.volume_ml < SPECK_ML:
+        return "speck"
+    faint = mean_at(other.probabilities[name], there) if name in other.probabilities else 0.0
+    sure = mean_at(own.probabilities[name], lesions[number]) if is_automatic else 1.0
+    is_apart = sure * (1 - faint) >= _ODDS_APART * faint * (1 - sure)
+    return None if faint < _NEARLY_HELD and is_apart else "faint"

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 
 from MultiModalSegLib.evaluation.metrics import WARNED
-from MultiModalSegLib.measures.change import Change
+from MultiModalSegLib.measures.change import SPECK_ML, Change
 from MultiModalSegLib.measures.course import Course
 from MultiModalSegLib.reports.measure_tables import Cells, figure
-
-_SMALLEST_LISTED_ML = 0.05
 
 
 def course_table(course: Course, most_exams: int = 6) -> Cells:
@@ -45,7 +43,7 @@ def listed_lesions(changes: Sequence[Change], most_each: int) -> list[Change]:
         for one in changes
         if one.lesion
         and (one.lesion <= most_each or one.status == "new")
-        and (one.lesion == 1 or max(one.earlier_ml, one.later_ml) >= _SMALLEST_LISTED_ML)
+        and (one.lesion == 1 or max(one.earlier_ml, one.later_ml) >= SPECK_ML)
     ]
 
 
@@ -96,6 +94,7 @@ def status_text(change: Change) -> str:
         "merged": f"{len(change.earlier)} merged",
         "split": f"split in {len(change.later)}",
         "faint": f"faint {when}",
+        "speck": "too small to judge",
         "unseen": f"not scanned {when}",
     }[change.remark]
 

@@ -17,7 +17,7 @@ from MultiModalSegLib.spatial.resampling import resampled
 Scans = Mapping[str, MaskedScan]  # one exam's, by input, in one space
 
 _SURE_AGREEMENT = 0.15
-_LEAST_AGREEMENT_ALIKE = 0.08  # for one sequence in both exams; docs/follow.md has the figures behind it
+_LEAST_AGREEMENT_ALIKE = 0.08  # for one sequence in both exams
 _GAIN_VOXELS = 21  # the side of the window over which a coil's gain counts as even
 _FEWEST_VOXELS = 5000
 # A difference, in standard deviations of healthy tissue: up to the first it is noise, from the second change.
@@ -29,6 +29,14 @@ class Alignment:
     to_later: np.ndarray  # 4x4 and rigid, from the earlier exam's LPS mm to the later one's
     agreement: float
     is_one_anatomy: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    """For each place in the later exam."""
+
+    unchanged: Volume  # 1 if all its sequences look as they did, 0 if any does not
+    difference: Volume  # the largest of any sequence, in standard deviations of healthy tissue; 0 if unknown
 
 
 def align_exams(earlier: Scans, later: Scans) -> Alignment:
@@ -47,24 +55,23 @@ def align_exams(earlier: Scans, later: Scans) -> Alignment:
     return Alignment(matrix, best, best >= (_LEAST_AGREEMENT_ALIKE if shared else LEAST_AGREEMENT))
 
 
-def unchanged(earlier: Scans, later: Scans, to_earlier: np.ndarray, lesions: Volume) -> Volume:
-    """For each place in the later exam: 1 if all its sequences look as they did, 0 if any does not.
-
-    `lesions` are kept out of the fit that makes the two exams' brightness and sharpness alike.
-    """
+def likeness(earlier: Scans, later: Scans, to_earlier: np.ndarray, lesions: Volume) -> Likeness:
+    """`lesions` are kept out of the fit that makes the two exams' brightness and sharpness alike."""
     grid = next(iter(later.values())).scan.grid
-    weight = np.ones(grid.shape_zyx, np.float32)
+    weight, largest = np.ones(grid.shape_zyx, np.float32), np.zeros(grid.shape_zyx, np.float32)
     for name, now in later.items():
         before = earlier[name].moved_onto(now, transform_of(to_earlier))
         both = ndimage.minimum_filter(np.minimum(before.share, now.share) > 0.9, 3, mode="constant")
         healthy = both & (resampled(lesions, now.scan.grid).voxels_zyx < 0.5)
         if np.count_nonzero(healthy) < _FEWEST_VOXELS:
-            return Volume(np.zeros_like(weight), grid)
+            weight[:] = 0
+            continue
         difference = _difference(before.scan.voxels_zyx, now.scan.voxels_zyx, both, healthy)
         share = ((_CHANGE - ndimage.maximum_filter(difference, 3)) / (_CHANGE - _NOISE)).clip(0, 1)
         share *= ndimage.maximum_filter(both, 5)  # out to the organ's outline, but not beyond either scan
         np.minimum(weight, resampled(Volume(share, now.scan.grid), grid).voxels_zyx, out=weight)
-    return Volume(weight, grid)
+        np.maximum(largest, resampled(Volume(difference * both, now.scan.grid), grid).voxels_zyx, out=largest)
+    return Likeness(Volume(weight, grid), Volume(largest, grid))
 
 
 def _difference(before: np.ndarray, now: np.ndarray, both: np.ndarray, healthy: np.ndarray) -> np.ndarray:

@@ -110,9 +110,9 @@ def _label_maps(exams: Sequence[GivenExam], task: Task, choices: LabelChoices) -
         first = next(name for name in task.input_names if name in exam.case.scans)
         return read_segments(path, scan_grid=read_scans(exam.case, task, [first])[first].volume.grid)
 
-    found = [exam.labels and read(exam, exam.labels) for exam in exams]
+    found = [read(exam, exam.labels) if exam.labels else None for exam in exams]
     choices.require_used({key for one in found if one for key in choices.used_by({REFERENCE: one})})
-    return [one and label_map_of(one, choices, task) for one in found]
+    return [label_map_of(one, choices, task) if one else None for one in found]
 
 
 def _in_context(error: InputError, prefix: str, narrowing: Sequence[Note]) -> InputError:

@@ -55,7 +55,7 @@ def find_exams(
         if problems := [note.prefixed(f"{case.name}: ") for case in cases for note in case.problem]:
             raise InputError.of(problems)
         found = [GivenExam(0, case) for case in cases]
-        found = [replace(one, date=one.series and one.series.acquisition.date) for one in found]
+        found = [replace(one, date=one.series.acquisition.date) if one.series else one for one in found]
         dates = {one.date for one in found} - {None}
         require(
             len(found) == 1 or len(dates) == len(found),
@@ -120,19 +120,23 @@ def in_order_of_time(exams: Sequence[GivenExam]) -> tuple[list[GivenExam], list[
 
 def check_patient(exams: Sequence[GivenExam], force: bool) -> Iterator[Note]:
     """The ID decides, or the name where an ID is blank. Equal tags prove nothing: anonymisers write them."""
-    tagged = [(exam.case.name, exam.series) for exam in exams if exam.series]
+    tagged = [(exam, exam.series) for exam in exams if exam.series]
     if len(tagged) < 2:
         return
     from MultiModalSegLib.io.dicom.patient import patient_of
 
-    patients = [(name, patient_of(series)) for name, series in tagged]
+    # The warning goes into the report, and a case's name may be the patient's.
+    patients = [
+        (f"the exam given as number {exam.position}" if force else exam.case.name, patient_of(series))
+        for exam, series in tagged
+    ]
     for (name, one), (other_name, other) in combinations(patients, 2):
         by_id = one.identifier.strip() and other.identifier.strip()
         tags = [
             (patient.identifier if by_id else patient.name).strip().casefold() for patient in (one, other)
         ]
         if all(tags) and tags[0] != tags[1]:
-            cause = f"{name} and {other_name} have different patient {'IDs' if by_id else 'names'}."
+            cause = f"There are different patient {'IDs' if by_id else 'names'} in {name} and {other_name}."
             yield different_patients(cause, force)
             return
 

@@ -112,7 +112,9 @@ def visit(
         notes=tuple(dict.fromkeys(notes)),
     )
     point = Timepoint(masks, measures, to_first, seen, likely)
-    segmented = result and SegmentedCase(
+    if result is None:
+        return Visit(given, summary, small, coarse, point, None, None, None)
+    segmented = SegmentedCase(
         case=summary.case,
         output=None,
         inputs=summary.inputs,
@@ -129,9 +131,8 @@ def visit(
         midline=midline,
         moved=summary.moved,
     )
-    return Visit(
-        given, summary, small, coarse, point, result and replace(result, exam=small), answer, segmented
-    )
+    kept = replace(result, exam=small, probabilities=None)  # or each exam would keep a whole brain's
+    return Visit(given, summary, small, coarse, point, kept, answer, segmented)
 
 
 def _registered(given: GivenExam, coarse: Scans, earlier: Sequence[Visit]) -> tuple[np.ndarray, list[Note]]:

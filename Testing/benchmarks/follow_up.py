@@ -40,6 +40,7 @@ class Figures:
 
     again: float
     again_unsteadied: float  # of the networks' own answers
+    again_enhancing: float | None  # of the enhancing tumour, if there is a millilitre of it
     new_again: int  # lesions of any structure
     growth_error: float
     bright_graft_found: bool
@@ -75,10 +76,12 @@ def figures(case: Path, other: Visit | None) -> tuple[Figures, Visit]:
     grafts = [_new_at(lesions, carried(target, first.point.into(later.point))) for target in targets]
     grown_ml = _whole_ml(later) - sum(one.later_ml for found in grafts for one in found)
 
+    enhancing_ml = [row.volume_ml for exam in (first, again) if (row := exam.point.row("ET"))]
     true_growth = _percent(tumour.voxels_zyx.sum(), grown.voxels_zyx.sum())
     found = Figures(
         again=_percent(_whole_ml(first), _whole_ml(again)),
         again_unsteadied=_percent(_unsteadied_ml(first), _unsteadied_ml(again)),
+        again_enhancing=_percent(*enhancing_ml) if enhancing_ml and enhancing_ml[0] >= 1 else None,
         new_again=sum(one.status == "new" for one in changes_between(first.point, again.point)),
         growth_error=round(_percent(_whole_ml(first), grown_ml) - true_growth, 1),
         bright_graft_found=bool(grafts[0]),
@@ -107,8 +110,10 @@ def _percent(earlier: float, later: float) -> float:
 
 
 def summary(found: Sequence[Figures]) -> dict[str, str]:
-    def within(values: list[float], limit: float) -> str:
-        sizes = np.abs(values)
+    def within(values: list[float | None], limit: float) -> str:
+        sizes = np.abs([value for value in values if value is not None])
+        if not sizes.size:
+            return "no case"
         return f"{count(list(sizes < limit))}; median {np.nanmedian(sizes):.1f}, worst {np.nanmax(sizes):.1f}"
 
     def count(flags: list[bool]) -> str:
@@ -117,6 +122,7 @@ def summary(found: Sequence[Figures]) -> dict[str, str]:
     return {
         "Scanned again: change under 5%": within([one.again for one in found], 5),
         "The same without steadying": within([one.again_unsteadied for one in found], 5),
+        "The same for enhancing tumour": within([o.again_enhancing for o in found], 5),
         "Scanned again: no new lesion": count([not one.new_again for one in found]),
         "Grown: right within 10 points": within([one.growth_error for one in found], 10),
         "Graft of the brightest part found as new": count([one.bright_graft_found for one in found]),

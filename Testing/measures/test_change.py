@@ -1,5 +1,7 @@
 """Matching lesions between exams, the map of growth, and RANO's thresholds, on drawn balls."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -83,6 +85,19 @@ def test_what_the_other_exam_nearly_held_is_neither_new_nor_gone():
     for change in (lesions(without, with_it)[1], lesions(with_it, without)[1]):
         assert (change.status, change.remark, change.change_percent) == ("matched", "faint", None)
     assert lesions(exam({A: 12}, faint={B: 2}), exam({A: 12, B: 10}))[1].status == "new"
+
+
+def test_a_lesion_is_new_only_if_its_odds_have_risen_far():
+    def with_probability(point, value):
+        return replace(point, probabilities={"WT": Volume(np.full(GRID.shape_zyx, value, np.float32), GRID)})
+
+    without, with_it = exam({A: 9}), exam({A: 9, B: 5})
+    for before, after, remark in ((0.06, 0.7, "faint"), (0.06, 0.99, None), (0.001, 0.7, None)):
+        found = lesions(with_probability(without, before), with_probability(with_it, after))[1]
+        assert found.remark == remark
+    speck = exam({A: 9, B: 1.6})
+    assert lesions(without, with_probability(speck, 0.9))[1].remark == "speck"
+    assert lesions(without, speck)[1].status == "new", "a person drew it"
 
 
 def test_what_the_other_exam_does_not_reach_has_not_changed():

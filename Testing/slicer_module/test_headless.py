@@ -1,5 +1,6 @@
 """The script for `Slicer --python-script`, and that every way in gives the same voxels."""
 
+import json
 import shutil
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 import SimpleITK as sitk
 import slicer
 from dicom_samples import write_series
+from later_exams import coarse_head
 from MultiModalSegUI import headless, locations
 from MultiModalSegUI.scene.geometry import labelled_box_ras
 
@@ -80,6 +82,24 @@ def test_a_scene_from_dicom_holds_the_series(panel, tmp_path):
     slicer.mrmlScene.Clear()
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "s.mrb"))
     assert np.array_equal(slicer.util.arrayFromVolume(panel.inputs()["flair"]), flair.voxels_zyx)
+
+
+def test_labels_are_measured_exported_and_followed(tmp_path):
+    scans, labels = coarse_head()
+    exam, file, out = tmp_path / "exam", tmp_path / "labels.nrrd", tmp_path / "out"
+    write_series(scans["flair"], exam, 4, "Ax FLAIR")
+    write_volume(labels, file)
+    for command in (
+        ["measure", file, "--json", out / "measures.json"],
+        ["export", file, "--scan", exam, "--format", "dcm", "--name", "labels", "-o", out],
+        ["follow", exam, exam, "--labels", file, file, "-o", out],
+    ):
+        assert run_here(HEADLESS, *command, "--other-python", sys.executable) == 0
+    whole_ml = np.count_nonzero(labels.voxels_zyx) * labels.grid.voxel_ml
+    exported = MultiModalSegLib.measure(out / "labels.dcm").rows
+    measured, changes = (json.loads((out / name).read_text()) for name in ("measures.json", "change.json"))
+    for rows, key in ((measured, "volume_ml"), (exported, "volume_ml"), (changes, "later_ml")):
+        assert next(row[key] for row in rows if row["structure"] == "WT") == pytest.approx(whole_ml)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """`follow` on the synthetic head. Most tests give labels and coarse scans, so that no network runs."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import torch
 from dicom_samples import FLAIR, write_series
 from exam_changes import saved
 from later_exams import coarse_head, grafted, in_pose, scanned_again
@@ -14,10 +16,13 @@ from MultiModalSegLib import InputError, follow, measure
 from MultiModalSegLib.cli.main import main
 from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.declaration import builtin_task
-from MultiModalSegLib.data.volume import Volume
+from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.inference.probabilities import Probabilities
+from MultiModalSegLib.inference.steadying import confirm_changed
 from MultiModalSegLib.io.images import write_volume
 from MultiModalSegLib.io.own_folder import OwnFolder
-from MultiModalSegLib.spatial.longitudinal import unchanged
+from MultiModalSegLib.models.spec import Outputs
+from MultiModalSegLib.spatial.longitudinal import likeness
 from MultiModalSegLib.spatial.masked_scan import MaskedScan
 from MultiModalSegLib.spatial.resampling import resampled
 from MultiModalSegLib.tasks.brain.phantom import synthetic_head
@@ -90,6 +95,15 @@ def test_two_patients_are_refused_by_their_tags(tmp_path, tags, cause):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_forced_report_of_two_patients_names_neither(tmp_path):
+    exams = [
+        dicom_exam(tmp_path / name, "", pose, PatientID=name) for pose, name in enumerate(("P71", "P72"))
+    ]
+    follow(exams, tmp_path / "out", labels=[exam.with_suffix(".nrrd") for exam in exams], force=True)
+    page = re.sub(r"base64,[^\"]*", "", (tmp_path / "out" / "report.html").read_text(encoding="utf-8"))
+    assert "different patient IDs" in page and "P71" not in page and "P72" not in page
+
+
 def test_two_patients_are_refused_by_their_anatomy_unless_forced(tmp_path):
     scans, labels = coarse_head()
     voxels = scans["flair"].voxels_zyx
@@ -143,9 +157,22 @@ def test_gain_and_noise_are_no_change_but_a_small_lesion_is():
         for one in (scans["t1ce"], Volume(later.voxels_zyx * coil, labels.grid))
     )
     tumour = Volume(labels.voxels_zyx > 0, labels.grid)
-    weight = resampled(unchanged(before, after, np.eye(4), tumour), labels.grid).voxels_zyx
+    weight = resampled(likeness(before, after, np.eye(4), tumour).unchanged, labels.grid).voxels_zyx
     assert weight[tumour.voxels_zyx].mean() > 0.95
     assert weight[*(ELSEWHERE[::-1] // 2)] == 0
+
+
+@pytest.mark.parametrize("outputs", [Outputs("sigmoid", ("WT", "TC", "ET")), Outputs()])
+def test_a_doubtful_finding_is_believed_only_where_the_scans_have_changed(outputs):
+    grid, changed, same = Grid.upright((8, 8, 20), (1, 1, 1)), np.s_[2:5, 2:5, 2:5], np.s_[2:5, 2:5, 14:17]
+    whole, nothing, difference = (torch.zeros(grid.shape_zyx) for _ in range(3))
+    whole[changed], whole[same], difference[changed], difference[same] = 0.6, 0.6, 2, 0.3
+    channels = [whole, nothing, nothing] if outputs.channels else [1 - whole, nothing, whole, nothing]
+    found = Probabilities(torch.stack(channels), grid, builtin_task("brain"), outputs)
+    confirm_changed(found, Volume(difference.numpy(), grid))
+    after = found.any_structure()
+    assert after[changed].min() > 0.9 and after[same].numpy() == pytest.approx(0.6)
+    assert torch.equal(after > 0, whole > 0)
 
 
 def test_a_new_run_removes_its_old_files_and_keeps_what_a_person_changed(tmp_path):

@@ -135,6 +135,7 @@ def show_as_loaded(scans: Iterable[Any]) -> None:
 
 
 def _insert_transform(scan: Any, move: Move) -> None:
+    assert move.to_parent
     name = slicer.mrmlScene.GenerateUniqueName(f"{scan.GetName()} registration")
     transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode", name)
     transform.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(np.reshape(move.to_parent, (4, 4))))

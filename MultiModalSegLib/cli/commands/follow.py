@@ -1,7 +1,7 @@
 """Follow one patient's lesions over two or more exams."""
 
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from MultiModalSegLib.cli import options
 from MultiModalSegLib.cli.text import CommandResult, as_flag, inputs_text, notes_beside_inputs, table
@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", required=True, metavar="FOLDER", help="gets the figures and the report"
     )
-    each = {"nargs": "+", "action": "extend", "default": []}
+    each: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     parser.add_argument(
         "--dates", metavar="YYYY-MM-DD", help="one for each exam, in place of DICOM's; - for none", **each
     )

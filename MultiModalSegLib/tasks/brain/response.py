@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from MultiModalSegLib.measures.change import Change, Threshold, percent_change, product_mm2
+from MultiModalSegLib.measures.change import SPECK_ML, Change, Threshold, percent_change, product_mm2
 from MultiModalSegLib.tasks.brain.measures import LEAST_DIAMETER_MM
 
 Changes = Sequence[Change]
 
 _UP, _DOWN, _MINOR = 25, 50, 25  # percent of the sum of products
 _VOLUME_UP, _VOLUME_DOWN = 40, 65  # the same changes of a ball, in percent of its volume
-_SMALLEST_NEW_ML = 0.05
 
 
 def rano_thresholds(course: Sequence[Changes], step: Changes) -> list[Threshold]:
@@ -30,8 +29,10 @@ def _enhancing(course: Sequence[Changes]) -> Iterator[Threshold]:
     volumes = [wholes[0].earlier_ml, *(one.later_ml for one in wholes)]
     yield _rise("Enhancing volume", volumes, "ml", _VOLUME_UP)
     yield _fall("Enhancing volume", volumes, "ml", _VOLUME_DOWN)
-    is_gone = all(one.status == "gone" for one in course[-1] if one.structure == "ET" and one.lesion)
-    yield Threshold("enhancement-gone", "No enhancing lesion left", f"{volumes[-1]:.2f} ml left", is_gone)
+    lesions = [one for one in course[-1] if one.structure == "ET" and one.lesion]
+    is_gone = not volumes[-1] and all(one.status == "gone" or one.remark == "speck" for one in lesions)
+    left = f"{volumes[-1]:.{1 if volumes[-1] >= 1 else 2}f} ml left"
+    yield Threshold("enhancement-gone", "No enhancing lesion left", left, is_gone)
 
 
 def _non_enhancing(course: Sequence[Changes]) -> Iterator[Threshold]:
@@ -54,7 +55,7 @@ def _new_enhancement(step: Changes) -> Iterator[Threshold]:
     for name, kind in (("ET", "enhancing lesion"), ("WT", "separate tumour")):
         if any(one.structure == name for one in step):
             new = [one for one in step if (one.structure, one.status) == (name, "new")]
-            count = sum(one.later_ml >= _SMALLEST_NEW_ML for one in new)
+            count = sum(one.later_ml >= SPECK_ML for one in new)
             yield Threshold(
                 f"new-{name}", f"A new {kind} since the exam before", str(count or "none"), count > 0
             )

@@ -50,7 +50,8 @@ def add_follow_up(
     result: "FollowResult", task: Task, scans: Sequence[Sequence[Export]], labels: Sequence[Any]
 ) -> SceneFollowUp:
     """`scans` and `labels` are each exam's, in order of time."""
-    course, nodes = result.course, {}
+    course = result.course
+    nodes: dict[tuple[object, ...], Any] = {}
     table = add_table("Follow-up", _columns(course.rows))
     table.SetAttribute(_COURSE, to_json(course))
     for name, path in result.growth.items():
@@ -61,7 +62,7 @@ def add_follow_up(
         growth.GetDisplayNode().SetSegmentOpacity2DFill("KEPT", 0.15)
         growth.SetDisplayVisibility(False)
     chart, *parts = _add_chart(course, task)
-    own: dict[tuple[object, ...], Any] = {**nodes, ("Chart",): chart, ("Report",): _add_report(result.report)}
+    own = {**nodes, ("Chart",): chart, ("Report",): _add_report(result.report)}
     file_together([table, *own.values(), *parts])
     for exam, exports, node in zip(course.exams, scans, labels, strict=True):
         own["Labels", exam.number] = node
