@@ -24,8 +24,8 @@ _MOST_NEW_PICTURED = 2
 _OUTLINE: Colour = (250, 215, 60)
 _STATUSES = (
     "A lesion that only one exam has is new or gone, unless the model nearly found it in the other (faint) "
-    "or the other does not reach there (not scanned). Of merged or split lesions, the diameters are the "
-    "largest one's."
+    "or the other does not reach there (not scanned). A model's speck is too small to judge. Of merged or "
+    "split lesions, the diameters are the largest one's."
 )
 _STEADYING = (
     "The exams were registered rigidly. Where an exam's scans look as they did before, its automatic labels "

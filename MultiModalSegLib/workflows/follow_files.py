@@ -9,6 +9,7 @@ from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.provenance import algorithm_name
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.io.own_folder import OwnFolder
+from MultiModalSegLib.io.remarks import Remarks
 from MultiModalSegLib.io.results import OUTPUT_ENDINGS, write_labels
 from MultiModalSegLib.io.tables import write_csv
 from MultiModalSegLib.io.transforms import write_transform
@@ -61,10 +62,7 @@ class FollowFolder:
             write_json(draft / "thresholds.json", course.threshold_rows)
             write_csv(draft / "measures.csv", course.sheet)
             for number, one in enumerate(visits, 1):
-                if one.result:
-                    target, scan = draft / self._labels(number), one.given.case.grid_source(self.task)
-                    algorithm = one.summary.provenance.algorithm
-                    write_labels(one.result.labels, target, self.task, one.result.structures, algorithm, scan)
+                self._write_labels(one, draft / self._labels(number))
                 if number > 1:
                     write_transform(one.summary.movement, draft / _transform(number))
             for name, values in maps.items():
@@ -78,6 +76,16 @@ class FollowFolder:
         )
         growth = {name: path / self._growth(name) for name in names}
         return FollowResult(course, labels, growth, path / REPORTS[0], tuple(segmented))
+
+    def _write_labels(self, visit: "Visit", target: Path) -> None:
+        """As `segment` would, with the warnings that a later report of this exam must show."""
+        if visit.result and visit.segmented:
+            result, scan = visit.result, visit.given.case.grid_source(self.task)
+            remarks = Remarks(tuple(n for n in result.notes if n.is_warning), visit.segmented.midline)
+            algorithm = visit.summary.provenance.algorithm
+            write_labels(
+                result.labels, target, self.task, result.structures, algorithm, scan, remarks=remarks
+            )
 
     def _labels(self, number: int) -> str:
         return f"labels/exam{number}{self.ending}"

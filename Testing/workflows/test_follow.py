@@ -55,9 +55,9 @@ def test_a_second_exam_changes_only_by_its_new_lesion(tmp_path):
     assert abs(row(rows, "WT", 1)["change_percent"]) < 2
     assert row(rows, "WT", 2)["later_ml"] == pytest.approx(1.5, abs=0.8)
     assert [list(exam.inputs) for exam in result.course.exams] == [["t1ce", "flair"]] * 2
-    assert row(measure(result.labels[1]).rows, "WT")["volume_ml"] == pytest.approx(
-        row(rows, "WT")["later_ml"]
-    )
+    measured = measure(result.labels[1]).rows
+    assert row(measured, "WT")["volume_ml"] == pytest.approx(row(rows, "WT")["later_ml"])
+    assert row(measured, "WT", 1)["side_from"] == "scan"
     assert "no brain after surgery" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
