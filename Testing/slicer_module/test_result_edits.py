@@ -75,8 +75,9 @@ def test_a_clicked_lesion_is_drawn_and_its_lines_follow_a_move(panel, result):
         if not shift_mm:
             red = slicer.util.getNode("vtkMRMLSliceNodeRed")
             assert red.GetSliceOffset() == pytest.approx(longest[0, 2])
+    lines()[0].SetName("Mine")
     panel.click("sampleButton")
-    assert not lines()
+    assert [line.GetName() for line in lines()] == ["Mine"]
 
 
 def lines():
@@ -97,6 +98,7 @@ def test_a_removed_lesion_joins_what_surrounds_it_and_can_be_restored(panel, res
     save_and_reopen(tmp_path)
     assert [row[0] for row in cells(panel, "lesionsTable")] == ["1, left", "Left out", "Removed ET"]
     assert len(lines()) == 2 and panel["lesionsTable"].item(0, 0).isSelected()
+    assert panel["lesionBox"].currentText() == "Enhancing tumour: 1 lesion"
     click_row(panel, "lesionsTable", 2)
     panel.click("restoreButton")
     assert np.array_equal(labels_of(panel.shown.result.get()), two_tumours().voxels_zyx)

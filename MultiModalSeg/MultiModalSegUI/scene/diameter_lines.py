@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _CLASS = "vtkMRMLMarkupsLineNode"
 _ATTRIBUTE = "MultiModalSeg.Diameter"
+_LESION = "MultiModalSeg.Lesion"
 _COLOUR = (0.3, 0.9, 1.0)  # unlike any of the structures
 
 
@@ -26,17 +27,13 @@ def draw(lesion: "Measure") -> None:
         if ends:
             line = lines.get(name) or _add_line(name)
             slicer.util.updateMarkupsControlPointsFromArray(line, np.array([flipped(end) for end in ends]))
+            line.SetAttribute(_LESION, _key(lesion))
 
 
 def drawn_among(rows: Sequence["Measure"]) -> "Measure | None":
     """The lesion whose lines a saved scene holds."""
-    for line in _lines():
-        drawn = slicer.util.arrayFromMarkupsControlPoints(line)
-        for row in rows:
-            ends = [flipped(end) for end in row.longest_ends_lps_mm or ()]
-            if len(drawn) == len(ends) == 2 and np.allclose(drawn, ends, atol=0.01):
-                return row
-    return None
+    drawn = {line.GetAttribute(_LESION) for line in _lines()}
+    return next((row for row in rows if _key(row) in drawn), None)
 
 
 def remove() -> None:
@@ -44,8 +41,15 @@ def remove() -> None:
         slicer.mrmlScene.RemoveNode(line)
 
 
+def _key(lesion: "Measure") -> str:
+    """The lines alone would not do: a core often has the same as its enhancing rim."""
+    return f"{lesion.structure} {lesion.longest_ends_lps_mm}"
+
+
 def _lines() -> list[Any]:
-    return [line for line in slicer.util.getNodesByClass(_CLASS) if line.GetAttribute(_ATTRIBUTE)]
+    """One that has been renamed or cloned is the user's."""
+    lines = slicer.util.getNodesByClass(_CLASS)
+    return [line for line in lines if line.GetAttribute(_ATTRIBUTE) == line.GetName()]
 
 
 def _add_line(name: str) -> Any:
