@@ -11,6 +11,7 @@ from MultiModalSegLib.networks.compact import CompactUNet
 
 _LEARNT_CHANNELS = 3
 _NEAR_VOXELS = (2.5, 9.0)
+_AROUND_VOXELS = 8.0  # the spread of what sets the scale of differences, whatever the patch's size
 _LIKENESS_FALL = 3.0
 _FIRST_TRUST = 3.0  # in logits: an untrained network leaves the labels as they are
 
@@ -64,8 +65,8 @@ class ClickNetwork(Network):
     def forward(self, images: Tensor, stream: int, prompt: Prompt) -> Tensor:
         scans = images.float().movedim(1, -1)  # channels come last until the U-Net
         sign = torch.where(prompt.adds, 1.0, -1.0).view(-1, 1, 1, 1, 1)
-        differences, likeness = _compared_with_click(scans, prompt.points_zyx)
         distances = prompt.distances()[..., None]
+        differences, likeness = _compared_with_click(scans, prompt.points_zyx, distances)
         near, wide = (sign * torch.exp(distances / -voxels) for voxels in _NEAR_VOXELS)
         inside = prompt.inside[..., None] * 2.0 - 1
         labelled = (prompt.classes > 0)[..., None].float()
@@ -81,9 +82,13 @@ class ClickNetwork(Network):
         return torch.cat([logit, classes], -1).movedim(-1, 1)
 
 
-def _compared_with_click(scans: Tensor, points_zyx: Tensor) -> tuple[Tensor, Tensor]:
-    """Each scan's difference from the clicked voxel, in the patch's deviations, and a likeness up to 1."""
-    deviations = scans[:, ::3, ::3, ::3].std((1, 2, 3), keepdim=True)
+def _compared_with_click(scans: Tensor, points_zyx: Tensor, distances: Tensor) -> tuple[Tensor, Tensor]:
+    """Each scan's difference from the clicked voxel, in the deviations near it, and a likeness up to 1."""
+    samples, axes = scans[:, ::3, ::3, ::3], (1, 2, 3)
+    weights = torch.exp(-0.5 * (distances[:, ::3, ::3, ::3] / _AROUND_VOXELS).square())
+    weights /= weights.sum(axes, keepdim=True)
+    means = (weights * samples).sum(axes, keepdim=True)
+    deviations = (weights * (samples - means).square()).sum(axes, keepdim=True).sqrt()
     given = deviations > 1e-4  # a missing scan is all 0
     clicked = scans[torch.arange(len(scans)), *points_zyx.T][:, None, None, None]
     differences = ((scans - clicked) * (given / deviations.clamp(min=1e-4))).clamp_(-3, 3)

@@ -12,6 +12,7 @@ from MultiModalSegLib.training.sampling.augmentations import blurred, smooth_fie
 _FROM_GUESS = 0.7  # the share of patches that start from the model's guess, not from the true labels
 _EMPTY = 0.05  # the share in which nothing was found
 _MISTAKES = (0.35, 1.6)  # the mean number that is added to a guess, and to the true labels
+_TO_NEIGHBOUR = 0.8  # the share of lost pieces that go to a class beside them, not to the background
 _BLOB_VOXELS = (3, 18)  # radii
 _CARELESS = 0.15  # the share of clicks that fall anywhere in the error
 _OFF = 0.35  # the share of clicks that are moved
@@ -40,6 +41,13 @@ class SimulatedClick:
     members: Tensor
     adds: bool
     point_zyx: Tensor
+
+
+def possible_classes(allowed: Tensor) -> Tensor:
+    """An example's table `allowed`, with healthy tissue as background."""
+    possible = allowed[:, :-1].clone()
+    possible[:, 0] |= allowed[:, -1]
+    return possible
 
 
 def target_table(task: Task) -> Tensor:
@@ -73,8 +81,7 @@ def _with_mistake(classes: Tensor, scans: Tensor, targets: Tensor, rng: np.rando
     choices = targets[(targets & present).any(1)]
     members = choices[rng.integers(len(choices))] if len(choices) else targets[rng.integers(len(targets))]
     inside, own = members[classes], int(rng.choice(members.nonzero().flatten().tolist()))
-    others = (~members).nonzero().flatten().tolist()
-    other = int(rng.choice(others)) if rng.random() < 0.5 else 0
+    other = _neighbour(classes, inside, rng) if rng.random() < _TO_NEIGHBOUR else 0
     kind = rng.choice(("outline", "lost", "whole", "false"), p=(0.3, 0.3, 0.1, 0.3))
     if kind == "whole":
         return classes.masked_fill(inside, other)
@@ -87,6 +94,13 @@ def _with_mistake(classes: Tensor, scans: Tensor, targets: Tensor, rng: np.rando
         return classes.masked_fill(inside & _blob(scans, centre, rng), other)
     centre = (centre + rng.normal(0, 5, 3)).clip(0, np.subtract(classes.shape, 1)).astype(int)
     return classes.masked_fill(~inside & _blob(scans, centre, rng), own)
+
+
+def _neighbour(classes: Tensor, inside: Tensor, rng: np.random.Generator) -> int:
+    """A class that touches `inside`. One that touches little of it still has a fair chance."""
+    beside = (blurred(inside.float(), 1) > 0.05) & ~inside
+    chances = torch.bincount(classes[beside], minlength=1).double().sqrt().cpu().numpy() + 1e-6
+    return int(rng.choice(len(chances), p=chances / chances.sum()))
 
 
 def _any_voxel(mask: Tensor, rng: np.random.Generator) -> np.ndarray:

@@ -15,7 +15,13 @@ from MultiModalSegLib.models.weights import load_member
 from MultiModalSegLib.networks.clicks import Prompt
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.clicks.guesses import hindered_guess, with_guess
-from MultiModalSegLib.training.clicks.simulation import Truth, simulated_click, spoilt_labels, target_table
+from MultiModalSegLib.training.clicks.simulation import (
+    Truth,
+    possible_classes,
+    simulated_click,
+    spoilt_labels,
+    target_table,
+)
 from MultiModalSegLib.training.data.examples import keep_if_whole, load_example, save_example
 from MultiModalSegLib.training.loop import Fold, Trainer
 from MultiModalSegLib.training.recipe import Recipe
@@ -23,6 +29,7 @@ from MultiModalSegLib.training.sampling.batches import Batch, BatchSource
 
 _SECOND_CLICKS_FROM = 0.15  # the share of the run after which the network also meets its own mistakes
 _SMALL_VOXELS = 300  # errors below this size weigh less
+_ENTROPY_WEIGHT = 0.7
 _CLASS_WEIGHT = 0.2
 
 
@@ -70,8 +77,7 @@ class ClickTrainer(Trainer):
         rng = np.random.default_rng(
             (self.recipe.seed, self.fold.number, self.state.step, self.processes.rank, 1)
         )
-        possible = batch.allowed[:, :-1].clone()
-        possible[:, 0] |= batch.allowed[:, -1]  # healthy tissue is background
+        possible = possible_classes(batch.allowed)
         truths = [Truth(codes.long(), possible) for codes in batch.codes]
         labels = [
             spoilt_labels(truth, scans.float(), self._targets, bool(self._settings.errors_from), rng)
@@ -123,4 +129,6 @@ def _loss(outputs: Tensor, prompt: Prompt, truths: Sequence[Truth]) -> Tensor:
     # The classes matter only where a voxel changes.
     chances = class_logits[torch.stack(errors)].softmax(1) * truths[0].possible[torch.cat(wrong_codes)]
     class_entropy = -(chances.sum(1) + 1e-6).log().sum() / (sizes.sum() + _SMALL_VOXELS)
-    return (0.5 * entropy / (sizes + _SMALL_VOXELS) + 1 - dice).mean() + _CLASS_WEIGHT * class_entropy
+    return (
+        _ENTROPY_WEIGHT * entropy / (sizes + _SMALL_VOXELS) + 1 - dice
+    ).mean() + _CLASS_WEIGHT * class_entropy
