@@ -42,7 +42,7 @@ def doubtful_finding():
 def add_drawn_result(folder, labels, task=BRAIN, scans=None, notes=(), left_out=(), cut_off=()):
     """Returns the node, which has all that a click on Segment gives it."""
     voxels = np.random.default_rng(0).integers(1, 999, labels.grid.shape_zyx, dtype=np.int16)
-    first = task.input_names[0]
+    first = next(iter(scans or task.input_names))
     scans = scans or {first: scan_loading.add_volume(Volume(voxels, labels.grid), f"p_{first}")}
     file = folder / f"{len(slicer.util.getNodesByClass('vtkMRMLSegmentationNode'))}.seg.nrrd"
     write_labels(labels, file, task, task.structures, algorithm_name(["m"]))

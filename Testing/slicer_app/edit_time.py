@@ -1,12 +1,9 @@
 """Prints how long the table takes to follow a stroke in Segment Editor, in the Slicer application."""
 
-import os
-import sys
-import tempfile
 from argparse import ArgumentParser
 from pathlib import Path
 
-from slicer_app.launch import SlicerRun
+from slicer_app.launch import printed_by
 
 _EFFECTS = ("Paint", "Erase") * 3
 
@@ -33,17 +30,9 @@ def main():
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("scan", type=Path)
     parser.add_argument("labels", type=Path)
-    options, function = parser.parse_args(), "slicer_app.edit_time:strokes"
-    with tempfile.TemporaryDirectory() as name:
-        output = Path(name, "seconds.txt")
-        arguments = [options.scan.resolve(), options.labels.resolve(), output]
-        run = SlicerRun([function], Path(name, "run"), os.environ, arguments=arguments)
-        try:
-            if failure := run.failure_of(function):
-                sys.exit(failure)
-        finally:
-            run.stop()
-        print(f"Seconds from the end of each stroke until the table has changed: {output.read_text()}")
+    options = parser.parse_args()
+    seconds = printed_by("slicer_app.edit_time:strokes", options.scan.resolve(), options.labels.resolve())
+    print(f"Seconds from the end of each stroke until the table has changed: {seconds}")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -63,6 +64,19 @@ class SlicerRun:
         if self.alive:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
+
+
+def printed_by(function, *arguments):
+    """What a function writes, in a new Slicer, into the file that is its last argument."""
+    with tempfile.TemporaryDirectory() as name:
+        output = Path(name, "output.txt")
+        run = SlicerRun([function], Path(name, "run"), os.environ, arguments=[*arguments, output])
+        try:
+            if failure := run.failure_of(function):
+                raise SystemExit(failure)
+        finally:
+            run.stop()
+        return output.read_text()
 
 
 def verdict_file(folder, number):

@@ -42,7 +42,7 @@ def hindered_guess(
     shrinking = np.interp(hindrance, (0, 1), _SHRINKING) * rng.uniform(0.9, 1.1, 3)
     coarse = grid.rescaled(shrinking * (spec.preprocessing.spacing_mm or grid.spacing_zyx_mm))
     images = torch.from_numpy(np.asarray(example.images, np.float32))
-    kept = rng.random(len(images)) >= _DROPPING * hindrance
+    kept = torch.from_numpy(rng.random(len(images)) >= _DROPPING * hindrance)
     if images[kept].any():
         images[~kept] = 0
     logits, _ = run_network(

@@ -35,6 +35,7 @@ class CorrectPart:
         self.widget, self.ui = load_panel("CorrectPart")
         ui = self.ui
         self._result: Result | None = None
+        self._unfinished: Result | None = None  # it waits for its marks and surfaces
         self._corrections: dict[Any, Correction] = {}
         self._waiting: deque[Click | Callable[[], None]] = deque()  # Undo and Redo take their turn too.
         self._is_working = False
@@ -159,14 +160,20 @@ class CorrectPart:
     def _work(self) -> None:
         while self._waiting and not self._is_working and self._is_open():
             work = self._waiting.popleft()
-            self._send(work) if isinstance(work, Click) else work()
+            if isinstance(work, Click):
+                self._send(work)
+            else:
+                work()
         self._refresh()
 
     def _step(self, redo: bool) -> None:
         assert self._result
         history = self._correction(self._result).history
         assert history
-        history.redo() if redo else history.undo()
+        if redo:
+            history.redo()
+        else:
+            history.undo()
         self._say(_HOW)
         self._changed(self._result)
 
@@ -193,15 +200,16 @@ class CorrectPart:
 
     def _changed(self, result: Result) -> None:
         self._pointer.redraw()
-        if self._finishing.active and self._unfinished.node is not result.node:
+        if self._unfinished and self._unfinished.node is not result.node:
             self._finish()
         self._unfinished = result
         self._finishing.start()
 
     def _finish(self) -> None:
-        correction = self._corrections.get(self._unfinished.node)
-        if correction and correction.history:
-            correction.history.mark(to_world(self._unfinished))
+        result, self._unfinished = self._unfinished, None
+        correction = self._corrections.get(result.node) if result else None
+        if result and correction and correction.history:
+            correction.history.mark(to_world(result))
             correction.history.painting.values.update_surfaces()
 
     def _store(self) -> None:

@@ -59,7 +59,7 @@ class LabelValues:
             layer = segment_voxels.layer_of(image)
             if layer and (box := bounding_box(layer.voxels_zyx)):
                 grid = spanning(grid or layer.grid.cropped(box), layer.grid.cropped(box))
-        return grid and self.read(grid)
+        return self.read(grid) if grid else None
 
     def read(self, grid: Grid) -> Volume:
         roles = self._roles()

@@ -24,7 +24,7 @@ class Painting:
         self._lattice = values.lattice()
         self._earlier = _from_text(values.node.GetAttribute(_STORED))  # from before the scene was saved
         self._stored_at = segment_voxels.stamp(values.node)
-        if not self._lies_on_lattice(self._earlier and self._earlier.grid):
+        if self._earlier and not self._lies_on_lattice(self._earlier.grid):
             self._earlier = None
 
     @property
