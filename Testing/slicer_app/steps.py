@@ -3,12 +3,12 @@
 import json
 import time
 
-import numpy as np
 import qt
 import slicer
 import vtk
 from MultiModalSegUI.measurer import shared_measurer
 from MultiModalSegUI.scene.geometry import FLIP_LPS_RAS
+from slicer_module.scenes import labels_on
 from toy_data import QUICK, write_brains
 
 from MultiModalSegLib.data.volume import Grid, Volume
@@ -48,12 +48,7 @@ def inputs(app):
 def labels_of(app):
     """The result on show, as Slicer lays it on its scan, in the task's values."""
     result = app.module.segment_panel.result.get()
-    voxels = np.zeros(slicer.util.arrayFromVolume(result.scan).shape, np.uint8)
-    for one in result.task.written_structures:
-        if result.node.GetSegmentation().GetSegment(one.name):
-            voxels[slicer.util.arrayFromSegmentBinaryLabelmap(result.node, one.name, result.scan) > 0] = (
-                one.value
-            )
+    voxels = labels_on(result.node, result.scan, result.task)
     ijk_to_ras = vtk.vtkMatrix4x4()
     result.scan.GetIJKToRASMatrix(ijk_to_ras)
     zyx_to_lps = FLIP_LPS_RAS @ slicer.util.arrayFromVTKMatrix(ijk_to_ras)[:, [2, 1, 0, 3]]
