@@ -55,15 +55,10 @@ class Classifier:
     deviations: np.ndarray
 
     def log_probabilities(self, found: np.ndarray) -> np.ndarray:
-        """Equal for all sequences where a scan is unlike any that the check was fitted on.
-
-        If the regression favours one kind of scan while another lies nearest, it counts for half.
-        """
-        distances = np.sqrt(np.square((found - self.centres) / self.deviations).mean(axis=1))
+        """Equal for all sequences where a scan is unlike any that the check was fitted on."""
+        distance = np.sqrt(np.square((found - self.centres) / self.deviations).mean(axis=1)).min()
         logits = self.weights[:, :-1] @ found + self.weights[:, -1]
-        favoured, nearest = SEQUENCES[logits.argmax()], SEQUENCES[distances.argmin()]
-        trust = 1.0 if nearest in (favoured, _ALIKE.get(favoured)) else 0.5
-        return log_softmax(logits * trust * (distances.min() < _UNFAMILIAR))
+        return log_softmax(logits * (distance < _UNFAMILIAR))
 
     def beyond_doubt(self, found: np.ndarray) -> str | None:
         """The sequence, with t1 for t1ce too, if the scan is typical of it. Other kinds of scan are not."""
