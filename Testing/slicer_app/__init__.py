@@ -1,1 +1,1 @@
-"""Checks that run inside the 3D Slicer application. docs/slicer.md says how to run them and add one."""
+"""Checks that run inside the 3D Slicer application. docs/architecture.md says how to run and add one."""
