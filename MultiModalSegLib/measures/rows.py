@@ -71,7 +71,7 @@ def measure_labels(
     body_surface_m2: float | None = None,
     cut_off: Collection[str] = (),
 ) -> tuple[Measure, ...]:
-    """Measure a label map in the task's own values. `lesions.lesion_map` shows where each lesion lies.
+    """Measure a label map in the task's own values.
 
     Args:
         structures: Those that were looked for, found or not; by default all of the task's.

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.midline import Midline
 from MultiModalSegLib.data.volume import Grid, Volume
-from MultiModalSegLib.measures.lesions import lesion_map
+from MultiModalSegLib.measures.lesions import number_lesions
 from MultiModalSegLib.measures.midline import midline_of_field, midline_of_scan
 from MultiModalSegLib.measures.rows import MOST_LESIONS, measure_labels
 from MultiModalSegLib.spatial.itk import transform_of
@@ -122,9 +122,9 @@ def test_lesions_are_numbered_by_size_in_the_rows_and_the_map():
     labels[3, 3, 3] = ET  # a corner joins it
     stored = restored(Volume(labels, Grid.upright(labels.shape)), (2, 0, 1), (True, False, True))
     assert [row.volume_ml for row in lesions(stored.voxels_zyx, stored.grid)] == pytest.approx([0.5, 0.009])
-    numbers = lesion_map(stored, BRAIN, "WT").voxels_zyx
+    numbers = number_lesions(labels > 0)
     assert np.bincount(numbers.ravel())[1:].tolist() == [1000, 9]
-    assert np.array_equal(numbers > 0, stored.voxels_zyx > 0)
+    assert np.array_equal(numbers > 0, labels > 0)
 
 
 def test_a_lesion_inside_the_field_is_not_the_one_that_is_cut_off():

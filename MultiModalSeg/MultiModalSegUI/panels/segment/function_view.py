@@ -1,6 +1,5 @@
 """The function of a result with phases: its figures, its volume curves, and the buttons that play it."""
 
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import qt
@@ -12,13 +11,12 @@ from ...measuring import notes_on
 from ...scene import sequences
 from ...scene.result import Result
 from ..figure_table import FigureTable, Row
-from ..train.line_plot import LINE, text_colour, write_text
+from ..plots import LINE, plot_in
 
 if TYPE_CHECKING:
     from MultiModalSegLib.measures.function import Function
 
-_HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 120, 50, 10, 8, 18
-_GRID = (128, 128, 128, 110)
+_HEIGHT, _LEFT, _TOP = 120, 50, 8
 
 
 class FunctionView:
@@ -85,40 +83,15 @@ class FunctionView:
 
 def _draw_curves(label: Any, function: "Function", task: Task, phase: int) -> None:
     """In the segments' colours, from 0 ml, with a line at the phase on show."""
-    width, ink = max(label.width, 120), text_colour(label)
-    across, down = width - _LEFT - _RIGHT, _HEIGHT - _TOP - _BOTTOM
     highest = max(max(ml) for ml in function.curves_ml.values()) or 1
-
-    def x_of(number: int) -> int:
-        return round(_LEFT + across * (number - 1) / (function.phases - 1))
-
-    picture = qt.QPixmap(width, _HEIGHT)
-    picture.fill(qt.QColor(0, 0, 0, 0))
-    painter = qt.QPainter(picture)
-    try:
-        painter.setRenderHint(qt.QPainter.Antialiasing)
-        font = qt.QFont()
-        font.setPixelSize(LINE - 4)
-        painter.setFont(font)
-        for share in (0, 0.5, 1):
-            y = round(_TOP + down * (1 - share))
-            painter.setPen(qt.QColor(*_GRID))
-            painter.drawLine(_LEFT, y, _LEFT + across, y)
-            write_text(
-                painter, ink, f"{share * highest:.0f} ml", 0, y - LINE // 2, _LEFT - 4, qt.Qt.AlignRight
-            )
+    shares = [index / (function.phases - 1) for index in range(function.phases)]
+    with plot_in(label, _HEIGHT, _LEFT, _TOP, highest, "{:.0f} ml") as plot:
         for one in function.ventricles[:1]:
             for name, number in (("ED", one.ed_phase), ("ES", one.es_phase)):
-                write_text(painter, ink, name, x_of(number) - 12, _HEIGHT - LINE, 24, qt.Qt.AlignHCenter)
-        painter.setPen(ink)
-        painter.drawLine(x_of(phase), _TOP, x_of(phase), _TOP + down)
-        for name, ml in function.curves_ml.items():
-            pen = qt.QPen(qt.QColor(*task.as_structure(name).colour))
-            pen.setWidth(2)
-            painter.setPen(pen)
-            places = [qt.QPointF(x_of(n), _TOP + down * (1 - one / highest)) for n, one in enumerate(ml, 1)]
-            for start, end in pairwise(places):
-                painter.drawLine(start, end)
-    finally:
-        painter.end()
-    label.setPixmap(picture)
+                plot.write(name, plot.x_of(shares[number - 1]) - 12, _HEIGHT - LINE, 24, qt.Qt.AlignHCenter)
+        now = plot.x_of((phase - 1) / (function.phases - 1))
+        plot.painter.setPen(plot.ink)
+        plot.painter.drawLine(now, _TOP, now, _TOP + plot.down)
+        for name, curve_ml in function.curves_ml.items():
+            places = [(share, ml / highest) for share, ml in zip(shares, curve_ml, strict=True)]
+            plot.curve(places, qt.QColor(*task.as_structure(name).colour))

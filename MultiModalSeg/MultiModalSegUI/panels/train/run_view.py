@@ -12,9 +12,10 @@ from MultiModalSegLib.training.runs.status import OVERLAY_FILE, Status, read_cur
 
 from ...runtime.training_run import TrainingRun, run_names
 from ..fields import KeyedBox
+from ..plots import text_colour
 from ..run_status import set_message
 from ..styling import ERROR_STYLE
-from .line_plot import draw_plot, text_colour
+from .line_plot import draw_plot
 
 _POLL_MS = 1000
 _TALLEST_OVERLAY = 195
