@@ -27,11 +27,11 @@ def check_sequences(exam: Exam, brains: Mapping[str, MaskedScan]) -> list[Note]:
     found = side_by_side(features, judged.values())
     scores = dict(zip(judged, map(bundled_classifier().log_probabilities, found), strict=True))
     if wrong := mistaken(scores):
-        found = "; ".join(
+        causes = "; ".join(
             f"{exam.sources[name]} is given as {name} but looks like {seen}" for name, seen in wrong.items()
         )
         remedy = "Swap them." if len(wrong) > 1 else "Give it as what it is."
-        exam.refuse(f"{found}.", remedy, code="wrong-sequence", name=next(iter(wrong)))
+        exam.refuse(f"{causes}.", remedy, code="wrong-sequence", name=next(iter(wrong)))
     if "t1ce" not in judged or contrast.has_enhancing_mass(judged["t1ce"]):
         return []
     scan, source = exam.scans["t1ce"], exam.sources["t1ce"]
