@@ -115,6 +115,6 @@ def test_a_click_model_is_trained_for_a_users_task_and_found_in_the_catalogue(tm
         refine(tmp_path / "none.nrrd", scans, click)
     settings = QUICK | {"steps": 40, "clicks.errors_from": "organs", "clicks.guesses": 1}
     model = train(data, models / "organ-clicks", recipe="clicks", settings=settings)
-    assert all("10 clicks" in score.cases_from for score in model.spec.card.scores) and model.spec.card.scores
+    assert all("30 clicks" in score.cases_from for score in model.spec.card.scores) and model.spec.card.scores
     result = refine(tmp_path / "none.nrrd", scans, click)
     assert result.model == "organ-clicks" and dice(result.labels == 300, truth.voxels_zyx == 300) > 0.7

@@ -13,7 +13,7 @@ from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.models.folder import Model
 from MultiModalSegLib.progress import SILENT
 
-CLICKS_FOR_CARD = 10
+CLICKS_FOR_CARD = 30  # enough to reach each of a heart's seven structures
 
 
 def clicked_from_nothing(model: Model, exam: Exam, reference: Volume, convention: Convention) -> Volume:
