@@ -55,7 +55,7 @@ def test_a_thick_head_gets_its_result_and_mask_on_its_own_grid(real, tmp_path):
     mask = read_volume(tmp_path / "mask.nii.gz")
     assert result.cases[0].labels.grid.matches(heads["t1ce"].grid)
     assert mask.grid.matches(heads["t1ce"].grid)
-    assert whole_tumour_dice(result, segment(real).cases[0].labels) > 0.8
+    assert whole_tumour_dice(result, segment(real).cases[0].labels) > 0.85
     brain = read_volume(real["t1ce"])
     assert dice(resampled(mask, brain.grid).voxels_zyx > 0.5, brain.voxels_zyx > 0) > 0.95
 
