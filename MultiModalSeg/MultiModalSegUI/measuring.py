@@ -18,7 +18,16 @@ from MultiModalSegLib.messages import Note
 
 from .runner import Plan
 from .runtime.worker import Outcome
-from .scene import dicom_source, export, figures, phase_labels, registration, results, segment_voxels
+from .scene import (
+    dicom_source,
+    export,
+    figures,
+    phase_labels,
+    registration,
+    results,
+    segment_voxels,
+    sequences,
+)
 from .scene.compare.meanings import meaning_of
 from .scene.figures import Figures
 from .scene.registration import Pose
@@ -30,9 +39,12 @@ if TYPE_CHECKING:
 
 
 def state_of(result: Result, fingerprint: str) -> str:
-    """All that the measures depend on."""
-    segments = result.node.GetSegmentation()
-    marks = [segment_voxels.tag_of(segments.GetSegment(key), RECORD) for key in segments.GetSegmentIDs()]
+    """All that the measures depend on. It is the same whichever phase is on show."""
+    marks = [
+        segment_voxels.tag_of(segments.GetSegment(key), RECORD)
+        for segments in (node.GetSegmentation() for node in sequences.items(result.node) or [result.node])
+        for key in segments.GetSegmentIDs()
+    ]
     return json.dumps([fingerprint, marks, _body(result), asdict(meaning_of(result.node, result.task))])
 
 

@@ -5,7 +5,7 @@ import math
 import tempfile
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import IO, Any
 
@@ -58,12 +58,11 @@ def read_phases(path: Path) -> Generator[Volume, None, None]:
 
 
 def _nrrd_phases(path: Path, grid: Grid, count: int, pixel_id: int) -> Iterator[Volume]:
-    """ITK can read NRRD only whole, so it is left with the rare layouts."""
-    import nrrd
-
+    """ITK can read NRRD only whole, so it is left with the rare layouts. Slicer's Python has no other reader."""
     with path.open("rb") as file:
-        fields = nrrd.read_header(file)
-        sizes, kinds = list(fields["sizes"]), fields.get("kinds") or _SPATIAL_KINDS
+        lines = [line.decode("latin-1").lower().partition(": ") for line in takewhile(bytes.strip, file)]
+        fields = {key: text.strip() for key, _, text in lines}
+        sizes, kinds = list(map(int, fields["sizes"].split())), fields.get("kinds", "domain").split()
         is_interleaved = sizes == [count, *grid.shape_zyx[::-1]] and kinds[0] not in _SPATIAL_KINDS
         is_plain = fields["encoding"] in ("raw", "gzip", "gz") and not _ELSEWHERE & set(fields)
         if not is_plain or not (is_interleaved or sizes == [*grid.shape_zyx[::-1], count]):

@@ -1,4 +1,7 @@
-"""Slicer's .seg.nrrd. slicerio knows its fields; ITK stores them, since slicerio drops all but ASCII."""
+"""Slicer's .seg.nrrd. slicerio reads its fields; ITK stores them, since slicerio drops all but ASCII.
+
+Writing needs only what Slicer's own Python has.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -77,8 +80,8 @@ def segmentation_header(
 
 
 def _terminology_entry(term: Term) -> str:
-    from slicerio.segmentation import terminology_entry_to_string
-
-    codes = {"category": term.category, "type": term.type, "anatomicRegion": term.region}
-    entry = {key: [code.scheme, code.value, code.meaning] for key, code in codes.items() if code}
-    return terminology_entry_to_string(entry | {"contextName": TERMINOLOGY, "anatomicContextName": _ANATOMY})
+    category, kind, region = (
+        f"{code.scheme}^{code.value}^{code.meaning}" if code else "^^"
+        for code in (term.category, term.type, term.region)
+    )
+    return f"{TERMINOLOGY}~{category}~{kind}~^^~{_ANATOMY}~{region}~^^"

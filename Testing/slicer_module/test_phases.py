@@ -1,11 +1,14 @@
 """A scan with phases in the Segment tab."""
 
+import sys
+
 import nibabel
 import numpy as np
 import pytest
 import slicer
 from dicom_samples import write_series
 from drawn_cine import beating_labels, cine_of
+from MultiModalSegUI.measurer import shared_measurer
 from MultiModalSegUI.scene import figures, segment_voxels, sequences
 from slicer_standin.pythonqt import unwrap
 from slicer_standin.qt_module import QFileDialog
@@ -36,9 +39,11 @@ def export_as(panel, title, folder):
     return file
 
 
-def test_a_cine_gives_a_sequence_whose_function_and_outputs_follow_an_edit(panel, tmp_path):
+def test_a_cine_gives_a_sequence_whose_function_and_outputs_follow_an_edit(panel, tmp_path, monkeypatch):
     for phase, labels in enumerate(BEAT):
         write_series(cine_of(labels), tmp_path / "cine", 5, TriggerTime=200 * phase)
+    for package in ("nrrd", "slicerio", "slicerio.segmentation"):  # Slicer has none with an Other Python
+        monkeypatch.setitem(sys.modules, package, None)
     panel.load(tmp_path / "cine")
     scan = panel.inputs()["scan"]
     put_under(rigid(20, (5, -9, 3)), scan)
@@ -48,6 +53,7 @@ def test_a_cine_gives_a_sequence_whose_function_and_outputs_follow_an_edit(panel
     for phase in (3, 1, 2, 4, 3):
         sequences.show_phase(node, phase)
         assert ml_of(node) == pytest.approx(curve[phase - 1])
+        assert shared_measurer().status(panel.shown.result.get()).is_current
         assert np.array_equal(slicer.util.arrayFromVolume(scan), cine_of(BEAT[phase - 1]).voxels_zyx)
     assert shown_ef(panel) == pytest.approx(55, abs=6) and not panel.text("editedLabel")
 

@@ -91,7 +91,12 @@ class Wrapped:
         name, types = signature.rstrip(")").split("(")
         count = len(types.split(",")) if types else 0
         slot = _slot(callback)
-        getattr(self._target, name).connect(lambda *arguments: slot(*arguments[:count]))
+        connection = getattr(self._target, name).connect(lambda *arguments: slot(*arguments[:count]))
+        vars(self._target).setdefault("_connections", {})[signature, callback] = connection
+
+    def disconnect(self, signature: str, callback: Callable[..., Any]) -> bool:
+        connection = vars(self._target).get("_connections", {}).pop((signature, callback), None)
+        return connection is not None and QtCore.QObject.disconnect(connection)
 
 
 class WrappedClass:

@@ -84,6 +84,10 @@ class CorrectPart:
         self._refresh()
 
     def close(self) -> None:
+        """The application outlives the widgets, so its signals must not come here again."""
+        slicer.app.disconnect("aboutToQuit()", self.close)
+        if layouts := slicer.app.layoutManager():
+            layouts.disconnect("layoutChanged(int)", self._on_layout)
         self.stop()
         self._storing.stop()
         for correction in self._corrections.values():
