@@ -58,7 +58,7 @@ def read_phases(path: Path) -> Generator[Volume, None, None]:
 
 
 def _nrrd_phases(path: Path, grid: Grid, count: int, pixel_id: int) -> Iterator[Volume]:
-    """ITK can read NRRD only whole, so it is left with the rare layouts. Slicer's Python has no other reader."""
+    """ITK reads NRRD only whole, so it gets the rare layouts alone. Slicer has no other reader."""
     with path.open("rb") as file:
         lines = [line.decode("latin-1").lower().partition(": ") for line in takewhile(bytes.strip, file)]
         fields = {key: text.strip() for key, _, text in lines}
