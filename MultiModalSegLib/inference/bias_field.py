@@ -1,7 +1,9 @@
 """Taking the coil's smooth gain out of a scan that has a plain background, such as a stripped brain.
 
 The field is the exponential of a quadratic. It is fitted to the commonest tissue, so a lesion or a
-ventricle hardly pulls on it, and it is too stiff to flatten either.
+ventricle hardly pulls on it, and it is too stiff to flatten either. It can still mistake anatomy for gain,
+such as white matter inside a ring of cortex. So a field is dropped if it blurs the histogram's peaks, which
+taking out a true one sharpens.
 """
 
 import math
@@ -15,6 +17,7 @@ _LEAST_SAMPLES = 500  # of tissue; fewer say nothing about a field
 _WIDTHS = (0.6, 0.4, 0.3, 0.25, 0.2, 0.2, 0.2)
 _TERMS = tuple(combinations_with_replacement(range(4), 2))  # products of two of z, y, x and 1
 _RIDGE = 1e-6
+_MOST_BLURRING = 0.03  # the gain in the histogram's entropy at which a field is taken for anatomy
 
 
 def without_bias_field(voxels_zyx: np.ndarray, background: float) -> np.ndarray:
@@ -46,7 +49,7 @@ def without_bias_field(voxels_zyx: np.ndarray, background: float) -> np.ndarray:
 
 
 def _fit(places: np.ndarray, logs: np.ndarray) -> np.ndarray:
-    """The weight of each term, by iteratively reweighted least squares."""
+    """The weight of each term, by iteratively reweighted least squares. None but the level, for anatomy."""
     terms = np.array([places[first] * places[second] for first, second in _TERMS])
     level = np.median(logs)
     ridge = _RIDGE * len(logs) * np.eye(len(terms))
@@ -54,5 +57,14 @@ def _fit(places: np.ndarray, logs: np.ndarray) -> np.ndarray:
     for width in _WIDTHS:
         counted = terms * np.exp(-0.5 * np.square((logs - level - weights @ terms) / width))
         weights = np.linalg.solve(counted @ terms.T + ridge, counted @ (logs - level))
+    if _entropy(logs - weights @ terms) > _entropy(logs) + _MOST_BLURRING:
+        weights[:] = 0
     weights[-1] += level
     return weights
+
+
+def _entropy(logs: np.ndarray) -> float:
+    """Of a histogram that is smoothed over about 3%, so that the steps of an 8-bit scan make no peaks."""
+    counts = np.convolve(np.bincount(((logs - logs.min()) / 0.01).astype(int)), np.hanning(15))
+    shares = counts[counts > 0] / counts.sum()
+    return float(-shares @ np.log(shares))

@@ -82,10 +82,15 @@ def brain(data: Path, originals: Path) -> Figures:
 
 
 def _under_bias_field(scans: Mapping[str, Volume], clean: Volume, rng: np.random.Generator) -> Figures:
-    """The gain doubles across the brain, in a random direction."""
-    first = next(iter(scans.values()))
-    along = np.tensordot(rng.normal(size=3), np.indices(first.grid.shape_zyx, np.float32), 1)
-    gain = 2 ** ((along - along.mean()) / np.ptp(along[first.voxels_zyx > 0]))
+    """The gain halves across the brain with the distance from a coil 12 cm from its centre, on a random side.
+
+    That shape is not among those that `brain` fits, which it would take out exactly.
+    """
+    first, direction = next(iter(scans.values())), rng.normal(size=3)
+    places, brain = np.moveaxis(np.indices(first.grid.shape_zyx, np.float32), 0, -1), first.voxels_zyx > 0
+    coil = places[brain].mean(axis=0) + 120 * direction / np.linalg.norm(direction)
+    nearness = 1 / np.hypot(np.linalg.norm(places - coil, axis=-1), 50)
+    gain = 1 + (nearness - nearness[brain].min()) / np.ptp(nearness[brain])
     shaded = run(
         {name: Volume(np.float32(scan.voxels_zyx * gain), scan.grid) for name, scan in scans.items()}
     )

@@ -8,6 +8,7 @@ from pydicom import uid
 
 from MultiModalSegLib import InputError
 from MultiModalSegLib.data.declaration import builtin_task
+from MultiModalSegLib.data.provenance import Provenance
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.datasets.finding import find_cases
 from MultiModalSegLib.datasets.reading import read_exam
@@ -115,7 +116,7 @@ def test_a_seg_for_a_thoroughly_anonymised_series(tmp_path):
     write_series(SCAN, tmp_path / "in", Modality="CT", **tags)
     (case,) = find_cases(tmp_path / "in", HEART)
     labels = Volume(np.ones((15, 10, 12), np.uint8), read_exam(case, HEART).grid)
-    write_seg(labels, tmp_path / "a.dcm", case.series["ct"], HEART.structures[:1], "test")
+    write_seg(labels, tmp_path / "a.dcm", case.series["ct"], HEART.structures[:1], Provenance("test"), [""])
     seg = pydicom.dcmread(tmp_path / "a.dcm")
     assert seg.pixel_array.sum() == labels.voxels_zyx.size
     assert seg.SourceImageSequence[0].ReferencedSOPClassUID == uid.CTImageStorage

@@ -66,8 +66,8 @@ def run(capsys, *arguments):
 def test_segment_shows_inputs_and_warnings_and_lists_the_cases(cohort, model, in_case_b, tmp_path, capsys):
     in_case_b(warn)
     exit_code, out, _ = run(capsys, "segment", cohort, "--model", model, "-o", tmp_path / "out")
-    a, b, _, ending = out.split("\n\n")
-    assert exit_code == 0
+    a, b, _, sheets, ending = out.split("\n\n")
+    assert exit_code == 0 and "measures.csv" in sheets
     assert f"flair is {cohort / 'a' / 'a_flair.nii.gz'}" in a and "at least" not in a
     assert [line.split()[0] for line in b.splitlines() if "at least" in line and "(!)" in line] == ["ED"]
     assert "\nWarning: The scan cuts off ED." in b and "(12, -30, 41) mm" in b
@@ -119,8 +119,8 @@ def test_no_path_is_in_the_report_or_the_tables(relative, cohort, model, in_case
     result = compare(given, tmp_path / "out", models=model)
     assert "secret" in result.failures[0].text() and "Jane" in result.failures[1].text()
     for file in result.files.values():
-        text = file.read_text(encoding="utf-8")
-        assert not [part for part in (tmp_path.name, "Jane Doe", "secret") if part in text], file
+        content = file.read_bytes()
+        assert not [part for part in (tmp_path.name, "Jane Doe", "secret") if part.encode() in content], file
     assert "c_t2.nii.gz" in result.files["report.html"].read_text(encoding="utf-8")
 
 

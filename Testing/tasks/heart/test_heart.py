@@ -52,7 +52,7 @@ def test_scans_that_the_model_cannot_do_are_refused(ct, mr, packed, tmp_path):
     for name, scan, code in [
         ("mr", ct["image"], "wrong-modality"),
         ("ct", mr["image"], "not-hounsfield"),
-        ("mr", thick_sliced(mr["image"].upright(), 8), "thick-slices"),
+        ("mr", thick_sliced(mr["image"].upright(), 8), "not-short-axis"),
         ("mr", packed("heads/ixi_221_HH")["t1"], "no-heart"),
         ("ct", faults.scaled(ct["image"], 2), "spacing"),
         ("ct", faults.mirrored(ct["image"], "y"), "orientation"),
