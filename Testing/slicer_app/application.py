@@ -39,6 +39,7 @@ class Application:
         qt.QSettings().setValue("MultiModalSeg/OtherPython", os.environ.get(OTHER_PYTHON, ""))
         slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
         slicer.util.setPythonConsoleVisible(False)
+        slicer.modules.sequences.setToolBarVisible(False)  # an earlier check's cine may have shown it
         self.set_theme(THEMES[0])
         self.window.resize(*WINDOW_SIZE)
         self.settle()

@@ -16,11 +16,10 @@ from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.io.results import write_labels
 from slicer_app.application import DOCK_WIDTH
-from slicer_app.looking import coloured_share, grey_share, rows_of
+from slicer_app.looking import PICTURES, coloured_share, grey_share, pictured, rows_of
 from slicer_app.steps import choosing
 
 HEART = builtin_task("heart")
-PICTURES = "MULTIMODALSEG_PICTURES"  # names a folder for screenshots, to look at
 
 
 def drawn_series(folder, series_for_each_slice=False):
@@ -47,7 +46,7 @@ def load_from_the_browser(app, folder):
         app.settle()
     tables.seriesTable().selectAll()
     app.click(browser.loadButton)
-    app.wait_until(lambda: slicer.util.getNodesByClass("vtkMRMLSequenceNode"), 60)
+    app.wait_until(lambda: slicer.util.getNodesByClass("vtkMRMLVolumeNode"), 60)
 
 
 def segment(app):
@@ -59,11 +58,6 @@ def segment(app):
 def ejection_fraction(app, view):
     app.wait_until(lambda: not shared_measurer().busy)
     return float(rows_of(view.table)[0][next(key for key in rows_of(view.table)[0] if key.startswith("LV"))])
-
-
-def keep_picture(app, name):
-    if folder := os.environ.get(PICTURES):
-        app.picture(app.window, Path(folder, name))
 
 
 def check_a_cine_goes_from_the_dicom_browser_to_a_playing_result_a_curve_and_a_report(app):
@@ -84,7 +78,7 @@ def check_a_cine_goes_from_the_dicom_browser_to_a_playing_result_a_curve_and_a_r
     app.click(view.diastole)
     before = ejection_fraction(app, view)
     assert abs(before - expected) < 5
-    keep_picture(app, "cine-diastole.png")
+    pictured(app, "cine-diastole")
     assert app.is_in_sight(view.table) and app.is_in_sight(view.plot) and app.dock.width <= DOCK_WIDTH + 4
     assert coloured_share(app.picture(view.plot)) > 0.01
     ventricle = figures.stored(result.node).function.ventricles[0]
@@ -96,7 +90,7 @@ def check_a_cine_goes_from_the_dicom_browser_to_a_playing_result_a_curve_and_a_r
         picture = app.picture(slicer.app.layoutManager().sliceWidget(name).sliceView())
         assert grey_share(picture) > 0.02 and coloured_share(picture) > 0.005, name
     app.click("show3DButton")
-    keep_picture(app, "cine-systole.png")
+    pictured(app, "cine-systole")
 
     cavity = segment_voxels.masks_of(result.node)["LV"]
     cavity.voxels_zyx[len(cavity.voxels_zyx) // 2] = False
@@ -128,10 +122,13 @@ def ml_on_show(result, structure):
 def check_one_series_of_a_slice_brings_the_others(app):
     load_from_the_browser(app, drawn_series(app.folder / "cine", series_for_each_slice=True))
     app.open_tab("Segment")
-    app.module.segment_panel.scans.chosen.pick("scan", studies.scans()[3])
+    app.module.segment_panel.scans.chosen.pick("scan", (studies.multivolumes() or studies.scans())[3])
     app.module.segment_panel.refresh()
     result, view = segment(app)
+    assert sequences.is_playing(result.node)
+    assert view.play.checked
     app.click(view.play)
+    assert not view.play.checked
     assert not sequences.is_playing(result.node)
     assert result.scan.GetImageData().GetDimensions()[2] == 14 and len(sequences.items(result.node)) == 10
 

@@ -9,8 +9,7 @@ from slicer_module.scenes import add_label_map, add_segmentation
 
 from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 from slicer_app.application import DOCK_WIDTH, THEMES
-from slicer_app.looking import click_row, coloured_share, grey_share, rows_of, views_on_show
-from slicer_app.steps import choosing
+from slicer_app.looking import click_row, coloured_share, grey_share, pictured, rows_of, views_on_show
 
 LONG_NAME = "A second reader's corrected segmentation of the follow-up exam, final version"
 
@@ -120,6 +119,8 @@ def check_a_layout_of_the_users_own_ends_side_by_side(app):
 
 
 def check_an_export_gets_its_ending(app):
+    from slicer_app.steps import choosing  # it needs the extension, and one check here runs without
+
     compare_drawings(app)
     with choosing(app, app.folder / "my scores"):
         app.click("exportButton")
@@ -130,9 +131,12 @@ def check_a_scene_saved_side_by_side_opens_with_and_without_the_extension(app):
     slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView)
     compare_drawings(app)
     scores, file = rows_of(app["scoresTable"]), app.folder / "scene.mrb"
-    slicer.vtkMRMLSliceNode.JumpAllSlices(
-        slicer.mrmlScene, 0, 0, next(iter(views_on_show())).GetSliceOffset()
-    )
+    assert_each_view_shows_the_tumour(app, ["first", "second"])
+    height = next(iter(views_on_show())).GetSliceOffset()
+    red = slicer.app.layoutManager().sliceWidget("Red").sliceLogic()
+    red.SetSliceOffset(height)
+    app.settle()
+    assert abs(red.GetSliceOffset() - height) < 1 < height
     assert slicer.util.saveScene(str(file))
     app.in_another_slicer(open_without_the_extension, file, extension=False)
 
@@ -151,5 +155,6 @@ def open_without_the_extension(app, file):
     app.settle()
     views = {node.GetLayoutName(): widget for node, widget in views_on_show().items()}
     assert {"Red", "Green", "Yellow"} <= set(views)
+    pictured(app, "without-the-extension")
     picture = app.picture(views["Red"].sliceView())
     assert grey_share(picture) > 0.1 and coloured_share(picture) > 0.01

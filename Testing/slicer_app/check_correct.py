@@ -12,9 +12,10 @@ from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.labels.label_maps import read_label_map
 from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 from slicer_app.application import DOCK_WIDTH
-from slicer_app.check_edits import export, pictured
+from slicer_app.check_edits import export
 from slicer_app.check_segment import slice_picture
-from slicer_app.looking import coloured_share, rows_of
+from slicer_app.looking import coloured_share, pictured, rows_of
+from slicer_app.reading import provenance_and_oedema
 from slicer_app.steps import correct_at, labels_of, measured
 
 
@@ -64,5 +65,6 @@ def check_clicks_draw_a_missed_tumour_in_the_slices_in_3d_and_in_the_table(app):
     assert not app["correctButton"].checked
     correct_at(app, np.add(middle, (0, 20, 0)))
     measured(app)
-    written = read_label_map(export(app, "NIfTI")[0])
-    assert written.provenance.state == "corrected" and np.array_equal(written.volume.voxels_zyx, last)
+    (file,) = export(app, "NIfTI")
+    assert provenance_and_oedema(file)[0].state == "corrected"
+    assert np.array_equal(read_label_map(file).volume.voxels_zyx, last)

@@ -1,6 +1,5 @@
 """A result is edited with the mouse, and the edit reaches the tables, the report and every export."""
 
-import os
 import time
 
 import numpy as np
@@ -15,20 +14,14 @@ from vtk import vtkMassProperties, vtkSTLReader
 
 from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.volume import Grid, Volume
-from MultiModalSegLib.labels.label_maps import read_label_map
 from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 from slicer_app.application import DOCK_WIDTH, THEMES, WINDOW_SIZE
 from slicer_app.check_segment import slice_picture
-from slicer_app.looking import click_cell, rows_of
+from slicer_app.looking import click_cell, pictured, rows_of
+from slicer_app.reading import provenance_and_oedema
 from slicer_app.steps import choosing, load_folder, measured
 
 LINES = (76, 230, 255)
-
-
-def pictured(app, name):
-    """For looking at: the window goes into the folder that MULTIMODALSEG_PICTURES names, if any."""
-    if folder := os.environ.get("MULTIMODALSEG_PICTURES"):
-        app.picture(app.window, f"{folder}/{name}.png")
 
 
 def in_window(app, name):
@@ -113,10 +106,9 @@ def check_a_stroke_in_segment_editor_reaches_the_tables_the_report_and_each_expo
     assert app["formatBox"].currentText == "DICOM SEG"
     for title in ("DICOM SEG", "RTSTRUCT", "NIfTI", ".seg.nrrd"):
         (file,) = export(app, title)
-        written = read_label_map(file, scan_grid=synthetic_head()[1].grid)
-        oedema = written.mask("ED")
+        provenance, oedema = provenance_and_oedema(file, synthetic_head()[1].grid)
         assert abs(oedema.voxels_zyx.sum() * oedema.grid.voxel_ml / after - 1) < 0.01, title
-        assert written.provenance.state == "edited", title
+        assert provenance.state == "edited", title
     seg = pydicom.dcmread(next((app.folder / "DICOM SEG").iterdir()))
     assert {one.SegmentAlgorithmType for one in seg.SegmentSequence} == {"SEMIAUTOMATIC"}
     assert seg.ReferencedSeriesSequence[0].SeriesInstanceUID == "1.2.3.5"

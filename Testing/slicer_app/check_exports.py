@@ -12,7 +12,7 @@ from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.provenance import Provenance, algorithm_name
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.io.results import write_labels
-from MultiModalSegLib.labels.label_maps import read_label_map
+from slicer_app.reading import provenance_and_oedema
 
 BRAIN, ALGORITHM = builtin_task("brain"), algorithm_name(["brain"])
 SCAN = noise(shape_zyx=(8, 30, 34))
@@ -44,7 +44,7 @@ def check_an_edit_is_exported_and_slicer_reads_the_seg_and_the_stl(app):
     node, grid = slicer.util.loadSegmentation(str(file)), slicer.util.loadVolume(str(file), {"show": False})
     node.GetStorageNode().SetCropToMinimumExtent(True)
     slicer.util.saveNode(node, str(saved))
-    assert read_label_map(saved).provenance == Provenance(ALGORITHM, "automatic")
+    assert provenance_and_oedema(saved)[0] == Provenance(ALGORITHM, "automatic")
     voxels[6:8, 25:29, 1:4] = 3
     slicer.util.updateSegmentBinaryLabelmapFromArray((voxels == 3).astype(np.uint8), node, "ET", grid)
     slicer.util.saveNode(node, str(saved))

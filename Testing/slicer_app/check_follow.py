@@ -9,7 +9,7 @@ from slicer_module.scenes import add_scan
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.tasks.brain.phantom import synthetic_head
 from slicer_app.application import DOCK_WIDTH
-from slicer_app.looking import coloured_share, grey_share, rows_of, views_on_show
+from slicer_app.looking import coloured_share, grey_share, pictured, rows_of, views_on_show
 
 NEW_LESION_LPS_MM = np.array([42, 110, 78])
 
@@ -36,10 +36,10 @@ def check_the_exams_stand_side_by_side_and_an_edit_is_followed(app):
         click_row(app, "examsTable", row)
         app.type(app.module.follow_up_panel.form.date_edit, date)
     assert app.is_in_sight("followButton")
-    app.picture(app.window, app.folder / "exams.png")
+    pictured(app, "exams")
     app.run("followButton")
     app.settle(1)
-    app.picture(app.window, app.folder / "side-by-side.png")
+    pictured(app, "follow-up")
     assert app.dock.width == DOCK_WIDTH and app.is_in_sight("reportButton")
     *slices, plot = views_on_show().items()
     assert [node.GetLayoutLabel() for node, _ in slices] == ["Exam 1, day 0", "Exam 2, day 98", "Growth"]

@@ -1,8 +1,18 @@
 """Reads what Slicer's views and tables show."""
 
+import os
+
 import numpy as np
 import qt
 import slicer
+
+PICTURES = "MULTIMODALSEG_PICTURES"
+
+
+def pictured(app, name):
+    """For looking at: the window goes into the folder that PICTURES names, if any."""
+    if folder := os.environ.get(PICTURES):
+        app.picture(app.window, f"{folder}/{name}.png")
 
 
 def views_on_show():

@@ -9,7 +9,7 @@ import slicer
 from MultiModalSegLib.data.task import Task
 
 from ..scene.choices import SCAN, InputChoices
-from ..scene.studies import SCAN_CLASS
+from ..scene.studies import MULTIVOLUME_CLASS, SCAN_CLASS
 from .fields import Form, set_up_selector
 
 
@@ -38,7 +38,8 @@ class InputSelectors(Form):
 
     def _add_selector(self, slot: str, title: str, on_pick: Callable[[str, Any], None]) -> Any:
         selector = slicer.qMRMLNodeComboBox()
-        set_up_selector(selector, [SCAN_CLASS], lambda volume: on_pick(slot, volume))
+        classes = [SCAN_CLASS, MULTIVOLUME_CLASS] if self.task.takes_phases else [SCAN_CLASS]
+        set_up_selector(selector, classes, lambda volume: on_pick(slot, volume))
         self.add_row(f"{title}:", selector)
         return selector
 

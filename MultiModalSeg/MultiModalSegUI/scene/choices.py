@@ -113,7 +113,7 @@ class InputChoices:
     def fill(self) -> None:
         free = [slot for slot in slots_of(self.task) if self._is_free(slot)]
         if not self.task.paired or len(self.task.inputs) == 1:
-            scans = studies.scans()
+            scans = studies.scans() + (studies.multivolumes() if self.task.takes_phases else [])
             if free and len(scans) == 1:
                 self._set(free[0], scans[0])
             return

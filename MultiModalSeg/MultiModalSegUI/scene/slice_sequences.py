@@ -1,4 +1,4 @@
-"""Slicer's DICOM module may load a cine as one long sequence of single slices. This makes a stack of it."""
+"""Slicer's DICOM module may load a cine as single slices in sequence, or as MultiVolumes. This stacks it."""
 
 import math
 from pathlib import Path
@@ -10,7 +10,7 @@ from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import require
 
-from . import dicom_source, scan_loading, sequences
+from . import dicom_source, scan_loading, sequences, studies
 
 if TYPE_CHECKING:
     from MultiModalSegLib.data.series import Series
@@ -20,9 +20,9 @@ _SAME_COSINE = 0.01
 
 
 def as_stack(volume: Any, name: str, task: Task) -> Any:
-    """The volume itself, unless it is such a sequence. Its stack is then read from the DICOM files, once."""
-    image, sequence = volume.GetImageData(), sequences.sequence_of(volume)
-    if not (sequence and image and image.GetDimensions()[2] == 1):
+    """The volume itself, unless it was loaded so. Its stack is then read from the DICOM files, once."""
+    holder = _holder(volume)
+    if not holder:
         return volume
     if stack := stack_of(volume):
         return stack
@@ -31,15 +31,15 @@ def as_stack(volume: Any, name: str, task: Task) -> Any:
     files = dicom_source.files_of(volume)
     require(
         files,
-        f"'{volume.GetName()}' is a sequence of single slices, and its DICOM files are not at hand.",
+        f"'{volume.GetName()}' is no sequence of stacks, and its DICOM files are not at hand.",
         "Import them in the DICOM module, or load their folder here.",
     )
     with slicer.util.WaitCursor():
         series = _series_holding(files)
         scan = read_scans(Case("", {name: series.place}, series={name: series}), task, [name])[name]
-        stack = scan_loading.add_scan(scan, f"{sequence.GetName()} stack", series.files)
+        stack = scan_loading.add_scan(scan, f"{holder.GetName()} stack", series.files)
     stack.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
-    sequence.SetNodeReferenceID(_STACK, stack.GetID())
+    holder.SetNodeReferenceID(_STACK, stack.GetID())
     sequences.play(volume, False)
     _file_beside(stack, volume, series.acquisition.modality)
     return stack
@@ -47,8 +47,16 @@ def as_stack(volume: Any, name: str, task: Task) -> Any:
 
 def stack_of(volume: Any) -> Any:
     """What `as_stack` has made of the volume, if anything."""
-    sequence = sequences.sequence_of(volume)
-    return sequence and sequence.GetNodeReference(_STACK)
+    holder = volume and _holder(volume)
+    return holder and holder.GetNodeReference(_STACK)
+
+
+def _holder(volume: Any) -> Any:
+    """The node that holds all the phases, if they need stacking."""
+    if volume.IsA(studies.MULTIVOLUME_CLASS):
+        return volume
+    image = volume.GetImageData()
+    return sequences.sequence_of(volume) if image and image.GetDimensions()[2] == 1 else None
 
 
 def _series_holding(files: list[Path]) -> "Series":

@@ -14,6 +14,7 @@ from MultiModalSegLib.io.formats import stem_of
 from MultiModalSegLib.messages import InputError
 
 SCAN_CLASS = "vtkMRMLScalarVolumeNode"
+MULTIVOLUME_CLASS = "vtkMRMLMultiVolumeNode"  # the DICOM module's other way to hold phases
 INPUT = "MultiModalSeg.Input"  # an attribute of the scans that the library found: which input each is
 UNCERTAINTY = "MultiModalSeg.Uncertainty"  # an attribute of our maps, which are volumes but not scans
 
@@ -31,6 +32,10 @@ class Origin:
 def scans() -> list[Any]:
     volumes = [v for v in slicer.util.getNodesByClass(SCAN_CLASS) if v.GetClassName() == SCAN_CLASS]
     return [v for v in volumes if not v.GetHideFromEditors() and not v.GetAttribute(UNCERTAINTY)]
+
+
+def multivolumes() -> list[Any]:
+    return list(slicer.util.getNodesByClass(MULTIVOLUME_CLASS))
 
 
 def origin_of(volume: Any, task: Task) -> Origin:

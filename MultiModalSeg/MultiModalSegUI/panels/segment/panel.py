@@ -51,6 +51,7 @@ class SegmentPanel:
         self.result.on_change(self.function_view.show)
         self.correct = CorrectPart(runner, self._launcher)
         self._result_view.add(self.correct)
+        self.correct.ui.correctButton.connect("clicked()", lambda: setattr(ui.scansFold, "collapsed", True))
         self.result.on_change(OutputView(ui, self._launcher).show)
         self.result.on_change(self._fold_scans)
         self._on_show: tuple[Any, ...] = (None, None)  # the result and the scans, when last refreshed
@@ -124,7 +125,8 @@ class SegmentPanel:
     def _open_on_phases(self) -> None:
         """Until the user chooses a task, a scene whose scans all have phases gets one that takes them."""
         choices, scans = self.scans.choices, studies.scans()
-        if scans and not choices.text("Task") and all(map(sequences.items, scans)):
+        have_phases = (scans or studies.multivolumes()) and all(map(sequences.items, scans))
+        if have_phases and not choices.text("Task"):
             choices.set_text(
                 "Task", to=next((one.name for one in self.scans.offer.tasks if one.takes_phases), "")
             )

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from MultiModalSegLib.measures.course import FollowedExam
 
 _FIRST_VIEW_GROUP = 80500  # Each view has its own, so that Slicer links none of them.
-_MOST_EXAMS, _MOST_ACROSS = 7, 4
+_MOST_EXAMS = 7
 _SIDE_MM = 170
 
 
@@ -85,9 +85,9 @@ class FollowViews:
         self._unlink()
         first, *later = follow_up.course.exams
         exams = [first, *later[1 - _MOST_EXAMS :], later[-1]]
-        across = math.ceil(len(exams) / math.ceil(len(exams) / _MOST_ACROSS))
-        rows = [["vtkMRMLSliceNode"] * len(exams[at : at + across]) for at in range(0, len(exams), across)]
-        *views, self._plot = layouts.borrow([*rows, ["vtkMRMLPlotViewNode"]])
+        cells = ["vtkMRMLSliceNode"] * len(exams) + ["vtkMRMLPlotViewNode"]
+        across = math.ceil(math.sqrt(len(cells)))
+        *views, self._plot = layouts.borrow([cells[at : at + across] for at in range(0, len(cells), across)])
         self._follow_up, self._slices = follow_up, list(zip(views, exams, strict=True))
         for group, (view, exam) in enumerate(self._slices, _FIRST_VIEW_GROUP):
             view.SetLayoutLabel("Growth" if view is views[-1] else exam.title)
