@@ -120,7 +120,7 @@ def compare(bench: Bench, many: bool) -> Iterator[Result]:
     hearts = (bench.cohort(count, "heart_ct"), "--model", "heart", "--modality", "ct")
     yield Result(f"`compare --model heart` on {count} CTs at 1.5 mm", samples(*hearts))
     if not many:
-        work = f"`compare --model brain` on {count} cases, with each member alone too"
+        work = f"`compare --model brain` on {count} cases"
         yield Result(work, samples(bench.cohort(count), "--model", "brain"))
 
 

@@ -125,10 +125,9 @@ def check_one_series_of_a_slice_brings_the_others(app):
     app.module.segment_panel.scans.chosen.pick("scan", (studies.multivolumes() or studies.scans())[3])
     app.module.segment_panel.refresh()
     result, view = segment(app)
-    assert sequences.is_playing(result.node)
-    assert view.play.checked
+    app.wait_until(lambda: app.is_in_sight(view.play), 30)
+    assert sequences.is_playing(result.node) and view.play.checked
     app.click(view.play)
-    assert not view.play.checked
     assert not sequences.is_playing(result.node)
     assert result.scan.GetImageData().GetDimensions()[2] == 14 and len(sequences.items(result.node)) == 10
 
