@@ -6,11 +6,23 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from MultiModalSegLib.io.formats import ending_of
 from MultiModalSegLib.messages import InputError
-from MultiModalSegLib.storage import read_json, read_text, whole_or_nothing
+from MultiModalSegLib.storage import PathLike, read_json, read_text, whole_or_nothing
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".json")
+
+
+def check_table_files(*targets: PathLike | None) -> None:
+    """A slip of the hand must not turn a scan or a segmentation into text. DICOM may have any name."""
+    for target in map(Path, filter(None, targets)):
+        is_binary = False
+        if target.is_file():
+            with target.open("rb") as file:
+                is_binary = b"\0" in file.read(1024) and target.suffix.lower() not in TABLE_ENDINGS
+        if is_binary or ending_of(target.name):
+            raise InputError(f"{target} is no file for a table.", "Give a name that ends in .csv or .json.")
 
 
 def write_csv(target: Path, rows: Sequence[Mapping[str, Any]]) -> None:

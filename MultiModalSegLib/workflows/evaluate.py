@@ -24,7 +24,7 @@ from MultiModalSegLib.evaluation.statistics import summarise
 from MultiModalSegLib.evaluation.swaps import find_swap
 from MultiModalSegLib.io.dataset_json import description_file
 from MultiModalSegLib.io.memory import NAMELESS, MemoryPath
-from MultiModalSegLib.io.tables import write_csv
+from MultiModalSegLib.io.tables import check_table_files, write_csv
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.labels.labelling import Interpretation
@@ -112,6 +112,7 @@ def evaluate(
     inputs = [path for pair in pairs.values() for files in pair if files for path in files.paths]
     descriptions = filter(None, {description_file(path.parent) for path in inputs})
     refuse_to_replace(outputs, [*inputs, *descriptions, *list_file(cases)])
+    check_table_files(json, csv)
     started = count()
 
     def work(name: str, settled: Collection[Convention]) -> _Scored:

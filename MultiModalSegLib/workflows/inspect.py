@@ -21,6 +21,7 @@ from MultiModalSegLib.inspection.findings import (
 from MultiModalSegLib.inspection.kernels import kernel_similarities
 from MultiModalSegLib.inspection.receptive_field import receptive_field
 from MultiModalSegLib.inspection.tracing import Trace, spatial_axes
+from MultiModalSegLib.io.tables import check_table_files
 from MultiModalSegLib.messages import require
 from MultiModalSegLib.models.catalogue import find_model
 from MultiModalSegLib.models.folder import SPEC_FILE, Model
@@ -81,6 +82,7 @@ def inspect_model(
     model_files = [p for one in (subject, other) if one for p in (one.folder / SPEC_FILE, *one.weights_files)]
     scan_files = [path for case in cases for path in case.files]
     refuse_to_replace([Path(path) for path in (plot, json) if path], [*model_files, *scan_files])
+    check_table_files(json)
 
     reporter.progress("Measuring the network", 0)
     network = load_member(spec, subject.weights_files[0])

@@ -23,7 +23,7 @@ from MultiModalSegLib.io.dataset_json import description_file
 from MultiModalSegLib.io.formats import MAPS, WITHOUT_SCAN
 from MultiModalSegLib.io.images import read_labels
 from MultiModalSegLib.io.results import mark_of
-from MultiModalSegLib.io.tables import write_csv
+from MultiModalSegLib.io.tables import check_table_files, write_csv
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import Convention
 from MultiModalSegLib.labels.label_maps import label_map_of
@@ -120,6 +120,7 @@ def measure(
     inputs = [path for found in files.values() for path in found.paths]
     descriptions = filter(None, {description_file(path.parent) for path in inputs})
     refuse_to_replace(outputs, [*inputs, *descriptions, *list_file(cases)])
+    check_table_files(json, csv)
     scans = LabelScans(scan, len(files) > 1, series) if scan else None
     started, used_matches, pages = count(), set[str](), {}
 

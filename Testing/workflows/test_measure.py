@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pypdfium2
@@ -10,7 +11,7 @@ import pytest
 from dicom_samples import noise, write_series
 from label_samples import GRID, SHAPE, heart, save, save_segmentation, tumour
 
-from MultiModalSegLib import InputError, Note, measure
+from MultiModalSegLib import InputError, Note, evaluate, measure
 from MultiModalSegLib.cli.main import main
 from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.midline import Midline
@@ -108,6 +109,18 @@ def test_the_labels_tell_which_series_of_a_study_is_theirs(tmp_path):
     write_series(scan, tmp_path / "study", 2, "other", Modality="CT", PatientWeight="80", PatientSize="180")
     result = measure(save(tmp_path / "one_label.nii", heart(), MMWHS), scan=tmp_path / "study")
     assert result.cases[0].body.surface_m2 == pytest.approx(2)
+
+
+@pytest.mark.parametrize("option", ["json", "csv"])
+def test_a_table_never_takes_the_place_of_an_image(option, tmp_path):
+    labels = save(tmp_path / "a.nii.gz", tumour())
+    write_series(noise(), tmp_path / "dicom", 1)
+    for other in (save(tmp_path / "edited.nrrd", tumour()), next((tmp_path / "dicom").iterdir())):
+        before = other.read_bytes()
+        for command in (partial(measure, labels), partial(evaluate, labels, labels)):
+            with pytest.raises(InputError, match="no file for a table"):
+                command(convention="brain", **{option: other})
+        assert other.read_bytes() == before
 
 
 def test_a_wrong_scan_or_output_is_refused(tmp_path):
