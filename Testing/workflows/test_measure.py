@@ -129,7 +129,7 @@ def test_a_wrong_scan_or_output_is_refused(tmp_path):
     before = scan.read_bytes()
     for options, cause in (
         ({"scan": scan}, "lie outside"),
-        ({"scan": scan, "json": scan}, "replace an input"),
+        ({"scan": scan, "json": scan}, "no file for a table"),
         ({"csv": labels}, "replace an input"),
         ({"report": tmp_path / "r.docx"}, "ends in .pdf or .html"),
     ):
