@@ -6,6 +6,7 @@ from scipy import ndimage
 from MultiModalSegLib.data.volume import Volume
 
 _MOST_HOLES = 0.11  # of the inside: over 0.2 in the training CTs, clipped at 0 HU; under 0.09 in MR
+_SAMPLE_MM, _STRETCH_MM = 3, 150
 
 
 def is_air(value: float) -> bool:
@@ -15,7 +16,18 @@ def is_air(value: float) -> bool:
 
 def is_ct(scan: Volume) -> bool:
     """Whether the scan is in Hounsfield units, be it with its air or clipped at 0 HU or below."""
-    voxels = scan.sampled(3.0).voxels_zyx
+    return _is_hounsfield(scan.sampled(_SAMPLE_MM).voxels_zyx)
+
+
+def could_be_ct(scan: Volume) -> bool:
+    """Whether the scan or any stretch of it is like a CT. A long one may hold little fat or lung overall."""
+    voxels = scan.sampled(_SAMPLE_MM).voxels_zyx
+    axis = int(np.argmax(voxels.shape))
+    count = max(voxels.shape[axis] * _SAMPLE_MM // _STRETCH_MM, 1)
+    return any(map(_is_hounsfield, [voxels, *np.array_split(voxels, count, axis)]))
+
+
+def _is_hounsfield(voxels: np.ndarray) -> bool:
     tissue = voxels >= 1
     levels = np.unique(voxels[tissue])
     soft, brightest = np.percentile(voxels[tissue], (35, 99.5)) if len(levels) > 1 else (0, 0)

@@ -5,6 +5,7 @@
 DATA holds the folders brain, heads and heart_ct; ORIGINALS holds a full-size case in brain and in heart_ct.
 """
 
+import compileall
 import json
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from benchmarks import table
 from benchmarks.bench import Bench
+from benchmarks.processes import ROOT
 from benchmarks.results import Result
 from benchmarks.rows import ROWS
 
@@ -67,6 +69,9 @@ def main() -> int:
     for folder in (options.data / "brain", options.originals / "brain", Path(options.json or "").parent):
         if not folder.is_dir():
             parser.error(f"There is no folder {folder}.")
+    # pip compiled the peers. Where Python may not write bytecode, we would be compiled at every start.
+    for package in ("MultiModalSegLib", "MultiModalSeg"):
+        compileall.compile_dir(ROOT / package, quiet=1)
     with tempfile.TemporaryDirectory(prefix="benchmarks-") as scratch:
         folders = (options.data.resolve(), options.originals.resolve(), Path(scratch))
         bench = Bench(*folders, options.device, options.rounds, options.peer_rounds)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from MultiModalSegLib.data.exam import Exam
-from MultiModalSegLib.data.intensities import is_ct
+from MultiModalSegLib.data.intensities import could_be_ct, is_ct
 from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.models.spec import ModelSpec
 
@@ -89,7 +89,7 @@ def _check_hounsfield(exam: Exam) -> None:
         cause = "its values lie between 0 and 255, as in an 8-bit picture of one window"
     elif high < 100:
         cause = f"its values run only from {low:.3g} to {high:.3g}, so it was rescaled"
-    elif low >= 0 and not is_ct(exam.first):
+    elif low >= 0 and not could_be_ct(exam.first):
         cause, remedy = "it shows neither air nor fat", f"If it is an MR, give it as MR. {remedy}"
     else:
         return
