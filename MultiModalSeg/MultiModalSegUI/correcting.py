@@ -84,9 +84,9 @@ class Correction:
             inputs,
             self._model,
             self._prepared,
-            meaning["convention"],
-            meaning["match"],
-            meaning["absent"],
+            meaning.get("convention"),
+            meaning.get("match", {}),
+            meaning.get("absent", ()),
         )
 
         def load(outcome: Outcome) -> None:

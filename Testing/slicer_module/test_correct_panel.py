@@ -6,7 +6,7 @@ import slicer
 from click_samples import two_balls, write_click_model
 from drawn_results import add_drawn_result
 from MultiModalSegUI import correcting
-from MultiModalSegUI.scene import scan_loading, segment_voxels
+from MultiModalSegUI.scene import figures, scan_loading, segment_voxels, sequences
 
 from MultiModalSegLib import refine
 from MultiModalSegLib.data.declaration import builtin_task
@@ -137,3 +137,27 @@ def test_overlapping_regions_stay_nested(panel, tmp_path, monkeypatch):
     labels_of(panel)
     for key in map(node.GetSegmentation().GetSegmentIdBySegmentName, titles):
         assert dice(slicer.util.arrayFromSegmentBinaryLabelmap(node, key, scan), SECOND) > 0.95
+
+
+def test_correcting_a_cine_stops_it_and_each_click_changes_the_phase_on_show_alone(panel, result):
+    def phases_with(key):
+        return [key in segment_voxels.masks_of(one) for one in sequences.items(result.node)]
+
+    panel.wait()
+    sequences.make_volume_proxy(result.scan, [SCAN.voxels_zyx + shift for shift in range(3)])
+    sequences.make_proxy(result.node, range(3), result.scan)
+    sequences.play(result.node, True)
+    start(panel)
+    assert not sequences.is_playing(result.node)
+    for phase, title, value in ((2, "Right ventricle", 5), (3, "Right atrium", 4)):
+        sequences.show_phase(result.node, phase)
+        panel.wait()
+        stroke(panel, title, IN_SECOND)
+        panel.wait()  # for that phase's scan to be prepared
+        assert dice(labels_of(panel) == value, SECOND) > 0.95
+    assert phases_with("RV") == [False, True, False] and phases_with("RA") == [False, False, True]
+    curve = figures.stored(result.node).function.curves_ml["RV"]
+    assert curve[0] == curve[2] == 0 < curve[1]
+    panel.click("undoButton")
+    labels_of(panel)
+    assert not panel["undoButton"].isEnabled() and not any(phases_with("RA")) and phases_with("RV")[1]

@@ -17,6 +17,7 @@ from ...correcting import Correction, to_world
 from ...measurer import shared_measurer
 from ...runner import Runner
 from ...runtime.worker import CANCELLED, Outcome
+from ...scene import sequences
 from ...scene.result import Result
 from ..fields import KeyedBox, load_panel
 from ..launcher import Launcher
@@ -108,6 +109,7 @@ class CorrectPart:
         """If the scans are not ready, it has them prepared, and the waiting clicks then go on."""
         assert self._result
         result = self._result
+        sequences.play(result.node, False)  # or the prepared phase would be gone before it is ready
         try:
             correction = self._correction(result)
             if correction.is_open(result):
