@@ -162,3 +162,10 @@ def test_a_case_can_be_read_before_anything_is_installed():
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True).split()
     assert "SimpleITK" in loaded
     assert not {"torch", "monai", "safetensors", "psutil", "tqdm", "filelock", "matplotlib"} & set(loaded)
+
+
+def test_a_case_with_a_ct_and_an_mr_loads_both_and_starts_on_the_first(panel, tmp_path):
+    scans = write_case(tmp_path / "p1", "p1_{}.nrrd", ("ct", "mr"))
+    panel.load(tmp_path / "p1")
+    assert_shown(panel, {"scan": scans["ct"]})
+    assert panel.kind_box.currentText() == "CT" and len(studies.scans()) == 2

@@ -102,7 +102,7 @@ class InputChoices:
     def use(self, inputs: dict[str, Any], *, picked: bool = False) -> None:
         """Start afresh from these volumes, given by input name; `picked` ones stay whatever their names."""
         if not self.task.paired:
-            ((name, volume),) = inputs.items()
+            name, volume = next(iter(inputs.items()))  # of a case's CT and MR, the task takes one
             self.pick(SCAN, volume)
             self.pick_kind(name)
             return
