@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from MultiModalSegLib.models.folder import Model
 from .runner import Plan
 from .runtime.worker import Outcome
 from .scene import export, label_export, registration, studies
-from .scene.compare.meanings import meaning_of
+from .scene.compare.meanings import NodeMeaning, meaning_of
 from .scene.follow.exams import SceneExam
 from .scene.follow.follow_up import SceneFollowUp, add_follow_up
 from .segmenter import checked_inputs, folders_of, load_result
@@ -39,7 +40,7 @@ class FollowJob:
             scans.append(export.plan_exports(inputs, own))
             poses.append(registration.poses_of(inputs))
             labels.append(exam.labels and label_export.plan_labels(exam.labels, own / "labels"))
-        meanings = [(meaning_of(one.node, self.task), one.node) for one in labels if one]
+        meaning = _common_meaning([one.node for one in labels if one], self.task)
         names, doubts = self._identities()
         request = FollowRequest(
             tuple({scan.input_name: scan.path for scan in own} for own in scans),
@@ -50,11 +51,9 @@ class FollowJob:
             notes=doubts,
             model=folders_of(self.models),
             device=self.device,
-            convention=next((meaning.convention for meaning, _ in meanings if meaning.convention), None),
-            match={
-                k: v for meaning, node in meanings for k, v in meaning.matches_as(REFERENCE, node).items()
-            },
-            absent=tuple(name for meaning, _ in meanings for name in meaning.absent),
+            convention=meaning.convention or None,
+            match=dict(meaning.matches),
+            absent=tuple(meaning.absent),
             file_format="seg.nrrd",
             force=self.force,
         )
@@ -93,6 +92,26 @@ class FollowJob:
             name = f"Exam {number}" if not name or (series and patient_of(series).is_named_by(name)) else name
             given.append(GivenExam(number, Case(name, {}, series={"": series} if series else {})))
         return tuple(one.case.name for one in given), tuple(check_patient(given, self.force))
+
+
+def _common_meaning(nodes: Sequence[Any], task: Task) -> NodeMeaning:
+    """The worker reads the labels of all exams in one way. The matches are keyed as it takes them."""
+    meanings = {node: meaning_of(node, task) for node in nodes}
+    matches = {node: meaning.matches_as(REFERENCE, node) for node, meaning in meanings.items()}
+    for one, other in combinations(meanings, 2):
+        conventions = {meanings[one].convention, meanings[other].convention} - {""}
+        agree = all(matches[other].get(key, name) == name for key, name in matches[one].items())
+        require(
+            agree and len(conventions) < 2,
+            f"The labels of '{one.GetName()}' and '{other.GetName()}' are said to mean different things.",
+            "Name their segments for the structures, or give both the same meaning.",
+            option="match",
+        )
+    return NodeMeaning(
+        {key: name for own in matches.values() for key, name in own.items()},
+        next((meaning.convention for meaning in meanings.values() if meaning.convention), ""),
+        [name for meaning in meanings.values() for name in meaning.absent],
+    )
 
 
 def labels_in(follow_up: SceneFollowUp, exam: SceneExam) -> Any:

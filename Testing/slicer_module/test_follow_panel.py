@@ -3,6 +3,7 @@
 import pytest
 import slicer
 from dicom_samples import FLAIR, noise, write_series
+from MultiModalSegUI.scene.compare.meanings import NodeMeaning, set_meaning
 from slicer_standin.pythonqt import unwrap
 from slicer_standin.qt_module import QFileDialog
 
@@ -82,3 +83,25 @@ def test_a_follow_up_shows_one_place_in_all_exams_and_survives_saving(panel, tmp
     QFileDialog.names.append(str(tmp_path / "report"))
     panel.click("reportButton")
     assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize(
+    "meanings",
+    [
+        [NodeMeaning({"1": "ET"}), NodeMeaning({"1": "ED"})],
+        [NodeMeaning(convention="brats2021"), NodeMeaning(convention="brats2024")],
+    ],
+)
+def test_labels_that_are_said_to_mean_different_things_are_refused(panel, meanings):
+    scans = [add_coarse_exam(case)[0] for case in ("january", "april")]
+    panel.open_tab("Follow up")
+    for index, (scan, meaning) in enumerate(zip(scans, meanings, strict=True)):
+        labels = slicer.modules.volumes.logic().CreateAndAddLabelVolume(scan, f"labels {index}")
+        slicer.util.arrayFromVolume(labels)[35:42, 50:57, 18:25] = 1
+        slicer.util.arrayFromVolumeModified(labels)
+        set_meaning(labels, panel.shown.task, meaning)
+        panel["examsTable"].cellClicked.emit(index, 0)
+        unwrap(panel.shown.form.labels_box).choose(labels)
+    panel.click("followButton")
+    panel.wait()
+    assert "'labels 0' and 'labels 1' are said to mean different things" in panel.text("errorLabel")
