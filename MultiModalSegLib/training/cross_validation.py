@@ -39,12 +39,10 @@ def train_ensemble(run: Run, reporter: Reporter) -> UnsavedModel:
     prepared = cached_examples(
         needed, recipe, run.folder / "cache", reporter.part(PREPARING / 2, PREPARING), processes
     )
+    examples = dict(zip(map(id, needed), prepared, strict=True))
+    # Untaught structures are learnt as background. In watched cases they stay open, and so are not scored.
     kept = ~np.isin(class_names(recipe.task), list(setup.untaught))
-    examples = {
-        id(item): replace(example, allowed=example.allowed & kept)
-        for item, example in zip(needed, prepared, strict=True)
-    }
-    pairs = [(item, examples[id(item)]) for item in taught]
+    pairs = [(item, replace(e, allowed=e.allowed & kept)) for item, e in zip(taught, prepared, strict=False)]
     states, steps, seen = [], 0, []
     for number, patients in enumerate(setup.folds):
         fold = Fold(

@@ -19,6 +19,7 @@ from MultiModalSegLib.networks.slices import SliceUNet
 from MultiModalSegLib.training.data.examples import Example
 from MultiModalSegLib.training.data.preparation import prepare_example
 from MultiModalSegLib.training.recipe import load_recipe
+from MultiModalSegLib.training.runs.status import read_curves
 from MultiModalSegLib.training.sampling.patches import cut_patch
 
 RECIPE = load_recipe("heart-cine")
@@ -67,6 +68,8 @@ def test_a_model_from_stacks_gives_only_what_they_label_and_can_be_fine_tuned(tm
     data = sets.write_acdc(tmp_path / "ACDC", patients=(1, 2, 3))
     settings = {"steps": 2, "patch": [3, 32, 32]}
     first = train(data, tmp_path / "first", settings=settings | {"width": 4}, device="cpu")
+    # The four structures that no case labels must not count as perfect scores.
+    assert read_curves(tmp_path / "first.run")["validation_dice"][-1].value < 4 / 7
     second = train(data, tmp_path / "second", start_from=first.folder, settings=settings, device="cpu")
     assert second.spec.preprocessing == RECIPE.preprocessing
     scan = next(data.rglob("*_frame01.nii.gz"))
