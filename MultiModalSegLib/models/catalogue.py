@@ -23,8 +23,8 @@ def model_folders() -> dict[str, Path]:
     folders: dict[str, Path] = {}
     for root in (BUNDLED, user_models_folder()):
         for folder in sorted(path.parent for path in root.glob(f"[!.]*/{SPEC_FILE}")):
-            folders.setdefault(folder.name, folder)
-    return folders
+            folders.setdefault(folder.name.casefold(), folder)
+    return {folder.name: folder for folder in folders.values()}
 
 
 def list_models() -> list[Model]:

@@ -66,6 +66,11 @@ def test_a_damaged_model_hides_no_other(copy):
     assert "broken" not in names
 
 
+def test_a_bundled_model_keeps_its_name_in_any_letter_case(copy):
+    shutil.copytree(copy, user_models_folder() / "Heart")
+    assert find_model("heart").folder == BUNDLED / "heart"
+
+
 def test_bundled_cards_are_complete():
     for folder in BUNDLED.iterdir():
         card = find_model(folder).spec.card
