@@ -1,1 +1,1 @@
-"""Pictures and HTML pages."""
+"""Pictures, tables and pages, as HTML, PDF and LaTeX."""

@@ -1,4 +1,4 @@
-"""The report's pictures. Names come from users, so none is read as a formula."""
+"""A comparison's figures. Names come from users, so none is read as a formula."""
 
 import io
 import warnings

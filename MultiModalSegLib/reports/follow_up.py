@@ -87,10 +87,8 @@ def course_plots(course: Course, task: Task) -> Plots:
 def _exam_table(course: Course, task: Task) -> Iterator[tuple[str, ...]]:
     yield "Exam", "Scans", "Labels", "Slices (mm)", "Pose against exam 1"
     for exam in course.exams:
-        scans, moved = (
-            ", ".join(item.title for item in task.inputs if item.name in exam.inputs),
-            exam.movement,
-        )
+        scans = ", ".join(item.title for item in task.inputs if item.name in exam.inputs)
+        moved = exam.movement
         pose = f"{moved.shift_mm:.0f} mm, {moved.turn_degrees:.0f} degrees" if exam.number > 1 else ""
         yield exam.title, scans, exam.provenance.state_text, f"{exam.slice_mm:.1f}", pose
 

@@ -58,13 +58,7 @@ class Plots:
     plots: tuple[Plot, ...]  # side by side
 
 
-@dataclass(frozen=True)
-class Text:
-    title: str
-    paragraphs: tuple[str, ...]
-
-
-Block = Pictures | Table | Plots | Text
+Block = Pictures | Table | Plots
 
 
 @dataclass(frozen=True)

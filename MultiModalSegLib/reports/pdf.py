@@ -82,10 +82,8 @@ def _block(block: Block) -> Iterator[Any]:
     elif isinstance(block, Plots):
         yield platypus.Spacer(0, _GAP)
         yield platypus.Image(io.BytesIO(plots_picture(block)), _WIDTH, _WIDTH, kind="proportional")
-    elif isinstance(block, Table):
-        yield from (_paragraph(block.title, _HEADING), _table(block), _paragraph(block.note, _SMALL))
     else:
-        yield from (_paragraph(block.title, _HEADING), *map(_paragraph, block.paragraphs))
+        yield from (_paragraph(block.title, _HEADING), _table(block), _paragraph(block.note, _SMALL))
 
 
 def _pictures(block: Pictures) -> Iterator[Any]:
