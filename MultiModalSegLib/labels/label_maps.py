@@ -11,13 +11,13 @@ from MultiModalSegLib.data.provenance import Provenance
 from MultiModalSegLib.data.segments import Segment, Segments
 from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Structure, Task
 from MultiModalSegLib.data.volume import Grid, Volume, from_upright
-from MultiModalSegLib.io.formats import WITHOUT_SCAN, not_sought
+from MultiModalSegLib.io.formats import WITHOUT_SCAN
 from MultiModalSegLib.io.provenance import provenance_of, recorded
 from MultiModalSegLib.io.remarks import Remarks, remarks_in
 from MultiModalSegLib.labels import assignment
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import PLAIN, Convention
-from MultiModalSegLib.labels.labelling import Formula, Labelling, labelling_from
+from MultiModalSegLib.labels.labelling import Formula, Labelling, labelling_from, unmarked_structures
 from MultiModalSegLib.labels.mask_folders import NO_MASKS
 from MultiModalSegLib.labels.matching import no_match
 from MultiModalSegLib.labels.own_tasks import plain_labelling, task_from_labels
@@ -139,10 +139,8 @@ class LabelMap:
         added = _coloured(task_from_labels(task.input_names, named, {}).structures, others)
         formulas = {structure.name: Formula((one,)) for structure, one in zip(added, others, strict=True)}
         task = replace(task, structures=task.structures + added)
-        reading = replace(labelling.reading, notes=tuple(note for note in self.notes if note.code != "match"))
-        return LabelMap(
-            replace(labelling, task=task, formulas=labelling.formulas | formulas, reading=reading)
-        )
+        labelling = replace(labelling, task=task, formulas=labelling.formulas | formulas)
+        return LabelMap(labelling.with_notes(note for note in self.notes if note.code != "match"))
 
     @cached_property
     def _merged(self) -> np.ndarray:
@@ -182,17 +180,15 @@ def label_map_of(
 ) -> LabelMap:
     task = task or task_of(segments, REFERENCE, choices, (), settled)
     if task is None:
-        return _with_notes(
-            _with_own_values(plain_labelling(segments, REFERENCE, (), choices)), _source_notes(segments)
-        )
+        plain = _with_own_values(plain_labelling(segments, REFERENCE, (), choices))
+        return LabelMap(plain.with_notes(_source_notes(segments)))
     assigned, found = assignment.interpret(segments, task, choices, settled)
     absent = {assignment.require_structure(name, task) for name in choices.absent}
     unmatched = [segment.label for segment in segments.filled if segment not in assigned]
     stated = recorded(segments.header)
     task = in_their_words(task, [segment.name for segment in segments.segments], stated.models)
     if stated.is_ours and stated.state != "unknown" and not unmatched:  # a segment that was deleted is empty
-        spoken_for = {part for name, _ in assigned.values() if name for part in task.parts(name)}
-        absent |= set(task.structure_names) - spoken_for - not_sought(segments.header)
+        absent |= unmarked_structures(segments, task, assigned)
     labelling = labelling_from(segments, REFERENCE, task, assigned, found, absent)
     if not labelling.formulas:
         raise no_match(segments, REFERENCE, task)
@@ -202,11 +198,7 @@ def label_map_of(
         remedy = f"Match them, or name the convention {PLAIN} to take every segment as it is."
         example = f"{unmatched[0]}=STRUCTURE"
         notes.append(Note(cause, remedy, "match", option="match", example=example, level="warning"))
-    return _with_notes(labelling, notes)
-
-
-def _with_notes(labelling: Labelling, notes: Sequence[Note]) -> LabelMap:
-    return LabelMap(replace(labelling, reading=replace(labelling.reading, notes=tuple(notes))))
+    return LabelMap(labelling.with_notes(notes))
 
 
 def _source_notes(segments: Segments) -> list[Note]:
@@ -239,10 +231,8 @@ def _with_own_values(labelling: Labelling) -> Labelling:
     firsts = [one for name in task.structure_names if name in formulas for one in formulas[name].included[:1]]
     if len(firsts) != len(task.structures):
         return labelling
-    structures, values = (
-        _coloured(task.structures, firsts),
-        [one.stated_value or one.values[0] for one in firsts],
-    )
+    structures = _coloured(task.structures, firsts)
+    values = [one.stated_value or one.values[0] for one in firsts]
     if len(set(values)) == len(values):
         structures = tuple(replace(one, value=value) for one, value in zip(structures, values, strict=True))
     return replace(labelling, task=replace(task, structures=structures))

@@ -1,7 +1,7 @@
 """Segments whose meaning is known, and the masks that they give for a task's structures and regions."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -56,6 +56,9 @@ class Labelling:
         """What the cohort's other cases may borrow. An empty file fits every convention, so it shows none."""
         return self.convention if self.segments.filled else None
 
+    def with_notes(self, notes: Iterable[Note]) -> "Labelling":
+        return replace(self, reading=replace(self.reading, notes=tuple(notes)))
+
     def masks_on(self, grid: Grid) -> Callable[[str], np.ndarray]:
         """Return a function that makes one mask at a time, since they might not all fit in memory."""
         layers = [labels_on(layer, grid) for layer in self.segments.layers]
@@ -104,6 +107,12 @@ def labelling_from(
     title = convention.title if convention else "Matched segments"
     reading = Interpretation(source, str(segments.path), title, _matches(segments, source, assigned), ())
     return Labelling(segments, task, formulas, reading, convention)
+
+
+def unmarked_structures(segments: Segments, task: Task, assigned: Assignment) -> set[str]:
+    """Those that were looked for, and that no segment marks, alone or within a region."""
+    marked = _spanned(task, [name for name, _ in assigned.values() if name])
+    return set(task.structure_names) - marked - not_sought(segments.header)
 
 
 def _matches(segments: Segments, source: str, assigned: Assignment) -> tuple[Match, ...]:

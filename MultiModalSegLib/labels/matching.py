@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from MultiModalSegLib.data.segments import Segments
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.io.formats import marked_task, not_sought
+from MultiModalSegLib.io.formats import marked_task
 from MultiModalSegLib.labels import assignment
 from MultiModalSegLib.labels.choices import REFERENCE, LabelChoices
 from MultiModalSegLib.labels.conventions import (
@@ -16,7 +16,7 @@ from MultiModalSegLib.labels.conventions import (
     only_convention,
     own_convention,
 )
-from MultiModalSegLib.labels.labelling import Assignment, Labelling, labelling_from
+from MultiModalSegLib.labels.labelling import Assignment, Labelling, labelling_from, unmarked_structures
 from MultiModalSegLib.labels.own_tasks import plain_labelling
 from MultiModalSegLib.labels.task_choice import task_of
 from MultiModalSegLib.labels.vocabulary import shared_structures
@@ -95,10 +95,7 @@ def match_prediction(
     if not named and (task.name == PLAIN or not any(by == "value" for _, by in assigned.values())):
         convention = None if assigned else convention
     # A structure without a segment was missed, unless one of the unmatched segments might be it.
-    spoken_for = {part for name, _ in assigned.values() if name for part in task.parts(name)}
-    absent = (
-        () if unknown or convention else set(task.structure_names) - spoken_for - not_sought(segments.header)
-    )
+    absent = () if unknown or convention else unmarked_structures(segments, task, assigned)
     labelling = labelling_from(segments, source, task, assigned, convention, absent)
     return _with_notes(
         labelling, _prediction_notes(labelling, reference, doubt=not named) if reference else ()
@@ -189,7 +186,7 @@ def _with_notes(labelling: Labelling, notes: Iterable[Note]) -> Labelling:
         cause = f"Left out, since nothing matches them: {', '.join(match.segment for match in unmatched)}."
         example = f"{unmatched[0].key}=STRUCTURE"
         notes = [Note(cause, "Match them to score them.", "match", option="match", example=example), *notes]
-    return replace(labelling, reading=replace(labelling.reading, notes=tuple(notes)))
+    return labelling.with_notes(notes)
 
 
 def _reference_notes(reference: Labelling) -> Iterator[Note]:
