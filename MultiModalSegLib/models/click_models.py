@@ -4,7 +4,7 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.catalogue import find_model, list_models
 from MultiModalSegLib.models.folder import Model
-from MultiModalSegLib.models.suitability import essence
+from MultiModalSegLib.models.suitability import has_task
 from MultiModalSegLib.storage import PathLike
 
 
@@ -26,7 +26,7 @@ def named_click_model(name: PathLike) -> Model:
 def click_model_for(task: Task) -> Model:
     """The first in the catalogue, where the bundled ones come before the user's."""
     for model in click_models():
-        if model.spec.task.name == task.name and essence(model.spec.task) == essence(task):
+        if has_task(model.spec, task):
             return model
     raise no_click_model(task.name)
 

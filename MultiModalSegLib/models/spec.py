@@ -147,7 +147,7 @@ class DataCredit:
 
 @dataclass(frozen=True)
 class Score:
-    cases_from: str  # such as "held-out MR cases"
+    cases_from: str  # such as "Held-out MR"
     structure: str
     dice: float
     cases: int

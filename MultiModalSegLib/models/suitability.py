@@ -7,11 +7,17 @@ from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.messages import InputError, require
 from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.models.spec import ModelSpec
 
 
 def essence(task: Task) -> object:
     """What two tasks must have in common for their models to be interchangeable."""
     return task.streams, [(structure.value, structure.name) for structure in task.structures]
+
+
+def has_task(spec: ModelSpec, task: Task) -> bool:
+    """Whether a model does `task`. Its titles and colours may be those of an earlier version."""
+    return spec.task.name == task.name and essence(spec.task) == essence(task)
 
 
 def common_task(models: Sequence[Model]) -> Task:

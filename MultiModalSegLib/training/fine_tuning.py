@@ -1,6 +1,5 @@
 """What a fine-tuned model takes from the model that it starts from."""
 
-import hashlib
 import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,17 +10,12 @@ from torch import Tensor
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.models.folder import Model, with_checksums, write_description
 from MultiModalSegLib.models.spec import RESEARCH_ONLY, ModelSpec
-from MultiModalSegLib.models.suitability import essence
+from MultiModalSegLib.models.suitability import has_task
 from MultiModalSegLib.models.weights import build_network, load_member
-from MultiModalSegLib.storage import whole_or_nothing
+from MultiModalSegLib.storage import file_checksum, whole_or_nothing
 from MultiModalSegLib.training.recipe import Recipe
 
 FINE_TUNING_RATE = 1e-3
-
-
-def has_task(parent: ModelSpec, task: Task) -> bool:
-    """Whether the parent does `task`. Its titles and colours may be those of an earlier version."""
-    return parent.task.name == task.name and essence(parent.task) == essence(task)
 
 
 def is_part_of(task: Task, other: Task) -> bool:
@@ -48,7 +42,7 @@ def first_weights(parent: Model, recipe: Recipe, fold: int) -> dict[str, Tensor]
 
 
 def weights_mark(parent: Model | None) -> str | None:
-    return hashlib.sha256(parent.weights_files[0].read_bytes()).hexdigest()[:20] if parent else None
+    return file_checksum(parent.weights_files[0])[:20] if parent else None
 
 
 def kept_parent(spec: ModelSpec, parent: Model, folder: Path) -> ModelSpec:

@@ -11,6 +11,7 @@ from MultiModalSegLib.data.declaration import is_builtin
 from MultiModalSegLib.messages import Note
 from MultiModalSegLib.models.nnunet_pipeline import NNUNET
 from MultiModalSegLib.models.spec import Postprocessing
+from MultiModalSegLib.models.suitability import has_task
 from MultiModalSegLib.models.weights import build_network
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.storage import PathLike, one_or_many
@@ -29,13 +30,7 @@ from MultiModalSegLib.training.data.splits import (
     with_copies_together,
 )
 from MultiModalSegLib.training.data.survey import Surveyed, survey
-from MultiModalSegLib.training.fine_tuning import (
-    FINE_TUNING_RATE,
-    has_task,
-    inherited_tables,
-    is_part_of,
-    weights_mark,
-)
+from MultiModalSegLib.training.fine_tuning import FINE_TUNING_RATE, inherited_tables, is_part_of, weights_mark
 from MultiModalSegLib.training.loop import network_for
 from MultiModalSegLib.training.losses import weighted_terms
 from MultiModalSegLib.training.planning.plan_file import is_edited, save_plan

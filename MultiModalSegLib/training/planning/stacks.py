@@ -8,8 +8,9 @@ import numpy as np
 from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.task import BACKGROUND
 from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.models.suitability import has_task
 from MultiModalSegLib.training.data.survey import Surveyed
-from MultiModalSegLib.training.fine_tuning import FINE_TUNING_RATE, has_task, inherited_tables
+from MultiModalSegLib.training.fine_tuning import FINE_TUNING_RATE, inherited_tables
 from MultiModalSegLib.training.recipe import Recipe, merged, recipe_table
 
 

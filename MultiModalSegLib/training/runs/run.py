@@ -9,10 +9,10 @@ import torch
 from MultiModalSegLib.distributed import ProcessGroup
 from MultiModalSegLib.messages import Note
 from MultiModalSegLib.models.folder import Model
+from MultiModalSegLib.models.suitability import has_task
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.data.cases import LabelledCase
 from MultiModalSegLib.training.data.splits import FoldPatients
-from MultiModalSegLib.training.fine_tuning import has_task
 from MultiModalSegLib.training.recipe import Recipe
 from MultiModalSegLib.training.runs.status import fold_folder
 
