@@ -9,8 +9,6 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from MultiModalSegLib.messages import Note
-
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from experiments.plans import EXPERIMENTS, SCALES, Experiment, plan_experiment
@@ -19,7 +17,7 @@ from experiments.sharing import attempt
 from experiments.tables.page import write_page
 from experiments.training import is_trained, train_network
 from MultiModalSegLib.cli.options import add_device
-from MultiModalSegLib.messages import InputError
+from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.process import reuse_freed_memory
 from MultiModalSegLib.progress import Reporter
 from MultiModalSegLib.training.recipe import parse_setting
