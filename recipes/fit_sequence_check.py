@@ -54,9 +54,8 @@ def fit(exams: Exams) -> Classifier:
 
     def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
         logs = log_softmax(scaled @ flat.reshape(len(SEQUENCES), -1).T, axis=1)
-        return -(truth * logs).sum() + RIDGE * flat @ flat, (
-            (np.exp(logs) - truth).T @ scaled
-        ).ravel() + 2 * RIDGE * flat
+        gradient = ((np.exp(logs) - truth).T @ scaled).ravel() + 2 * RIDGE * flat
+        return -(truth * logs).sum() + RIDGE * flat @ flat, gradient
 
     start = np.zeros(len(SEQUENCES) * scaled.shape[1])
     weights = minimize(cost, start, jac=True, method="L-BFGS-B").x.reshape(len(SEQUENCES), -1)

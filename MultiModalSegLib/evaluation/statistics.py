@@ -65,10 +65,8 @@ def confidence_interval(values: Sequence[float]) -> Interval:
         return None, None
     from scipy.special import stdtrit  # scipy.stats takes a second to load
 
-    mean, reach = (
-        fmean(values),
-        float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / math.sqrt(len(values)),
-    )
+    mean = fmean(values)
+    reach = float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / math.sqrt(len(values))
     return mean - reach, mean + reach
 
 

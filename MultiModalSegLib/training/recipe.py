@@ -89,9 +89,7 @@ class Split:
     tuning_share: float = 0.0  # taken from the training cases to pick the best weights; 0 keeps the last
     checks: int = 20  # how often in the run the tuning cases are scored
     patience: int | None = None  # stop after this many checks without a better score
-    choosing_share: float = (
-        0.0  # kept from all folds, to choose the clean-up or between a model and its parent
-    )
+    choosing_share: float = 0.0  # kept from all folds, to choose the clean-up, or the model or its parent
     check_clean_up: bool = False  # largest_piece and smallest_ml are dropped at the end if they lower Dice
 
     def __post_init__(self) -> None:
@@ -164,12 +162,10 @@ def _recipe_files() -> dict[str, Path]:
     return {path.stem: path for path in RECIPES.glob("*.toml")} | {n: p for n, p in own.items() if p.exists()}
 
 
-def load_recipe(
-    name_or_file: PathLike, settings: Mapping[str, Any] | None = None, task: str | None = None
-) -> Recipe:
-    """Read a recipe without planning. `task` names the built-in task for a recipe that names none."""
+def load_recipe(name_or_file: PathLike, settings: Mapping[str, Any] | None = None) -> Recipe:
+    """Read a recipe without planning."""
     table, settings = recipe_table(name_or_file), settings or {}
-    table["task"] = task_named(settings.get("task", table.get("task", task)), name_or_file)
+    table["task"] = task_named(settings.get("task", table.get("task")), name_or_file)
     require(
         table["task"], f"Recipe {name_or_file} names no task.", "Name one.", option="task", example="NAME"
     )

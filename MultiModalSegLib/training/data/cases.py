@@ -95,10 +95,8 @@ def labelled_cases(
     def read(case: Case) -> tuple[Case, Legend]:
         if case.problem:
             raise InputError.of(case.problem)
-        legend, missing = (
-            options.legend_of(case),
-            [name for name in task.input_names if name not in case.scans],
-        )
+        legend = options.legend_of(case)
+        missing = [name for name in task.input_names if name not in case.scans]
         complete = not missing or not task.paired or is_builtin(task)
         require(complete, f"{case.name} lacks {', '.join(missing)}.", "Add the scan, or take the case out.")
         known = set() if is_builtin(task) else {structure.value for structure in task.structures}

@@ -66,9 +66,8 @@ def read_ready_case(item: LabelledCase, recipe: Design) -> ReadyCase:
     exam, labels = read_labelled_exam(item, recipe.task)
     fingerprints = tuple(scan.fingerprint() for scan in exam.scans.values())
     intake = intake_for([recipe])
-    if (
-        intake is not place_by_headers
-    ):  # registration moves all but the first, so the labelled scan goes first
+    if intake is not place_by_headers:
+        # Registration moves all but the first, so the labelled scan goes first.
         names = sorted(exam.scans, key=lambda name: not exam.scans[name].grid.matches(labels.grid))
         exam = replace(exam, scans={name: exam.scans[name] for name in names})
     exam = intake(exam, CPU, SILENT)

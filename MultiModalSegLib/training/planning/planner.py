@@ -89,9 +89,8 @@ def hardware_of(device: torch.device, processes: int) -> Hardware:
 def plan(task: Task, cases: Sequence[CaseFacts], hardware: Hardware, given: Constraints) -> dict[str, Any]:
     """Return changes to the task's recipe, as a table. Built-in tasks keep their recipes' intensities."""
     cases = [case for case in cases if case.labelled_zyx_mm] or cases
-    voxels = (
-        given.minutes * 60 * 0.8 * hardware.voxels_per_second if given.minutes else None
-    )  # for each process
+    # For each process: the voxels that it gets through in the time, and its patches in a batch.
+    voxels = given.minutes * 60 * 0.8 * hardware.voxels_per_second if given.minutes else None
     each = 2
     side = np.clip(np.cbrt(voxels / _FEWEST_STEPS / each) if voxels else np.inf, _SMALLEST_SIDE, None)
     side = min(side, hardware.largest_side)
