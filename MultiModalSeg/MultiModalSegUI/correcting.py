@@ -23,7 +23,6 @@ from .scene import geometry
 from .scene.correct.history import History
 from .scene.correct.label_values import LabelValues
 from .scene.correct.painting import Painting
-from .scene.geometry import FLIP_LPS_RAS
 from .scene.result import Result
 
 
@@ -92,9 +91,8 @@ class Correction:
         def load(outcome: Outcome) -> None:
             self.opened = opened = outcome.value
             self._follow(LabelValues(result.node, result.task, opened.meanings, opened.undivided))
-            columns, rows, slices = scans[0].grid.size_ijk
-            in_world = FLIP_LPS_RAS @ scans[0].grid.ijk_to_ras[:, [2, 1, 0, 3]]
-            self._scan_grid = Grid((slices, rows, columns), np.linalg.solve(to_world(result), in_world))
+            in_world = scans[0].grid.in_lps()
+            self._scan_grid = Grid(in_world.shape_zyx, np.linalg.solve(to_world(result), in_world.zyx_to_lps))
             self._state = state
 
         return Plan(request, load, scans, [labels])
@@ -145,7 +143,7 @@ def to_world(result: Result) -> np.ndarray:
     if matrix is None:
         name = result.node.GetName()
         raise InputError(f"'{name}' lies under a transform that bends it.", "Harden the transform first.")
-    return FLIP_LPS_RAS @ matrix @ FLIP_LPS_RAS
+    return geometry.flipped_transform(matrix)
 
 
 def _scan_of(result: Result) -> tuple[Any, int]:

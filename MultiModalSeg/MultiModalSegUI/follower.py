@@ -15,7 +15,7 @@ from MultiModalSegLib.models.folder import Model
 
 from .runner import Plan
 from .runtime.worker import Outcome
-from .scene import export, label_export, registration, studies
+from .scene import dicom_source, export, label_export, registration, studies
 from .scene.compare.meanings import NodeMeaning, meaning_of
 from .scene.follow.exams import SceneExam
 from .scene.follow.follow_up import SceneFollowUp, add_follow_up
@@ -88,7 +88,7 @@ class FollowJob:
             studies.require_one_patient([exam.first for exam in self.exams])
         given = []
         for number, exam in enumerate(self.exams, 1):
-            name, series = studies.case_name(exam.first, self.task), exam.series()
+            name, series = studies.case_name(exam.first, self.task), dicom_source.series_of(exam.first)
             name = f"Exam {number}" if not name or (series and patient_of(series).is_named_by(name)) else name
             given.append(GivenExam(number, Case(name, {}, series={"": series} if series else {})))
         return tuple(one.case.name for one in given), tuple(check_patient(given, self.force))

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
-import qt
 import slicer
 import vtk
 
 from MultiModalSegLib.messages import InputError, Note
 
-from . import measuring
+from . import measuring, timers
 from .offer import read_offer
 from .runner import Runner
 from .runtime.worker import CANCELLED, Outcome, Worker
@@ -44,13 +43,8 @@ class Measurer:
         self._stamps: dict[Any, object] = {}
         self._failures: dict[Any, tuple[str, tuple[Note, ...]]] = {}  # with the state that failed
         self._waiting: dict[Any, None] = {}
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.interval = _PAUSE_MS
-        self._timer.connect("timeout()", self._start_next)
-        self._looking = qt.QTimer()
-        self._looking.interval = _LOOK_MS
-        self._looking.connect("timeout()", self._look)
+        self._timer = timers.single_shot(self._start_next, _PAUSE_MS)
+        self._looking = timers.repeating(self._look, _LOOK_MS)
         for event, handle in (("NodeAddedEvent", self._watch), ("NodeRemovedEvent", self._forget)):
             slicer.mrmlScene.AddObserver(getattr(slicer.mrmlScene, event), _for_segmentations(handle))
         for node in slicer.util.getNodesByClass(SEGMENTATION_CLASS):

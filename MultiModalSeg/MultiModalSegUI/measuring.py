@@ -92,8 +92,8 @@ def measure_plan(result: Result, folder: Path) -> Plan:
     node, before, pose = result.node, figures.stored(result.node), figures.pose_of(result.node)
     state = state_of(result, result.fingerprint())
     seen = before if before and before.pose and np.allclose(before.pose, pose, atol=0.01) else None
-    needs_scan = not (seen or result.has_phases)
-    scans = export.plan_as_shown(dict(list(scans_by_input(result).items())[: int(needs_scan)]), folder)
+    first_scan = dict(list(scans_by_input(result).items())[:1])
+    scans = [] if seen or result.has_phases else export.plan_as_shown(first_scan, folder)
     labels, keys = result.plan_measured_labels(folder), node.GetSegmentation().GetSegmentIDs()
     request = replace(measure_request(result, labels.path, scans), midline=seen.midline if seen else None)
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import qt
 import slicer
 
 from MultiModalSegLib.cli.requests import Request
 from MultiModalSegLib.messages import InputError
 
+from . import timers
 from .runtime.scratch import make_scratch_folder, remove_scratch_folder
 from .runtime.worker import CANCELLED, Job, Outcome, Worker
 from .scene import export
@@ -54,8 +54,7 @@ class Runner:
         self.worker = worker
         self._run: _Run | None = None
         self._close_observer = 0
-        self._export_timer = qt.QTimer()
-        self._export_timer.connect("timeout()", self._export_step)
+        self._export_timer = timers.repeating(self._export_step)
         slicer.app.connect("aboutToQuit()", self.cancel)
 
     @property

@@ -18,7 +18,7 @@ def main() -> int:
         return run_self_test(sys.argv[1:], MultiModalSegTest().runTest)
     except KeyboardInterrupt:
         return 130
-    except Exception:  # After an uncaught one, even from importing a shared guard, Slicer would stay open.
+    except Exception:  # After an uncaught one, Slicer would stay open for ever.
         traceback.print_exc()
         return 1
 

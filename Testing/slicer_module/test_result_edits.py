@@ -56,7 +56,8 @@ def test_the_tables_follow_an_edit_while_the_module_is_closed(panel, result):
     panel.module_widget.exit()
     erase_small_tumour(result.node)
     assert panel.table()["Whole tumour"] == 32 and panel.text("editedLabel") == "Edited"
-    assert cells(panel, "lesionsTable")[0][0] == "1, left" and result.is_edited
+    assert cells(panel, "lesionsTable")[0][0] == "1, left"
+    assert figures.stored(result.node).provenance.edited
     assert figures.table_of(result.node).GetCellText(3, 1) == "32"
 
 

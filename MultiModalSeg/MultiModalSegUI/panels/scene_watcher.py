@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-import qt
 import slicer
+
+from .. import timers
 
 
 class SceneWatcher:
@@ -13,9 +14,7 @@ class SceneWatcher:
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
         self._observers: list[tuple[Any, int]] = []
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.connect("timeout()", self._report)
+        self._timer = timers.single_shot(self._report)
 
     def start(self) -> None:
         self.stop()

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
 
-import qt
 import slicer
 
 from MultiModalSegLib.cli.requests import MEASURES_ONLY, Request
 from MultiModalSegLib.messages import FAULT, InputError, Note
 from MultiModalSegLib.schema import parse
 
-from .. import locations
+from .. import locations, timers
 from . import interpreter, packages
 from .process import WorkerProcess
 
@@ -61,9 +60,7 @@ class Worker:
         self._number = 0
         self._notices: list[Note] = []
         self._may_resend = False
-        self._timer = qt.QTimer()
-        self._timer.interval = _POLL_MS
-        self._timer.connect("timeout()", self._poll)
+        self._timer = timers.repeating(self._poll, _POLL_MS)
         slicer.app.connect("aboutToQuit()", self.stop)
 
     @property

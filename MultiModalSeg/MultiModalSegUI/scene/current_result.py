@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-import qt
-
+from .. import timers
 from ..offer import Offer
 from .choices import Choices
 from .result import Result
@@ -22,9 +21,7 @@ class CurrentResult:
         self._listeners: list[Callable[[Result | None], None]] = []
         self._observed: Any = None
         self._tags: list[int] = []
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.connect("timeout()", self.announce)
+        self._timer = timers.single_shot(self.announce)
 
     def get(self) -> Result | None:
         node = self._choices().reference("Result")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import slicer
 
+from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.messages import InputError, Note, require
 
 from . import geometry, sequences
@@ -73,16 +74,24 @@ def checked_files(volume: Any) -> list[Path]:
     return files
 
 
+def series_of(volume: Any) -> Series | None:
+    """What the first file of its DICOM series says. None without one, or if that is damaged."""
+    for file in files_of(volume)[:1]:
+        from MultiModalSegLib.io.dicom.headers import slices_in  # pydicom would slow Slicer's start
+
+        with suppress(InputError):
+            for acquisition, first in slices_in(file)[:1]:
+                return Series(acquisition, (first,))
+    return None
+
+
 def body_of(volume: Any) -> "Body | None":
     """The height and weight that its files give."""
-    from MultiModalSegLib.data.series import Series
-    from MultiModalSegLib.io.dicom.headers import slices_in  # pydicom would slow Slicer's start
     from MultiModalSegLib.measures import body
 
-    with suppress(InputError):  # a damaged file only leaves the boxes empty
-        for file in files_of(volume)[:1]:
-            for acquisition, first in slices_in(file)[:1]:
-                return body.body_of(Series(acquisition, (first,)))
+    with suppress(InputError):  # the boxes then stay empty
+        if series := series_of(volume):
+            return body.body_of(series)
     return None
 
 

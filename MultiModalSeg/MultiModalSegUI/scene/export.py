@@ -12,7 +12,6 @@ import vtk
 from numpy.typing import NDArray
 from vtk.util.numpy_support import vtk_to_numpy
 
-from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.io.nrrd_header import nrrd_header
 from MultiModalSegLib.messages import InputError, Note, require
 from MultiModalSegLib.storage import as_path
@@ -109,13 +108,12 @@ def write_exports(exports: Sequence[Export]) -> Generator[float, None, None]:
         cost = columns * rows * (_COST_OF_RESAMPLING if export.resampling else 1)
         step = max(1, _VOXELS_PER_STEP // cost)
         images = export.phases or (export.image,)
-        grid = Grid((slices, rows, columns), geometry.FLIP_LPS_RAS @ export.grid.ijk_to_ras[:, [2, 1, 0, 3]])
         with export.path.open("wb") as file:
             for phase, start in product(range(len(images)), range(0, slices, step)):
                 stop = min(start + step, slices)
                 slab = _slab(replace(export, image=images[phase]), start, stop)
                 if start == phase == 0:
-                    file.write(nrrd_header(grid, slab.dtype, len(images)))
+                    file.write(nrrd_header(export.grid.in_lps(), slab.dtype, len(images)))
                 file.write(slab.data)
                 yield (index + (phase + stop / slices) / len(images)) / len(exports)
 

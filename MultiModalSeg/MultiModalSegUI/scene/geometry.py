@@ -9,6 +9,7 @@ import slicer
 import vtk
 from numpy.typing import ArrayLike, NDArray
 
+from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.messages import InputError
 
 Matrix = NDArray[np.float64]
@@ -21,6 +22,10 @@ _MAX_GROWTH = 16
 class WorldGrid:
     ijk_to_ras: Matrix
     size_ijk: tuple[int, ...]
+
+    def in_lps(self) -> Grid:
+        columns, rows, slices = self.size_ijk
+        return Grid((slices, rows, columns), FLIP_LPS_RAS @ self.ijk_to_ras[:, [2, 1, 0, 3]])
 
 
 def ijk_to_local(volume: Any) -> Matrix:
@@ -127,6 +132,11 @@ def grid_to_voxels(grid: WorldGrid, volume: Any, carrier: Any = None) -> Any:
 def flipped(point: ArrayLike) -> tuple[float, ...]:
     """From LPS to RAS, or back."""
     return tuple(np.multiply(point, (-1, -1, 1)).tolist())
+
+
+def flipped_transform(matrix: ArrayLike) -> Matrix:
+    """The same movement in RAS as it is in LPS, or back."""
+    return FLIP_LPS_RAS @ np.asarray(matrix) @ FLIP_LPS_RAS
 
 
 def lps_to_world(node: Any, point_lps_mm: ArrayLike) -> tuple[float, ...]:

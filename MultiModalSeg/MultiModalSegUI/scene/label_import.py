@@ -4,7 +4,7 @@ from typing import Any
 
 import slicer
 
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import InputError, require
 
 from . import results
 from .compare.meanings import MOST_VALUES, segment_names
@@ -25,11 +25,10 @@ def as_segmentation(node: Any) -> Any:
     segmentation.SetAndObserveTransformNodeID(node.GetTransformNodeID())
     if not logic.ImportLabelmapToSegmentationNode(node, segmentation):
         scene.RemoveNode(segmentation)
-        require(False, f"Slicer could not make segments of '{name}'.")
+        raise InputError(f"Slicer could not make segments of '{name}'.")
     segmentation.SetReferenceImageGeometryParameterFromVolumeNode(node)
-    segmentation.SetNodeReferenceID(
-        segmentation.GetReferenceImageGeometryReferenceRole(), None
-    )  # it is no scan
+    # The label map gives the grid, but is no scan to edit against.
+    segmentation.SetNodeReferenceID(segmentation.GetReferenceImageGeometryReferenceRole(), None)
     segments = segmentation.GetSegmentation()
     for segment in map(segments.GetSegment, segments.GetSegmentIDs()):
         segment.SetName(f"Segment_{segment.GetLabelValue()}")

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-import qt
 import slicer
 import vtk
 
+from .. import timers
 from .compare import layouts
 
 
@@ -16,7 +16,7 @@ class LayoutWatch:
     def __init__(self, leave: Callable[[], None], on_leave: Callable[[], None]) -> None:
         self._calls = leave, on_leave
         self._observers: list[tuple[Any, int]] = []
-        self._layout_changed = timer(lambda: None if layouts.is_borrowed() else self._report())
+        self._layout_changed = timers.single_shot(lambda: None if layouts.is_borrowed() else self._report())
 
     def start(self) -> None:
         if not self._observers:
@@ -43,11 +43,3 @@ class LayoutWatch:
     def _report(self, *_: Any) -> None:
         for call in self._calls:
             call()
-
-
-def timer(callback: Callable[[], None]) -> Any:
-    """Once started, it calls back when the events that are now waiting have been handled."""
-    single = qt.QTimer()
-    single.setSingleShot(True)
-    single.connect("timeout()", callback)
-    return single

@@ -71,11 +71,7 @@ def _on_one_grid(node: Any, keys: Collection[str], more: list[Grid]) -> tuple[Gr
     from MultiModalSegLib.spatial.grids import box_around
     from MultiModalSegLib.spatial.resampling import labels_on
 
-    require(
-        node.GetSegmentation().GetSourceRepresentationName() == segment_voxels.LABEL_MAP,
-        f"'{node.GetName()}' is stored as surfaces or contours.",
-        "Open it in Segment Editor first, which turns it into voxels.",
-    )
+    segment_voxels.require_voxels(node)
     found = {key: mask for key, mask in segment_voxels.masks_of(node).items() if key in keys}
     grids = [mask.grid for mask in found.values()] + more
     require(grids, f"'{node.GetName()}' is empty.")

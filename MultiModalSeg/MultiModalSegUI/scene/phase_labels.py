@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import slicer
-import vtk
 
 from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.provenance import Provenance, algorithm_name
@@ -138,7 +137,7 @@ def unmeasured(node: Any, task: Task) -> list[Note]:
 
 
 def _moved(grid: Grid, ras_to_ras: geometry.Matrix) -> Grid:
-    return Grid(grid.shape_zyx, geometry.FLIP_LPS_RAS @ ras_to_ras @ geometry.FLIP_LPS_RAS @ grid.zyx_to_lps)
+    return Grid(grid.shape_zyx, geometry.flipped_transform(ras_to_ras) @ grid.zyx_to_lps)
 
 
 def meanings(item: Any, task: Task) -> dict[str, Structure]:
@@ -154,8 +153,6 @@ def meanings(item: Any, task: Task) -> dict[str, Structure]:
 
 def _records(item: Any) -> dict[str, str]:
     """What the segments' tags would put into a file's header."""
-    segments, records = item.GetSegmentation(), {}
-    for key in segments.GetSegmentIDs():
-        if segments.GetSegment(key).GetTag(RECORD, text := vtk.reference("")):
-            records[key] = f"{RECORD}:{text}"
-    return records
+    segments = item.GetSegmentation()
+    tags = {key: segment_voxels.tag_of(segments.GetSegment(key), RECORD) for key in segments.GetSegmentIDs()}
+    return {key: f"{RECORD}:{text}" for key, text in tags.items() if text}

@@ -11,7 +11,7 @@ import slicer
 from MultiModalSegLib.schema import parse, to_json
 
 from . import geometry
-from .geometry import FLIP_LPS_RAS, Matrix
+from .geometry import Matrix
 
 if TYPE_CHECKING:
     from MultiModalSegLib.spatial.movement import Movement
@@ -74,7 +74,7 @@ def poses_of(scans: Mapping[str, Any]) -> dict[str, Pose]:
 def record(result: Any, movements: Mapping[str, "Movement"], poses: Mapping[str, Pose]) -> None:
     first, moves = next(iter(poses.values())), {}
     for name, movement in movements.items():
-        to_parent = _to_parent(FLIP_LPS_RAS @ np.array(movement.matrix) @ FLIP_LPS_RAS, poses[name], first)
+        to_parent = _to_parent(geometry.flipped_transform(movement.matrix), poses[name], first)
         own = tuple(poses[name].ijk_to_ras.ravel().tolist())
         moves[name] = Move(movement.shift_mm, movement.turn_degrees, to_parent, own)
     result.SetAttribute(_MOVES, to_json(moves))

@@ -11,7 +11,7 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.schema import parse, to_json
 
 from ..offer import Offer
-from . import export, figures, label_export, phase_labels, segment_voxels, sequences
+from . import export, label_export, phase_labels, segment_voxels, sequences
 from .choices import Choices, InputChoices
 
 _TASK = "MultiModalSeg.Task"  # whole, since the model that brought it may be gone later
@@ -58,12 +58,6 @@ class Result:
         """The volume on which a structure or region is seen best."""
         best = declaration_of(self.task).measures.pictured_on.get(structure, ())
         return next((self.scans[name] for name in best if name in self.scans), self.scan)
-
-    @property
-    def is_edited(self) -> bool:
-        """Whether a person has changed what the model gave, as of the last measurement."""
-        measured = figures.stored(self.node)
-        return bool(measured and measured.provenance.edited)
 
     @property
     def body(self) -> tuple[float, float]:

@@ -146,8 +146,7 @@ def show_result(segmentation: Any, volume: Any, centre_lps_mm: Sequence[float] |
             views.turn_to_slices(volume)
     views.show_uncertainty(segmentation.GetNodeReference(UNCERTAINTY))
     if centre_lps_mm is not None:
-        left, posterior, superior = centre_lps_mm
-        views.centre_slices((-left, -posterior, superior))
+        views.centre_slices(geometry.flipped(centre_lps_mm))
 
 
 def give_to_editor(segmentation: Any) -> None:

@@ -10,6 +10,7 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
+from MultiModalSegLib.messages import require
 from MultiModalSegLib.spatial.grids import offset_in
 
 from .geometry import FLIP_LPS_RAS
@@ -17,6 +18,14 @@ from .geometry import FLIP_LPS_RAS
 LABEL_MAP = "Binary labelmap"
 _REFERENCE = "Reference image geometry"
 _ZYX = [2, 1, 0, 3]  # reorders a matrix's columns between Slicer's indices and an array's, either way
+
+
+def require_voxels(node: Any) -> None:
+    require(
+        node.GetSegmentation().GetSourceRepresentationName() == LABEL_MAP,
+        f"'{node.GetName()}' is stored as surfaces or contours.",
+        "Open it in Segment Editor first, which turns it into voxels.",
+    )
 
 
 def masks_of(node: Any) -> dict[str, Volume]:
@@ -61,9 +70,8 @@ def replace_masks(node: Any, masks: Mapping[str, Volume]) -> None:
         image = image_of(Volume(mask.voxels_zyx.astype(np.uint8), mask.grid))
         if not logic.SetBinaryLabelmapToSegment(image, node, key):
             raise RuntimeError(f"Slicer could not change the segment {key}")
-        logic.SetSegmentStatus(
-            node.GetSegmentation().GetSegment(key), logic.InProgress
-        )  # as Segment Editor does
+        segment = node.GetSegmentation().GetSegment(key)
+        logic.SetSegmentStatus(segment, logic.InProgress)  # as Segment Editor does
 
 
 def image_of(labels: Volume) -> Any:

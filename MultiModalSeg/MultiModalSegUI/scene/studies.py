@@ -9,8 +9,8 @@ from typing import Any
 import slicer
 
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.datasets.names import ending_of, parse_name, recognise_input
-from MultiModalSegLib.io.formats import stem_of
+from MultiModalSegLib.datasets.names import parse_name, recognise_input
+from MultiModalSegLib.io.formats import ending_of, stem_of
 from MultiModalSegLib.messages import InputError
 
 SCAN_CLASS = "vtkMRMLScalarVolumeNode"

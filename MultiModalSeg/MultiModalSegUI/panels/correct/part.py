@@ -13,6 +13,7 @@ from MultiModalSegLib.correction.reach import clickable_names
 from MultiModalSegLib.data.clicks import Click, Place
 from MultiModalSegLib.messages import InputError
 
+from ... import timers
 from ...correcting import Correction, to_world
 from ...measurer import shared_measurer
 from ...runner import Runner
@@ -43,7 +44,8 @@ class CorrectPart:
         self._chosen = ""
         self._pointer = Pointer(self._on_stroke)
         self._targets = KeyedBox(ui.targetBox, self._choose)
-        self._finishing, self._storing = _timer(0, self._finish), _timer(_QUIET_MS, self._store)
+        self._finishing = timers.single_shot(self._finish)
+        self._storing = timers.single_shot(self._store, _QUIET_MS)
         self._shortcuts: list[Any] = []
         ui.correctError.styleSheet = ERROR_STYLE
         ui.correctButton.connect("clicked(bool)", lambda on: self._start() if on else self.stop())
@@ -246,11 +248,3 @@ class CorrectPart:
             bool(correction.history.clicks),
             correction.history.can_redo,
         )
-
-
-def _timer(interval_ms: int, on_time: Callable[[], None]) -> Any:
-    timer = qt.QTimer()
-    timer.setSingleShot(True)
-    timer.interval = interval_ms
-    timer.connect("timeout()", on_time)
-    return timer

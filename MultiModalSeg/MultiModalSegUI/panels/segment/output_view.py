@@ -63,9 +63,8 @@ class OutputView:
         if kind == "csv":
             self._write_measures("Export", {".csv": "CSV"})
         elif kind in outputs.DICOM_FORMATS and not dicom_source.is_dicom(result.scan):
-            self._launcher.status.show_error(
-                worded([dicom_source.NOT_DICOM], MEASURE)
-            )  # before asking where to
+            # The export would say so too, but only after asking for a folder.
+            self._launcher.status.show_error(worded([dicom_source.NOT_DICOM], MEASURE))
         elif name := qt.QFileDialog.getExistingDirectory(self._ui.exportButton, "Export into", self._folder):
             self._folder = name
             self._launcher.start(partial(outputs.export_plan, result, kind, Path(name)), self._tell)

@@ -43,11 +43,9 @@ class SegmentPanel:
         self._watcher = SceneWatcher(self.refresh)
         self._loader = CaseLoader(ui, scans, self._launcher.status, self.refresh)
         self.result = CurrentResult(lambda: scans.choices, lambda: scans.offer)
-        self._result_view = ResultView(ui, self.result, self._launcher)  # `add` gives it further parts
+        self._result_view = ResultView(ui, self.result, self._launcher)
         self.function_view = FunctionView()
-        ui.tablesArea.layout().insertWidget(
-            0, self.function_view.widget
-        )  # so that it shows while editing too
+        ui.tablesArea.layout().insertWidget(0, self.function_view.widget)  # to show while editing too
         self.result.on_change(self.function_view.show)
         self.correct = CorrectPart(runner, self._launcher)
         self._result_view.add(self.correct)

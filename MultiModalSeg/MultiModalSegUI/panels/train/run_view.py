@@ -10,6 +10,7 @@ from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.folder import open_model
 from MultiModalSegLib.training.runs.status import OVERLAY_FILE, Status, read_curves
 
+from ... import timers
 from ...runtime.training_run import TrainingRun, run_names
 from ..fields import KeyedBox
 from ..plots import text_colour
@@ -31,9 +32,7 @@ class RunView:
         self._drawn: object = None
         self._state = ""
         self._box = KeyedBox(ui.runBox, self.show)
-        self._timer = qt.QTimer()
-        self._timer.interval = _POLL_MS
-        self._timer.connect("timeout()", self.refresh)
+        self._timer = timers.repeating(self.refresh, _POLL_MS)
         ui.runErrorLabel.styleSheet = ERROR_STYLE
         ui.stopButton.connect("clicked()", lambda: self._act(TrainingRun.stop))
         ui.resumeButton.connect("clicked()", lambda: self._act(TrainingRun.resume))
@@ -80,7 +79,7 @@ class RunView:
             self._drawn = drawn
             self._draw(run)
         before, self._state = self._state, status.state
-        if status.state == "finished" != before:
+        if status.state == "finished" and before != "finished":
             self._on_finish()
 
     def _draw(self, run: TrainingRun) -> None:

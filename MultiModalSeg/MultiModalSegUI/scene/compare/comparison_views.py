@@ -11,8 +11,9 @@ from vtk.util.numpy_support import vtk_to_numpy
 
 from MultiModalSegLib.labels.choices import REFERENCE
 
+from ... import timers
 from .. import geometry
-from ..layout_watch import LayoutWatch, timer
+from ..layout_watch import LayoutWatch
 from . import layouts, plots
 from .comparison import SceneComparison
 
@@ -30,7 +31,7 @@ class ComparisonViews:
         self._comparison: SceneComparison | None = None
         self._point_ras: Sequence[float] | None = None
         # New views get their size from the event loop, and their sliders send them to 0 mm through it.
-        self._settled = timer(self._frame)
+        self._settled = timers.single_shot(self._frame)
         self._watch = LayoutWatch(self.leave, on_leave)
 
     @property

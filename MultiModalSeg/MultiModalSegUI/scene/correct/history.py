@@ -92,7 +92,10 @@ class History:
         for key in tags:
             for tag in _MARKS:
                 segment, text = segments.GetSegment(key), marks[key][tag]
-                segment.SetTag(tag, text) if text else segment.RemoveTag(tag)
+                if text:
+                    segment.SetTag(tag, text)
+                else:
+                    segment.RemoveTag(tag)
 
     def _change(self, step: _Step, old: np.ndarray, new: np.ndarray) -> None:
         """Voxels that the user has painted since stay as they are."""

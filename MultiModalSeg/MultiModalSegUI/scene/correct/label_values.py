@@ -39,11 +39,7 @@ class LabelValues:
 
     def lattice(self) -> Grid | None:
         """The voxels of the first layer that has any."""
-        require(
-            self._segments.GetSourceRepresentationName() == LABEL_MAP,
-            f"'{self.node.GetName()}' is stored as surfaces or contours.",
-            "Open it in Segment Editor first, which turns it into voxels.",
-        )
+        segment_voxels.require_voxels(self.node)
         grids = [layer.grid for key in self._segments.GetSegmentIDs() if (layer := self._layer(key))]
         require(
             all(offset_in(grid, grids[0]) is not None for grid in grids),

@@ -1,12 +1,9 @@
 """The exams that are chosen for a follow-up. Until the user changes them, they are those in the scene."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from MultiModalSegLib.data.series import Series
 from MultiModalSegLib.data.task import Task
-from MultiModalSegLib.messages import InputError
 
 from .. import dicom_source, studies
 from ..choices import Choices, InputChoices
@@ -24,18 +21,8 @@ class SceneExam:
     def first(self) -> Any:
         return next(iter(self.scans.values()), None)
 
-    def series(self) -> Series | None:
-        """What the first file of its DICOM series says, if it came from one."""
-        for file in dicom_source.files_of(self.first)[:1]:
-            from MultiModalSegLib.io.dicom.headers import slices_in  # pydicom would slow Slicer's start
-
-            with suppress(InputError):  # the scan is loaded, so only its date and patient are missing
-                for acquisition, first in slices_in(file)[:1]:
-                    return Series(acquisition, (first,))
-        return None
-
     def known_date(self) -> str:
-        series = None if self.date else self.series()
+        series = None if self.date else dicom_source.series_of(self.first)
         return self.date or str((series and series.acquisition.date) or "")
 
 

@@ -15,9 +15,10 @@ import vtk
 from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.task import Task
 
+from ... import timers
 from ..compare import layouts, plots
-from ..geometry import FLIP_LPS_RAS, Matrix, flipped
-from ..layout_watch import LayoutWatch, timer
+from ..geometry import Matrix, flipped, flipped_transform
+from ..layout_watch import LayoutWatch
 from .follow_up import SceneFollowUp
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class FollowViews:
         self._point_lps_mm: Sequence[float] | None = None
         self._is_linking = False
         self._watch = LayoutWatch(self.leave, on_leave)
-        self._settled = timer(self._frame)
+        self._settled = timers.single_shot(self._frame)
 
     @property
     def shown(self) -> SceneFollowUp | None:
@@ -146,7 +147,7 @@ class FollowViews:
 
 
 def _from_first(exam: "FollowedExam") -> Matrix:
-    return FLIP_LPS_RAS @ np.array(exam.movement.matrix) @ FLIP_LPS_RAS
+    return flipped_transform(exam.movement.matrix)
 
 
 def _set_scale(view: Any, mm_per_pixel: float) -> None:
