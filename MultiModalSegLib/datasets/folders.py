@@ -86,7 +86,5 @@ def _were_unpacked(sizes: dict[Path, int], archive: Path, plain: set[Path]) -> b
 
 
 def _is_visible(path: Path) -> bool:
-    return not path.name.startswith((".", "__MACOSX")) and path.name.lower() not in (
-        "thumbs.db",
-        "desktop.ini",
-    )
+    is_hidden = path.name.startswith((".", "__MACOSX")) or path.name.lower() in ("thumbs.db", "desktop.ini")
+    return not is_hidden

@@ -1,4 +1,4 @@
-"""Lists and tables of cases, as people and spreadsheets write them."""
+"""Case names, and lists of them, as people and spreadsheets write them."""
 
 import os
 import re

@@ -121,7 +121,7 @@ def read_scans(case: Case, task: Task, names: Sequence[str]) -> dict[str, Stored
     return {name: found[name] for name in names}
 
 
-def _from_series(series: Series, of_patient: bool = False) -> StoredScan:
+def _from_series(series: Series, of_patient: bool) -> StoredScan:
     from MultiModalSegLib.io.dicom.volumes import read_series
 
     if series.phases:

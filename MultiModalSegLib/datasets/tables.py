@@ -107,9 +107,8 @@ def cases_in_table(path: Path, task: Task, hints: Hints) -> tuple[list[Case], li
         cases.append(_case(row, number, path, strays, task, hints))
     uses = Counter(case.name.casefold() for case in cases)
     for index, (case, row) in enumerate(zip(cases, rows.values(), strict=True)):
-        if (
-            "Case" not in row and case.scans and uses[case.name.casefold()] > 1
-        ):  # as a/post.nii and b/post.nii
+        # Files such as a/post.nii and b/post.nii leave it to their folders to name the cases.
+        if "Case" not in row and case.scans and uses[case.name.casefold()] > 1:
             cases[index] = replace(case, name=next(iter(case.scans.values())).absolute().parent.name)
     for name, count in Counter(case.name.casefold() for case in cases).items():
         require(
