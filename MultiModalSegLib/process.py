@@ -16,6 +16,7 @@ from typing import Any
 _OWN_PROCESS = threading.Event()
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _NICENESS = 10
+_SWITCH_SECONDS = 1e-4
 
 
 def claim_process() -> None:
@@ -35,12 +36,17 @@ def is_own_process() -> bool:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Importing torch makes many objects and little garbage; looking for it takes a third of the time."""
-    was_on, before = gc.isenabled(), len(sys.modules)
+    """Importing torch makes many objects and little garbage; looking for it takes a third of the time.
+
+    It also holds the interpreter's lock, for which a thread that reads scans would wait after each array.
+    """
+    was_on, before, interval = gc.isenabled(), len(sys.modules), sys.getswitchinterval()
     gc.disable()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     try:
         yield
     finally:
+        sys.setswitchinterval(interval)
         if is_own_process() and len(sys.modules) > before:
             gc.freeze()
         if was_on:

@@ -26,6 +26,7 @@ class Functions:
     identify_scan: str = ""  # (volume, the other scans by input) -> its input, or None if there is a doubt
     contrast_score: str = ""  # (volume) -> the log odds that it shows contrast agent
     is_stack: str = ""  # (input, spacing_zyx_mm, shape_zyx) -> whether the scan is one for `stack_model`
+    head_start: str = ""  # (Exam), on another thread once it is read; it may not import torch
     check_scans: str = ""  # (Exam, ModelSpec), before the intake
     intake: str = ""  # (Exam, device, Reporter) -> Exam with its scans on one grid
     # (Exam, Probabilities, ModelSpec, region or None, a function that runs the models on another Exam)

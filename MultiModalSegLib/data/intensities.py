@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from MultiModalSegLib.data.once_per_scan import once_per_scan
 from MultiModalSegLib.data.volume import Volume
 
 _MOST_HOLES = 0.11  # of the inside: over 0.2 in the training CTs, clipped at 0 HU; under 0.09 in MR
@@ -14,6 +15,7 @@ def is_air(value: float) -> bool:
     return -3100 < value < -700
 
 
+@once_per_scan
 def is_ct(scan: Volume) -> bool:
     """Whether the scan is in Hounsfield units, be it with its air or clipped at 0 HU or below."""
     return _is_hounsfield(scan.sampled(_SAMPLE_MM).voxels_zyx)

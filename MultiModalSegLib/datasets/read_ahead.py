@@ -1,6 +1,6 @@
 """Reading the next case while this one is worked on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -13,13 +13,18 @@ from MultiModalSegLib.process import is_own_process
 
 
 class ReadAhead(ExitStack):
-    """Starts on the first case at once. DICOM waits for its turn, as pydicom holds the interpreter's lock."""
+    """Starts on the first case at once. DICOM waits for its turn, as pydicom holds the interpreter's lock.
 
-    def __init__(self, cases: Sequence[Case], task: Task) -> None:
+    `head_start` gets each exam that was read ahead. Nobody waits for it, and its errors are dropped.
+    """
+
+    def __init__(
+        self, cases: Sequence[Case], task: Task, head_start: Callable[[Exam], None] | None = None
+    ) -> None:
         super().__init__()
         if len(cases) > 1 and not is_own_process():  # the caller may write to standard error meanwhile
             self.enter_context(libraries_heard())
-        self._waiting, self._task = iter(cases), task
+        self._waiting, self._task, self._head_start = iter(cases), task, head_start
         self._pool = self.enter_context(ThreadPoolExecutor(1))
         self._started: dict[str, Future[Exam]] = {}  # by the case's name
         self._next: Case | None = None
@@ -38,4 +43,6 @@ class ReadAhead(ExitStack):
     def _start_next(self) -> None:
         self._next = case = next(self._waiting, None)
         if case and not case.series and not case.settle:
-            self._started[case.name] = self._pool.submit(read_exam, case, self._task, over_phases=True)
+            self._started[case.name] = read = self._pool.submit(read_exam, case, self._task, over_phases=True)
+            if head_start := self._head_start:
+                self._pool.submit(lambda: read.exception() or head_start(read.result()))

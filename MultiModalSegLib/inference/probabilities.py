@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from MultiModalSegLib.data.task import BACKGROUND, HEALTHY, Task, Undivided
-from MultiModalSegLib.data.volume import Box, Grid, Volume, blocks, bounding_box
+from MultiModalSegLib.data.volume import Box, Grid, Volume, blocks, bounding_box, from_upright
 from MultiModalSegLib.messages import InputError
 from MultiModalSegLib.models.spec import Outputs
 from MultiModalSegLib.spatial.grids import axis_order, covering_box, index_map, sources_of
@@ -99,26 +99,28 @@ class Probabilities:
         values = self.values.permute(0, *(axis + 1 for axis in order))
         return replace(self, values=values.contiguous(), grid=self.grid.transposed(order))
 
-    def labels_on_scan(self, scan: Grid, undivided: Undivided | None) -> np.ndarray:
-        """Labels on the scan's upright grid. Probabilities are interpolated, so edges are not staircases."""
+    def labels_on_scan(self, stored: Grid, undivided: Undivided | None) -> Volume:
+        """Labels on the grid that the scan is stored on. Probabilities are interpolated, for smooth edges."""
         coarse = self.labels(undivided)
+        result = Volume(np.zeros(stored.shape_zyx, coarse.dtype), stored)
+        upright = result.upright()  # a view, so a large result is never copied
+        labels, scan = upright.voxels_zyx, upright.grid
         if self.way_back and self.way_back.scan.matches(scan):
-            return self.way_back.labels_on_scan(Volume(coarse, self.grid))
-        labels = np.zeros(scan.shape_zyx, coarse.dtype)
+            return from_upright(self.way_back.labels_on_scan(Volume(coarse, self.grid)), stored)
         box = bounding_box(coarse, margin=2)
         if box is None:
-            return labels
+            return result
         source = self.grid.cropped(box)
         target = covering_box(source, scan)
         if not labels[target].size:  # a speck between the centres of two thick slices
-            return labels
+            return result
         if np.allclose(index_map(source, scan.cropped(target)), np.eye(4), rtol=0, atol=1e-8):
             labels[target] = coarse[box]
-            return labels
+            return result
         for block in blocks(target, _BLOCK_SIDE):
             near = sources_of(scan.cropped(block), self.grid)
             labels[block] = self.cropped(near)._labels_on(scan.cropped(block), coarse[near], undivided)
-        return labels
+        return result
 
     def _labels_on(self, grid: Grid, own_labels: np.ndarray, undivided: Undivided | None) -> np.ndarray:
         """Only the classes that win somewhere nearby are interpolated; most blocks have one or two."""

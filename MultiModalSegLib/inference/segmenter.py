@@ -125,7 +125,8 @@ def _segment(
     removals = clean(probabilities, combined([spec.postprocessing for spec in specs]), bool(undivided))
     if check_result := declaration_of(task).function("check_result"):
         check_result(exam, probabilities, specs[0], work.region, partial(_second_look, models, work))
-    labels = probabilities.labels_on_scan(scan_grid, undivided)
+    stored = probabilities.labels_on_scan(exam.grid, undivided)
+    labels = stored.upright().voxels_zyx
     for name in unseen:  # cleaning and interpolation can leave a few voxels of it
         labels[labels == task.values(name)[0]] = 0
     given = set(task.structure_names).difference(unseen, specs[0].outputs.left_out(task))
@@ -136,14 +137,11 @@ def _segment(
     if not labels.any():
         notes.append(Note("Nothing was found: the segmentation is empty.", code="empty"))
     left_out = tuple(
-        LeftOut(
-            one.warning,
-            Piece.of(from_upright(one.probabilities.labels_on_scan(scan_grid, undivided), exam.grid)),
-        )
+        LeftOut(one.warning, Piece.of(one.probabilities.labels_on_scan(exam.grid, undivided)))
         for one in removals
     )
     return Segmentation(
-        from_upright(labels, exam.grid),
+        stored,
         structures,
         str(work.device),
         tuple(notes),

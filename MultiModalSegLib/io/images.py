@@ -137,24 +137,26 @@ def write_volume(
 ) -> None:
     """`scan` is a file on the same grid. NIfTI copies its placement, so that any viewer aligns them."""
     require(_itk_can_name(path), f"Cannot write {path}: its path is not UTF-8.", "Choose another place.")
-    image = image_of(volume, header or {})
     placed_like, comment = scan if scan and is_nifti(scan) else None, (header or {}).get(RECORD, "")
-    copies = (placed_like or comment) and is_for_nibabel(path)
     with whole_or_nothing(path) as draft:
-        # ITK knows only lower-case endings.
-        plain = draft.with_name(f".volume{'.nii' if copies else ending_of(path.name)}")
-        try:
-            with quiet_libraries():
-                sitk.WriteImage(image, str(plain), useCompression=True)
-        except RuntimeError as error:
-            raise OSError(str(error).strip().splitlines()[-1]) from error
-        if copies:
-            from MultiModalSegLib.io.nifti import save_copy
+        if (placed_like or comment) and is_for_nibabel(path):
+            from MultiModalSegLib.io.nifti import save_voxels
 
-            save_copy(plain, draft, placed_like, comment)
-        else:
+            corner = volume.cropped(tuple(slice(0, min(size, 2)) for size in volume.grid.shape_zyx))
+            _write_by_itk(corner, plain := draft.with_name(".corner.nii"), header)
+            save_voxels(volume.voxels_zyx, draft, plain, placed_like, comment)
+        else:  # ITK knows only lower-case endings
+            _write_by_itk(volume, plain := draft.with_name(f".volume{ending_of(path.name)}"), header)
             rename(plain, draft)
-        _verify(draft, volume)
+
+
+def _write_by_itk(volume: Volume, path: Path, header: Mapping[str, str] | None) -> None:
+    try:
+        with quiet_libraries():
+            sitk.WriteImage(image_of(volume, header or {}), str(path), useCompression=True)
+    except RuntimeError as error:
+        raise OSError(str(error).strip().splitlines()[-1]) from error
+    _verify(path, volume)
 
 
 def image_of(labels: Volume | LabelPhases, header: Mapping[str, str]) -> sitk.Image:

@@ -4,7 +4,6 @@ import gzip
 import io
 import math
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,6 +24,7 @@ nibabel = import_without("nibabel", "pydicom")
 
 _SFORM = ("sform_code", "srow_x", "srow_y", "srow_z")
 _QFORM = ("qform_code", "quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z")
+_LONGEST_SIDE = np.iinfo(np.int16).max  # of NIfTI-1
 _MOST_DOUBLES = 2**27  # 1 GB
 _SPACE_UNITS, _TIME_UNITS = 0o7, 0o70  # their bits in xyzt_units
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
@@ -135,25 +135,27 @@ def header_for_itk(path: Path) -> bytes:
     theirs, ours = _header(path), nibabel.Nifti1Header()
     if theirs["sizeof_hdr"] == ours.sizeof_hdr:
         return theirs.binaryblock + bytes(4)
-    if theirs["dim"].max() > np.iinfo(np.int16).max:
+    if theirs["dim"].max() > _LONGEST_SIDE:
         raise InputError(f"{path} has {theirs['dim'].max():,} voxels along one axis.", "Crop it first.")
     for name in set(ours) & set(theirs) - {"sizeof_hdr", "magic", "vox_offset"}:
         ours[name] = theirs[name]
     return ours.binaryblock + bytes(4)
 
 
-def save_copy(plain: Path, target: Path, scan: Path | None, comment: str) -> None:
-    """Save the unpacked file `plain` as `target`, with a comment, and placed like a scan on its grid."""
-    header = _header(plain)
+def save_voxels(voxels_zyx: np.ndarray, target: Path, corner: Path, scan: Path | None, comment: str) -> None:
+    """Save them under the header that ITK gave their `corner`, with a comment, and placed like a scan."""
+    header, longest = _header(corner), max(voxels_zyx.shape)
+    require(longest <= _LONGEST_SIDE, f"NIfTI cannot hold {longest:,} voxels along one axis.", "Use .nrrd.")
+    header["dim"][1:4] = voxels_zyx.shape[::-1]
     if scan:
         _copy_placement(_header(scan), header)
     if comment:
         header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", comment.encode(errors="replace")))
-    start, header["vox_offset"] = int(header["vox_offset"]), 0  # nibabel makes room for the comment
-    with plain.open("rb") as source, _created(target) as file:
+    header["vox_offset"] = 0  # nibabel makes room for the comment
+    with _created(target) as file:
         header.write_to(file)
-        source.seek(start)
-        shutil.copyfileobj(source, file)
+        for plane in voxels_zyx:
+            file.write(np.ascontiguousarray(plane, header.get_data_dtype()).data)
 
 
 def save_phases(first: Path, target: Path, labels: LabelPhases, scan: Path | None) -> None:

@@ -28,7 +28,8 @@ def checksum_of(labels_zyx: np.ndarray) -> str:
     """Return a checksum that does not depend on the number type that holds the labels."""
     box = bounding_box(labels_zyx) or (slice(0, 0),) * 3
     digest = hashlib.sha256(ascii((labels_zyx.shape, [part.start for part in box])).encode())
-    digest.update(labels_zyx[box].astype("<u2").tobytes())
+    for plane in labels_zyx[box]:
+        digest.update(np.ascontiguousarray(plane, "<u2").data)
     return digest.hexdigest()[:12]
 
 

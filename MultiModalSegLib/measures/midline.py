@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from MultiModalSegLib.data.exam import background_value
 from MultiModalSegLib.data.midline import Midline
+from MultiModalSegLib.data.once_per_scan import once_per_scan
 from MultiModalSegLib.data.volume import Grid, Volume
 from MultiModalSegLib.spatial.resampling import coarsened
 
@@ -30,6 +31,7 @@ def midline_of_field(grid: Grid) -> Midline | None:
     return Midline(tuple(middle.tolist()), tuple((upright.zyx_to_lps[:3, 2] / step_mm).tolist()), "field")
 
 
+@once_per_scan
 def midline_of_scan(scan: Volume) -> Midline | None:
     """The plane in which a head, with or without its skull, is most like its mirror image.
 

@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from MultiModalSegLib.data.exam import background_value
+from MultiModalSegLib.data.once_per_scan import once_per_scan
 from MultiModalSegLib.data.volume import Volume, bounding_box
 from MultiModalSegLib.spatial.resampling import coarsened, resampled
 
@@ -24,6 +25,7 @@ class MaskedScan:
     share: np.ndarray  # how much of each voxel is the organ, or how probably
 
     @staticmethod
+    @once_per_scan
     def of_foreground(scan: Volume) -> "MaskedScan":
         scan = on_zero(scan)
         scan = scan.cropped(bounding_box(scan.voxels_zyx, _MARGIN_VOXELS))
@@ -53,13 +55,24 @@ class MaskedScan:
         return self.deeper_than(2)
 
     def deeper_than(self, voxels: int) -> np.ndarray:
-        return ndimage.minimum_filter(self.mask, 2 * voxels + 1, mode="constant")
+        """The mask, eroded by a cube. Shifted copies are many times as fast as a minimum filter."""
+        deep = np.pad(self.mask, voxels)
+        for axis in range(3):
+            along, width = np.moveaxis(deep, axis, 0), 1
+            while shift := min(width, 2 * voxels + 1 - width):
+                along, width = along[:-shift] & along[shift:], width + shift
+            deep = np.moveaxis(along, 0, axis)
+        return deep
 
     @cached_property
     def detail(self) -> np.ndarray:
         """The finest structure, which differs most between people."""
         smooth = ndimage.gaussian_filter(self.scan.voxels_zyx, 0.7, truncate=3)
         return smooth - ndimage.uniform_filter(smooth, 3)
+
+    @property
+    def ml(self) -> float:
+        return np.count_nonzero(self.mask) * self.scan.grid.voxel_ml
 
     @property
     def centre_lps_mm(self) -> np.ndarray:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from MultiModalSegLib.data.case import Case
+from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.datasets.read_ahead import ReadAhead
 from MultiModalSegLib.distributed import join_processes
 from MultiModalSegLib.inference.open_exam import LastExam, OpenExam
@@ -113,7 +114,8 @@ def segment(
     registered = registered_folder(save_registered, chosen)
     pictures: dict[str, Pictures] = {}
     processes = join_processes()
-    with ReadAhead(processes.share(todo), chosen) as reading:
+    head_start = None if last_exam else declaration_of(chosen).function("head_start")  # it may know the scans
+    with ReadAhead(processes.share(todo), chosen, head_start) as reading:
         with collector_paused():  # torch loads while the first case is read
             from MultiModalSegLib.inference.devices import choose_device
             from MultiModalSegLib.workflows.segment_case import SegmentSettings, segment_case

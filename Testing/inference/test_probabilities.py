@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from MultiModalSegLib.data.declaration import builtin_tasks
 from MultiModalSegLib.data.pieces import Piece
-from MultiModalSegLib.data.volume import Grid, Volume
+from MultiModalSegLib.data.volume import Grid
 from MultiModalSegLib.inference.postprocessing import clean
 from MultiModalSegLib.inference.probabilities import Probabilities, mean
 from MultiModalSegLib.models.spec import Outputs, Postprocessing
@@ -52,7 +52,7 @@ def test_a_coarse_crop_returns_to_its_place():
     )
     expected = np.zeros((20, 20, 20))
     expected[7:11, 3:15, 3:15] = 2
-    assert np.array_equal(probabilities.labels_on_scan(Grid.upright((20, 20, 20)), None), expected)
+    assert np.array_equal(probabilities.labels_on_scan(Grid.upright((20, 20, 20)), None).voxels_zyx, expected)
 
 
 @given(seeds)
@@ -66,7 +66,7 @@ def test_labels_made_block_by_block_equal_those_made_at_once(seed):
     logits = torch.from_numpy(rng.normal(0, 3, (len(outputs.names(BRAIN)), 4, 4, 4))).float()
     probabilities = Probabilities.from_logits(resample(logits, knots, coarse), coarse, BRAIN, outputs)
     at_once = Probabilities(resample(probabilities.values, coarse, whole), whole, BRAIN, outputs).labels()
-    assert np.mean(probabilities.labels_on_scan(whole, None) != at_once) < 1e-4
+    assert np.mean(probabilities.labels_on_scan(whole, None).voxels_zyx != at_once) < 1e-4
 
 
 def test_small_confident_foci_stay_and_specks_go_unsaid():
@@ -129,9 +129,7 @@ def test_the_findings_that_are_left_out_and_the_result_make_up_the_uncleaned_lab
     labels = probabilities.labels()
     assert len(removals) == 2
     for removal in removals:
-        piece = Piece.of(
-            Volume(removal.probabilities.labels_on_scan(probabilities.grid, None), probabilities.grid)
-        )
+        piece = Piece.of(removal.probabilities.labels_on_scan(probabilities.grid, None))
         part = parse(Piece, json.loads(to_json(piece)), "the piece").labels()
         corner = np.rint(part.grid.zyx_to_lps[2::-1, 3] / 2).astype(int)
         labels[tuple(map(slice, corner, corner + part.grid.shape_zyx))] += part.voxels_zyx.astype(np.uint8)

@@ -46,7 +46,8 @@ def test_a_file_that_is_silently_cut_short_does_not_replace_the_good_one(ending,
 
     def on_a_full_disk(image, name, **options):
         write_image(image, name, **options)
-        os.truncate(name, Path(name).stat().st_size - 700)
+        size = Path(name).stat().st_size
+        os.truncate(name, size - 700 if size > 700 else size - 4)
 
     monkeypatch.setattr(sitk, "WriteImage", on_a_full_disk)
     with pytest.raises(InputError, match="free some space"):

@@ -21,9 +21,8 @@ from MultiModalSegLib.progress import SILENT
 from MultiModalSegLib.spatial.masked_scan import COARSE_MM, MaskedScan
 from MultiModalSegLib.spatial.resampling import coarsened, resampled
 from MultiModalSegLib.spatial.tensors import resample
-from MultiModalSegLib.tasks.brain.skull import has_skull, stripped_under_haze
+from MultiModalSegLib.tasks.brain.skull import SMALLEST_BRAIN_ML, has_skull, stripped_under_haze
 
-SMALLEST_BRAIN_ML = 300
 _LEAST_SURE_SHARE = 0.82  # of the mask: above 0.91 in training heads, below 0.74 in chests
 
 
@@ -62,7 +61,7 @@ def brain_in(exam: Exam, name: str, is_head: bool, device: torch.device) -> Mask
         )
     else:
         brain = found_by_model(coarsened(scan, COARSE_MM), device).trimmed()
-        if brain_ml(brain) < SMALLEST_BRAIN_ML or np.mean(brain.share[brain.mask] > 0.9) < _LEAST_SURE_SHARE:
+        if brain.ml < SMALLEST_BRAIN_ML or np.mean(brain.share[brain.mask] > 0.9) < _LEAST_SURE_SHARE:
             exam.refuse(
                 f"No brain was found in {exam.sources[name]}.",
                 "Give an MR scan of the head.",
@@ -84,10 +83,6 @@ def found_by_model(head: Volume, device: torch.device) -> MaskedScan:
         inside = share[box] > 0.5
         share[box][ndimage.binary_fill_holes(inside) & ~inside] = 1
     return MaskedScan(head, share)
-
-
-def brain_ml(brain: MaskedScan) -> float:
-    return np.count_nonzero(brain.mask) * brain.scan.grid.voxel_ml
 
 
 def brain_alone(scan: Volume, trusted: bool = True) -> tuple[Volume, MaskedScan]:

@@ -16,8 +16,9 @@ from MultiModalSegLib.spatial.alignment import are_aligned, find_transforms
 from MultiModalSegLib.spatial.itk import matrix_of
 from MultiModalSegLib.spatial.masked_scan import COARSE_MM, MaskedScan, on_zero
 from MultiModalSegLib.spatial.resampling import resampled
-from MultiModalSegLib.tasks.brain.extraction import SMALLEST_BRAIN_ML, brain_in, brain_ml, told_from_heads
+from MultiModalSegLib.tasks.brain.extraction import brain_in, told_from_heads
 from MultiModalSegLib.tasks.brain.recognition import check_sequences
+from MultiModalSegLib.tasks.brain.skull import SMALLEST_BRAIN_ML
 
 _WORKING_MM = 1.0
 _MARGIN_VOXELS = 2
@@ -70,7 +71,7 @@ def strip_and_register(exam: Exam, device: torch.device, reporter: Reporter) -> 
 
 
 def _slab_notes(exam: Exam, brains: Mapping[str, MaskedScan]) -> Iterator[Note]:
-    volumes_ml = {name: brain_ml(brain) for name, brain in brains.items()}
+    volumes_ml = {name: brain.ml for name, brain in brains.items()}
     for name, volume_ml in volumes_ml.items():
         if (share := volume_ml / max(volumes_ml.values())) < _SLAB_SHARE:
             effect = (

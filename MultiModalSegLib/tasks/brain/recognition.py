@@ -8,8 +8,9 @@ from MultiModalSegLib.inference.side_by_side import side_by_side
 from MultiModalSegLib.messages import InputError, Note
 from MultiModalSegLib.spatial.masked_scan import MaskedScan
 from MultiModalSegLib.tasks.brain import contrast
-from MultiModalSegLib.tasks.brain.extraction import SMALLEST_BRAIN_ML, brain_alone, brain_ml
+from MultiModalSegLib.tasks.brain.extraction import brain_alone
 from MultiModalSegLib.tasks.brain.sequences import SEQUENCES, bundled_classifier, features, mistaken
+from MultiModalSegLib.tasks.brain.skull import SMALLEST_BRAIN_ML
 
 _SURE_CONTRAST_LOG_ODDS = 3.5
 _WIDEST_PIXEL_MM = 1.3  # diffusion and perfusion scans can look like T2 or FLAIR, but are coarser
@@ -20,9 +21,7 @@ def check_sequences(exam: Exam, brains: Mapping[str, MaskedScan]) -> list[Note]:
     if exam.trusted:
         return []
     judged = {
-        name: brain
-        for name, brain in brains.items()
-        if name in SEQUENCES and brain_ml(brain) >= SMALLEST_BRAIN_ML
+        name: brain for name, brain in brains.items() if name in SEQUENCES and brain.ml >= SMALLEST_BRAIN_ML
     }
     found = side_by_side(features, judged.values())
     scores = dict(zip(judged, map(bundled_classifier().log_probabilities, found), strict=True))
@@ -62,9 +61,7 @@ def identify_scan(scan: Volume, others: Mapping[str, Volume]) -> str | None:
         scan, brain = brain_alone(scan, trusted=False)
     except InputError:
         return None
-    name = (
-        bundled_classifier().beyond_doubt(features(brain)) if brain_ml(brain) >= SMALLEST_BRAIN_ML else None
-    )
+    name = bundled_classifier().beyond_doubt(features(brain)) if brain.ml >= SMALLEST_BRAIN_ML else None
     if name == "t1":
         odds = contrast.log_odds(scan, brain)
         name = None if abs(odds) < _SURE_CONTRAST_LOG_ODDS else "t1ce" if odds > 0 else "t1"

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import log_softmax
 
+from MultiModalSegLib.data.once_per_scan import once_per_scan
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.spatial.masked_scan import MaskedScan
 from MultiModalSegLib.storage import read_json
@@ -29,6 +30,7 @@ _ALIKE = {"t1": "t1ce", "t1ce": "t1"}  # one scan alone shows too little differe
 _SURE_LOG_ODDS = 5.0  # over the next likeliest order
 
 
+@once_per_scan
 def features(brain: MaskedScan) -> np.ndarray:
     """Describe the tissue contrasts in a way that no gain or offset of the intensities changes."""
     voxels, deep = brain.scan.voxels_zyx, brain.deeper_than(11)

@@ -4,8 +4,10 @@ import numpy as np
 from scipy import ndimage
 
 from MultiModalSegLib.data.exam import foreground
+from MultiModalSegLib.data.once_per_scan import once_per_scan
 from MultiModalSegLib.data.volume import Volume, bounding_box
 
+SMALLEST_BRAIN_ML = 300
 _COARSE_MM = 2.5
 # In the training sets, brains reach 217 cm2 (the enlarged MNI152 template) and adult heads start at 258.
 _LARGEST_SECTION_CM2 = 238
@@ -17,6 +19,7 @@ _FAINT = 0.2  # of the tissue's median; a spline overshoots an edge by little mo
 _MOST_BEYOND_BRAIN = 0.015  # of all tissue: training brains stay under 0.003, and patients' heads over 0.03
 
 
+@once_per_scan
 def has_skull(scan: Volume) -> bool:
     """For an upright scan: it is too large for a brain or, as a small head, has dark bone just within."""
     sample = scan.sampled(_COARSE_MM)

@@ -12,7 +12,6 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from MultiModalSegLib.data.declaration import builtin_task
 from MultiModalSegLib.data.volume import Volume, bounding_box
@@ -95,13 +94,3 @@ class Population:
 def populations() -> dict[str, Population]:
     """Usual hearts, the same cut off by the scan's edge, and hearts with congenital disease."""
     return {name: Population(**own) for name, own in json.loads(STATISTICS_FILE.read_bytes()).items()}
-
-
-def turn_to_usual(heart: Heart) -> Rotation | None:
-    """The rotation of z, y, x that best brings the structures to their usual places, if enough were found."""
-    if len(heart.centres_zyx_mm) < 4:
-        return None
-    pairs, usual = list(combinations(heart.centres_zyx_mm, 2)), populations()["usual"].features
-    wanted = [[usual[f"{one} {other} {axis}"][0] for axis in "zyx"] for one, other in pairs]
-    found = [[heart.features[f"{one} {other} {axis}"] for axis in "zyx"] for one, other in pairs]
-    return Rotation.align_vectors(wanted, found)[0]

@@ -49,7 +49,7 @@ def check_scan(exam: Exam, spec: ModelSpec) -> None:
 def check_result(
     exam: Exam, probabilities: "Probabilities", spec: ModelSpec, region: Grid | None, predict: "Predict"
 ) -> None:
-    """Each check is imported only for its own kind of scan, since the whole heart's is slow to load."""
+    """The checks are imported late, since they need torch."""
     ((name, scan),) = exam.scans.items()
     known = known_structures(spec) or set(spec.outputs.names(spec.task)) & set(spec.task.structure_names)
     is_for_short_axis = {"LV", "MYO"} <= known <= {"LV", "MYO", "RV"}

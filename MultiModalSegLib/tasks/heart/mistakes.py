@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from MultiModalSegLib.data.volume import Grid, Volume, bounding_box
 from MultiModalSegLib.spatial.resampling import labels_on, resampled
-from MultiModalSegLib.tasks.heart.anatomy import Heart, turn_to_usual
+from MultiModalSegLib.tasks.heart.anatomy import Heart, populations
 
 _AXES = ("head and feet", "front and back", "left and right")  # of an upright array
 # A coarse view states 1.5 mm voxels too, so an adult's heart looks like a child's, at a sixth of the cost.
@@ -35,7 +35,7 @@ def common_mistakes(heart: Heart) -> Iterator[Mistake]:
 
 def with_tilt(undo_zyx: np.ndarray, heart: Heart) -> Mistake | None:
     """A mirror image or turn, and on top of it the tilt of the heart that was found with it undone."""
-    tilt = turn_to_usual(heart)
+    tilt = _turn_to_usual(heart)
     if tilt is None or np.degrees(tilt.magnitude()) <= _LEAST_TILT_DEGREES:
         return None
     both = tilt.as_matrix() @ undo_zyx
@@ -43,6 +43,16 @@ def with_tilt(undo_zyx: np.ndarray, heart: Heart) -> Mistake | None:
         return Mistake("orientation", "be mirrored and tilted", both)
     degrees = np.degrees(Rotation.from_matrix(both).magnitude())
     return Mistake("orientation", f"be turned by about {round(degrees, -1):.0f} degrees", both)
+
+
+def _turn_to_usual(heart: Heart) -> Rotation | None:
+    """The rotation of z, y, x that best brings the structures to their usual places, if enough were found."""
+    if len(heart.centres_zyx_mm) < 4:
+        return None
+    pairs, usual = list(combinations(heart.centres_zyx_mm, 2)), populations()["usual"].features
+    wanted = [[usual[f"{one} {other} {axis}"][0] for axis in "zyx"] for one, other in pairs]
+    found = [[heart.features[f"{one} {other} {axis}"] for axis in "zyx"] for one, other in pairs]
+    return Rotation.align_vectors(wanted, found)[0]
 
 
 def wrong_spacings() -> Iterator[Mistake]:

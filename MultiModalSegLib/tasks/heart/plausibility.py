@@ -6,21 +6,22 @@ small copy of the scan, with each likely mistake undone. If they then find a usu
 """
 
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.volume import Grid, Volume
-from MultiModalSegLib.evaluation.metrics import dice
 from MultiModalSegLib.inference.probabilities import Probabilities
 from MultiModalSegLib.models.spec import ModelSpec
 from MultiModalSegLib.spatial.grids import covering_box
 from MultiModalSegLib.spatial.resampling import coarsened, labels_on, resampled
-from MultiModalSegLib.tasks.heart import mistakes
 from MultiModalSegLib.tasks.heart.anatomy import VALUES, Heart, measured, populations
 from MultiModalSegLib.tasks.heart.checks import known_structures, needs_hounsfield
+
+if TYPE_CHECKING:
+    from MultiModalSegLib.tasks.heart.mistakes import Mistake
 
 Predict = Callable[[Exam], Probabilities]
 
@@ -52,7 +53,7 @@ _REMEDIES = {
 class _Look(NamedTuple):
     """What the models found with a mistake undone."""
 
-    mistake: mistakes.Mistake
+    mistake: "Mistake"
     heart: Heart
     misfit: float
     agreement: float  # mean Dice against the first result
@@ -144,8 +145,12 @@ def _is_dark(scan: Volume, labels: Volume) -> bool:
 
 def _mistake_in(
     scan: Volume, labels: Volume, heart: Heart, labels_of: Callable[[Volume], Volume], implausible: float
-) -> mistakes.Mistake | None:
+) -> "Mistake | None":
     """The first mistake without which a usual heart is found, unless that is the heart found already."""
+    # These are slow to load, and a usual heart never comes here.
+    from MultiModalSegLib.evaluation.metrics import dice
+    from MultiModalSegLib.tasks.heart import mistakes
+
     to_beat = _misfit(heart) - _LEAST_GAIN
     wanted, groups = min(_USUAL, to_beat), [list(mistakes.common_mistakes(heart))]
     is_rare = len(heart.centres_zyx_mm) >= max(len(heart.ml) - 2, 1) and _least_misfit(heart) <= _RARE
@@ -162,7 +167,7 @@ def _mistake_in(
     if scan.grid.spacing_zyx_mm.min() < 1:  # averaged, so that a coarse view is no noisier than the scan
         scan = coarsened(scan, 1.5)
 
-    def look(mistake: mistakes.Mistake, coarse: bool) -> _Look:
+    def look(mistake: "Mistake", coarse: bool) -> _Look:
         view, before = mistakes.view_without(mistake, scan, labels, width_mm, coarse)
         after = labels_of(view)
         now = labels_on(after, view.grid)
