@@ -31,8 +31,7 @@ from MultiModalSegUI.panels.train.panel import TrainPanel  # noqa: E402
 from MultiModalSegUI.runner import Runner  # noqa: E402
 from MultiModalSegUI.runtime import packages  # noqa: E402
 from MultiModalSegUI.runtime.worker import Outcome, Worker  # noqa: E402
-from MultiModalSegUI.scene import results, sample  # noqa: E402
-from MultiModalSegUI.scene.compare import layouts  # noqa: E402
+from MultiModalSegUI.scene import layouts, results, sample  # noqa: E402
 from MultiModalSegUI.segmenter import SegmentJob  # noqa: E402
 
 from MultiModalSegLib.messages import InputError  # noqa: E402

@@ -17,7 +17,7 @@ from .runtime.worker import Outcome
 from .scene import export, label_export, studies
 from .scene.compare import comparison_results
 from .scene.compare.comparison import SceneComparison
-from .scene.compare.meanings import NodeMeaning, meaning_of
+from .scene.meanings import NodeMeaning, meaning_of
 from .segmenter import checked_inputs, folders_of
 
 

@@ -16,9 +16,9 @@ from MultiModalSegLib.models.folder import Model
 from .runner import Plan
 from .runtime.worker import Outcome
 from .scene import dicom_source, export, label_export, registration, studies
-from .scene.compare.meanings import NodeMeaning, meaning_of
 from .scene.follow.exams import SceneExam
 from .scene.follow.follow_up import SceneFollowUp, add_follow_up
+from .scene.meanings import NodeMeaning, meaning_of
 from .segmenter import checked_inputs, folders_of, load_result
 
 

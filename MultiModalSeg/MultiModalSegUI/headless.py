@@ -17,9 +17,9 @@ from MultiModalSegLib.progress import SILENT
 from MultiModalSegLib.schema import parse
 from MultiModalSegLib.workflows.results import SegmentResult
 
+from .bundle import save_results_as_scene
 from .runtime import interpreter, packages
 from .runtime.worker import Job, Outcome, Worker
-from .scene.bundle import save_results_as_scene
 from .scene.choices import Choices
 
 _INSTALL = "--install-packages"

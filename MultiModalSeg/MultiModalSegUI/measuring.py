@@ -28,8 +28,8 @@ from .scene import (
     segment_voxels,
     sequences,
 )
-from .scene.compare.meanings import meaning_of
 from .scene.figures import Figures
+from .scene.meanings import meaning_of
 from .scene.registration import Pose
 from .scene.result import Result, record_scans
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import slicer
 import vtk
-from MultiModalSegUI.scene import geometry
-from MultiModalSegUI.scene.compare import layouts, plots
+from MultiModalSegUI.scene import geometry, layouts
+from MultiModalSegUI.scene.compare import plots
 from MultiModalSegUI.scene.compare.comparison import SceneComparison
 from PyQt5 import QtCore
 from small_cases import write_brain

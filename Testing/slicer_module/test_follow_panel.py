@@ -3,7 +3,7 @@
 import pytest
 import slicer
 from dicom_samples import FLAIR, noise, write_series
-from MultiModalSegUI.scene.compare.meanings import NodeMeaning, set_meaning
+from MultiModalSegUI.scene.meanings import NodeMeaning, set_meaning
 from slicer_standin.pythonqt import unwrap
 from slicer_standin.qt_module import QFileDialog
 

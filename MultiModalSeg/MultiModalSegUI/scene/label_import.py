@@ -7,8 +7,8 @@ import slicer
 from MultiModalSegLib.messages import InputError, require
 
 from . import results
-from .compare.meanings import MOST_VALUES, segment_names
 from .label_export import SEGMENTATION_CLASS
+from .meanings import MOST_VALUES, segment_names
 
 
 def as_segmentation(node: Any) -> Any:

@@ -7,7 +7,7 @@ import slicer
 import vtk
 
 from .. import timers
-from .compare import layouts
+from . import layouts
 
 
 class LayoutWatch:

@@ -12,7 +12,7 @@ from MultiModalSegLib.models.folder import Model
 from ...comparer import CaseJob
 from ...runtime.scratch import make_scratch_folder, remove_scratch_folder
 from ...scene.compare.comparison import SceneComparison, label_nodes
-from ...scene.compare.meanings import NodeMeaning, meaning_of, set_meaning
+from ...scene.meanings import NodeMeaning, meaning_of, set_meaning
 from ..fields import KeyedBox, chosen_device, convention_titles
 from ..input_selectors import input_hint
 from ..scan_chooser import ScanChooser

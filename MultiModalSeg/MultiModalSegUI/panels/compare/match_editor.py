@@ -11,7 +11,7 @@ from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.labels.choices import IGNORED
 
 from ...scene.compare.comparison import SceneComparison
-from ...scene.compare.meanings import meaning_of, segment_names, set_meaning
+from ...scene.meanings import meaning_of, segment_names, set_meaning
 from ..fields import Form, KeyedBox
 
 _AUTOMATIC = ""

@@ -9,7 +9,7 @@ from MultiModalSegLib.models.catalogue import BUNDLED, model_folders
 from MultiModalSegLib.models.folder import Model, open_model
 from MultiModalSegLib.models.public import PublicModel, public_models
 
-from ..segment.model_cards import describe
+from ..model_cards import describe
 
 
 @dataclass(frozen=True)

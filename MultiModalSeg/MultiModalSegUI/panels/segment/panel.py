@@ -15,6 +15,7 @@ from ..correct.part import CorrectPart
 from ..fields import DEVICES, KeyedBox, chosen_device, load_panel, watch_path
 from ..input_selectors import input_hint
 from ..launcher import Launcher
+from ..model_cards import describe
 from ..run_status import set_message
 from ..scan_chooser import ScanChooser
 from ..scene_watcher import SceneWatcher
@@ -23,7 +24,6 @@ from ..tick_list import TickList
 from .case_loader import CaseLoader
 from .exam_options import ExamOptions
 from .function_view import FunctionView
-from .model_cards import describe
 from .output_view import OutputView
 from .result_view import ResultView
 

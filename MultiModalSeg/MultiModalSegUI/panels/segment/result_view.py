@@ -12,9 +12,9 @@ from MultiModalSegLib.messages import InputError, Note
 from ... import measuring
 from ...measurer import Status, shared_measurer
 from ...scene import label_import, registration, results, sequences, surfaces, views
-from ...scene.compare.meanings import meaning_of, set_meaning
 from ...scene.current_result import CurrentResult
 from ...scene.label_export import LABEL_CLASSES
+from ...scene.meanings import meaning_of, set_meaning
 from ...scene.result import Result
 from ..fields import KeyedBox, convention_titles, set_up_selector
 from ..launcher import Launcher

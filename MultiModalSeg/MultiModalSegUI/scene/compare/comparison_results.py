@@ -18,11 +18,11 @@ from .. import results
 from ..export import Export
 from ..geometry import FLIP_LPS_RAS
 from ..label_export import LabelExport
+from ..meanings import segment_names
 from ..stored_notes import as_stored
 from ..tables import add_table, file_together
 from . import plots, score_tables
 from .comparison import SceneComparison, mark_for_display
-from .meanings import segment_names
 
 if TYPE_CHECKING:  # they import SimpleITK, which would slow Slicer's start
     from MultiModalSegLib.evaluation.comparison import Comparison, Entry

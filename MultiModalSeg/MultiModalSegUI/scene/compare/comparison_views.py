@@ -12,9 +12,9 @@ from vtk.util.numpy_support import vtk_to_numpy
 from MultiModalSegLib.labels.choices import REFERENCE
 
 from ... import timers
-from .. import geometry
+from .. import geometry, layouts
 from ..layout_watch import LayoutWatch
-from . import layouts, plots
+from . import plots
 from .comparison import SceneComparison
 
 _VIEW_GROUP = 80417  # Linking acts within a group, so the user's own views do not move.

@@ -16,7 +16,8 @@ from MultiModalSegLib.data.declaration import declaration_of
 from MultiModalSegLib.data.task import Task
 
 from ... import timers
-from ..compare import layouts, plots
+from .. import layouts
+from ..compare import plots
 from ..geometry import Matrix, flipped, flipped_transform
 from ..layout_watch import LayoutWatch
 from .follow_up import SceneFollowUp

@@ -11,7 +11,7 @@ import slicer
 
 from MultiModalSegLib.data.task import Task
 
-from ..label_export import SEGMENTATION_CLASS
+from .label_export import SEGMENTATION_CLASS
 
 _ATTRIBUTE = "MultiModalSeg.Meanings"
 MOST_VALUES = 64

@@ -16,10 +16,10 @@ from MultiModalSegLib.storage import whole_or_nothing
 from MultiModalSegLib.workflows.inputs import task_and_cases
 from MultiModalSegLib.workflows.results import SegmentedCase
 
-from .. import measuring
-from . import figures, phase_labels, registration, results, scan_loading, views
-from .choices import Choices, InputChoices
-from .result import Result
+from . import measuring
+from .scene import figures, phase_labels, registration, results, scan_loading, views
+from .scene.choices import Choices, InputChoices
+from .scene.result import Result
 
 
 def save_results_as_scene(
