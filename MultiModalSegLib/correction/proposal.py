@@ -21,7 +21,10 @@ from MultiModalSegLib.spatial.tensors import resample_codes
 WINDOW_VOXELS = 48
 REACH_VOXELS = 22  # from the click; nothing further off changes
 _SLACK_VOXELS = 2.5  # a click may miss the error by this much
-_LEAST_LOGIT = 0.0
+# The click's distance from the outline tells how thick the error is. The network draws a thin one too large
+# and a thick one too small, so its logits are shifted. A click further off starts a finding of its own.
+# Chosen on training cases, with the errors of models that had not seen them.
+_DEPTHS_VOXELS, _SHIFTS = (1, 2, 4, 7, 9), (-0.6, 0.4, 1.4, 1.8, 0)
 _SURE = 4.0  # logits are clipped here, so that an outline falls between two voxels and not on one
 
 
@@ -50,9 +53,10 @@ def propose(
     halved = window.rescaled(window.spacing_zyx_mm / 2)
     classes = resample_codes(class_of[labels_on(labels, halved)], halved, window)
     logits = _logits(model, images, scans.stream, classes, members, adds)
-    change = (logits[0] if adds else -logits[0]) - _LEAST_LOGIT
     changeable = members[classes] != adds
     voxels_away = distances_mm(Grid.upright(window.shape_zyx), np.full(3, WINDOW_VOXELS // 2))
+    depth = voxels_away[~changeable].min(initial=np.inf)
+    change = (logits[0] if adds else -logits[0]) + float(np.interp(depth, _DEPTHS_VOXELS, _SHIFTS))
     pieces, _ = ndimage.label(changeable & (change > 0) & (voxels_away < REACH_VOXELS - 2))
     chosen = np.isin(pieces, np.setdiff1d(pieces[voxels_away <= _SLACK_VOXELS], 0))
     around = bounding_box(chosen, 2)

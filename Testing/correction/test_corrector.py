@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from untrained import write_model
 
+from MultiModalSegLib.correction import proposal
 from MultiModalSegLib.correction.corrector import Corrector
 from MultiModalSegLib.correction.reach import distances_mm, touched_voxels
 from MultiModalSegLib.correction.scans import ClickScans
@@ -117,3 +118,17 @@ def test_the_simulated_user_clicks_in_the_middle_of_the_largest_error(by_likenes
     labels.voxels_zyx[:3, :3, :3] = 3
     click = next_click(labels, {"LV": one, "RV": other}, by_likeness.task)
     assert click == Click("add", "RV", ((129, 30, 30),))
+
+
+def test_a_click_deep_in_an_error_takes_what_the_network_doubts(by_likeness, monkeypatch):
+    scans = ClickScans(np.ones((1, 48, 48, 48), np.float32), Grid.upright((48, 48, 48), (2, 2, 2)), 0)
+    monkeypatch.setattr(proposal, "_logits", lambda *_: np.full((9, 48, 48, 48), -1, np.float32))
+
+    def changed(mm_from_outline):
+        labels = Volume(np.zeros(scans.grid.shape_zyx, np.uint16), scans.grid)
+        labels.voxels_zyx[:20] = by_likeness.task.values("LV")[0]
+        click = Click.of(("add", "LV", (48, 48, 38 + mm_from_outline)))
+        return Corrector(by_likeness.model, scans).apply(labels, click)
+
+    assert changed(2) == changed(30) == 1  # at the outline, and where a new finding would start
+    assert changed(10) > 1000
