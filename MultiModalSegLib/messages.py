@@ -157,3 +157,8 @@ def require(condition: object, cause: str, remedy: str = "", **fields: Any) -> N
     """Raise an `InputError` unless the condition holds. `fields` are those of `Note`."""
     if not condition:
         raise InputError(cause, remedy, **fields)
+
+
+def printable(name: str) -> str:
+    """Replace the bytes of a name that are not UTF-8, which no file's text or terminal takes."""
+    return re.sub("[\ud800-\udfff]", "_", name)

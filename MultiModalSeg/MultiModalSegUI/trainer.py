@@ -59,8 +59,10 @@ class TrainJob:
         return Plan(request, lambda outcome: outcome.value)
 
     def _settings(self) -> list[str]:
+        words = shlex.shlex(self.settings, posix=True)
+        words.whitespace_split, words.commenters, words.escape = True, "", ""  # Windows paths stay whole
         try:
-            return shlex.split(self.settings)
+            return list(words)
         except ValueError as error:
             raise InputError(f"The settings cannot be read ({error}). Write them as KEY=VALUE.") from error
 

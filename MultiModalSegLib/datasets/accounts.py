@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from MultiModalSegLib.io.formats import ending_of
-from MultiModalSegLib.messages import Note
+from MultiModalSegLib.messages import Note, printable
 
 ELSEWHERE = "not-in-a-case"  # the code of the note on what belongs to no case
 _MOST_NAMED = 12
@@ -39,8 +39,3 @@ def file_names(files: Collection[Path], root: Path) -> list[str]:
 def plain_name(name: str) -> str:
     """A case's name, fit to name its result."""
     return printable(re.sub(r"[\x00-\x1f\x7f]+", " ", re.sub(r"(?i)\.zip(?=_|$)", "", name)))
-
-
-def printable(name: str) -> str:
-    """Replace the bytes of a name that are not UTF-8, which no file's text or terminal takes."""
-    return re.sub("[\ud800-\udfff]", "_", name)

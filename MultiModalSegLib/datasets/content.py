@@ -11,11 +11,11 @@ from MultiModalSegLib.data.declaration import declarations_with, input_function
 from MultiModalSegLib.data.series import FEWEST_SLICES, Series
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Volume
-from MultiModalSegLib.datasets.accounts import ELSEWHERE, printable
+from MultiModalSegLib.datasets.accounts import ELSEWHERE
 from MultiModalSegLib.datasets.channels import SKIPPED
 from MultiModalSegLib.datasets.reading import has_few_values, read_scans, same_voxels
 from MultiModalSegLib.io.images import read_header
-from MultiModalSegLib.messages import InputError, Note
+from MultiModalSegLib.messages import InputError, Note, printable
 
 S = TypeVar("S", bound=Source)
 UNRECOGNISED = "unrecognised-scan"

@@ -55,15 +55,6 @@ def read_exam(case: Case, task: Task, over_phases: bool = False) -> Exam:
     return exam
 
 
-def require_same_grid(one: Volume, one_path: Path | str, other: Volume, other_path: Path | str) -> None:
-    if not one.grid.matches(other.grid):
-        raise InputError(
-            f"{one_path} ({one.grid.describe()}) and {other_path} ({other.grid.describe()}) lie on "
-            "different grids.",
-            "Register and resample them to one grid first.",
-        )
-
-
 def _one_phase_only(scan: "StoredScan", series: Series | None, name: str) -> InputError:
     cause = f"{scan.source} has {len(scan.phases or ())} phases, and only one can be taken here."
     if series is None:

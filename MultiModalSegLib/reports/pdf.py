@@ -12,7 +12,7 @@ from reportlab.lib.units import mm
 from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.pdfgen.canvas import Canvas
 
-from MultiModalSegLib.datasets.accounts import printable
+from MultiModalSegLib.messages import printable
 from MultiModalSegLib.reports.page import Block, Page, Pictures, Plots, Table
 from MultiModalSegLib.reports.pdf_text import BOLD, REGULAR, load_fonts, markup
 from MultiModalSegLib.reports.writing import plots_picture

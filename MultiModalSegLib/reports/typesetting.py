@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from MultiModalSegLib.datasets.accounts import printable
+from MultiModalSegLib.messages import printable
 from MultiModalSegLib.reports.comparison_tables import Cell, Table
 
 _ROWS_ON_A_PAGE = 32

@@ -4,8 +4,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 from pathlib import Path
 
-from MultiModalSegLib.datasets.accounts import printable
-from MultiModalSegLib.messages import require
+from MultiModalSegLib.messages import printable, require
 from MultiModalSegLib.reports.page import Page, Plots
 from MultiModalSegLib.storage import whole_or_nothing
 

@@ -8,7 +8,7 @@ from MultiModalSegLib.data.case import Case
 from MultiModalSegLib.data.exam import Exam
 from MultiModalSegLib.data.task import Task
 from MultiModalSegLib.data.volume import Volume
-from MultiModalSegLib.datasets.reading import read_exam, require_same_grid
+from MultiModalSegLib.datasets.reading import read_exam
 from MultiModalSegLib.inference.devices import CPU
 from MultiModalSegLib.inference.intake import intake_for, place_by_headers
 from MultiModalSegLib.io.images import read_labels
@@ -80,6 +80,11 @@ def _masked_exam(case: Case, task: Task) -> Exam:
     scans = dict(exam.scans)
     for name in case.masks.keys() & scans.keys():
         mask = read_labels(case.masks[name])[0].upright()
-        require_same_grid(mask, case.masks[name], scans[name], case.scans[name])
+        require(
+            mask.grid.matches(scans[name].grid),
+            f"{case.masks[name]} ({mask.grid.describe()}) and {case.scans[name]} "
+            f"({scans[name].grid.describe()}) lie on different grids.",
+            "Register and resample them to one grid first.",
+        )
         scans[name] = Volume(scans[name].voxels_zyx * (mask.voxels_zyx > 0), scans[name].grid)
     return replace(exam, scans=scans, trusted=True)
