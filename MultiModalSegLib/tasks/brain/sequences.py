@@ -58,9 +58,12 @@ class Classifier:
 
     def log_probabilities(self, found: np.ndarray) -> np.ndarray:
         """Equal for all sequences where a scan is unlike any that the check was fitted on."""
-        distance = np.sqrt(np.square((found - self.centres) / self.deviations).mean(axis=1)).min()
+        distances = np.sqrt(np.square((found - self.centres) / self.deviations).mean(axis=1))
         logits = self.weights[:, :-1] @ found + self.weights[:, -1]
-        return log_softmax(logits * (distance < _UNFAMILIAR))
+        logs, nearest = log_softmax(logits * (distances.min() < _UNFAMILIAR)), distances.argmin()
+        # The regression is too sure of an odd scan, so it cannot rule out the sequence that is most like it.
+        logs[nearest] = max(logs[nearest], -_WRONG_KIND_LOG_ODDS)
+        return logs
 
     def beyond_doubt(self, found: np.ndarray) -> str | None:
         """The sequence, with t1 for t1ce too, if the scan is typical of it. Other kinds of scan are not."""
