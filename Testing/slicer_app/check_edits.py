@@ -77,6 +77,7 @@ def export(app, title):
 def check_a_stroke_in_segment_editor_reaches_the_tables_the_report_and_each_export(app):
     load_from_dicom_module(app, synthetic_head()[0])
     app.open_tab("Segment")
+    app.module.segment_panel._output_view._on_format("")  # the panel remembers an earlier check's choice
     app.run("segmentButton")
     result, table = app.module.segment_panel.result.get(), app["volumesTable"]
     before = oedema_ml(table)

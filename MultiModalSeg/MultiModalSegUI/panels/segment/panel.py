@@ -50,7 +50,8 @@ class SegmentPanel:
         self.correct = CorrectPart(runner, self._launcher)
         self._result_view.add(self.correct)
         self.correct.ui.correctButton.connect("clicked()", lambda: setattr(ui.scansFold, "collapsed", True))
-        self.result.on_change(OutputView(ui, self._launcher).show)
+        self._output_view = OutputView(ui, self._launcher)
+        self.result.on_change(self._output_view.show)
         self.result.on_change(self._fold_scans)
         self._on_show: tuple[Any, ...] = (None, None)  # the result and the scans, when last refreshed
         ui.hintLabel.styleSheet = HINT_STYLE
