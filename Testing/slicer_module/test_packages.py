@@ -57,7 +57,9 @@ def test_torch_comes_first_from_its_extension_and_slicers_packages_stay(
     (install,) = pip_module.installs
     assert len(session.questions) == 1 and not install.prompted
     assert install.requirements == ["absent-package>=1"]
-    kept = {f"{name}=={importlib.metadata.version(name)}" for name in ("numpy", "scipy", "simpleitk")}
+    kept = {
+        f"{name}=={importlib.metadata.version(name)}" for name in ("numpy", "scipy", "simpleitk", "pillow")
+    }
     assert {"torch==99.1", *kept} <= set(install.constraints)
     assert "Still not installed: absent-package>=1." in panel.text("errorLabel")
 

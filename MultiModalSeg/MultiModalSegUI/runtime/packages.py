@@ -16,7 +16,7 @@ from MultiModalSegLib.messages import InputError
 from .. import locations
 
 # Slicer ships these, some in builds of its own, and breaks if pip replaces them.
-_SLICERS_OWN = ("numpy", "scipy", "simpleitk", "pydicom")
+_SLICERS_OWN = ("numpy", "scipy", "simpleitk", "pydicom", "pillow")
 _OTHER_PYTHON = "set 'Other Python' under Advanced to a Python that has the packages"
 
 
