@@ -20,6 +20,7 @@ from MultiModalSegLib.data.phases import LabelPhases
 from MultiModalSegLib.data.provenance import Provenance, algorithm_name
 from MultiModalSegLib.data.volume import Volume
 from MultiModalSegLib.io.images import read_header, write_volume
+from MultiModalSegLib.io.quiet import quiet_libraries
 from MultiModalSegLib.io.results import write_labels
 from MultiModalSegLib.labels.label_maps import read_label_map
 from MultiModalSegLib.spatial.resampling import labels_on
@@ -45,9 +46,10 @@ def case(tmp_path):
 
 
 def edit(path, value=3):
-    image = sitk.ReadImage(path)
-    image[32, 28, 7] = value
-    sitk.WriteImage(image, path)
+    with quiet_libraries():  # on Windows, ITK opens no path with an accent by itself
+        image = sitk.ReadImage(path)
+        image[32, 28, 7] = value
+        sitk.WriteImage(image, path)
     edited = tumour()
     edited.voxels_zyx[7, 28, 32] = value
     return edited
