@@ -62,7 +62,7 @@ class Corrector:
         for voxel, place in zip(voxels, places, strict=True):
             is_far = all(np.linalg.norm(place - other) >= _SCRIBBLE_GAP_MM for other in asked)
             if is_far and (len(voxels) == 1 or self._is_wrong(after.voxels_zyx[*voxel], click)):
-                self._follow_network(after, click, place)
+                self._follow_network(after, click, place, self._is_contested(click, place, earlier))
                 asked.append(place)
         for voxel in voxels[self._is_wrong(after.voxels_zyx[*voxels.T], click)]:
             self._brush(after, click, voxel)
@@ -79,12 +79,18 @@ class Corrector:
     def _is_wrong(self, values: np.ndarray, click: Click) -> np.ndarray:
         return among(values, self.task.values(click.structure)) != click.adds
 
-    def _follow_network(self, labels: Volume, click: Click, place_lps_mm: np.ndarray) -> None:
+    def _is_contested(self, click: Click, place_lps_mm: np.ndarray, earlier: Sequence[Click]) -> bool:
+        """Whether a click nearby asked for the opposite. Two bold clicks would undo each other in turn."""
+        opposite = [one for one in earlier if one.structure == click.structure and one.adds != click.adds]
+        places = (place for one in opposite for place in one.places_lps_mm)
+        return any(np.linalg.norm(place_lps_mm - place) < self.view_mm for place in places)
+
+    def _follow_network(self, labels: Volume, click: Click, place_lps_mm: np.ndarray, is_wary: bool) -> None:
         members = np.array(
             [False, *(s in self.task.parts(click.structure) for s in self.task.structure_names)]
         )
         found = proposal.propose(
-            self.model, self.scans, labels, self._class_of(), members, click.adds, place_lps_mm
+            self.model, self.scans, labels, self._class_of(), members, click.adds, place_lps_mm, is_wary
         )
         if found is None:
             return

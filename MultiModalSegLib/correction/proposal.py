@@ -25,6 +25,7 @@ _SLACK_VOXELS = 2.5  # a click may miss the error by this much
 # and a thick one too small, so its logits are shifted. A click further off starts a finding of its own.
 # Chosen on training cases, with the errors of models that had not seen them.
 _DEPTHS_VOXELS, _SHIFTS = (1, 2, 4, 7, 9), (-0.6, 0.4, 1.4, 1.8, 0)
+_SHIFTED_DEPTHS = (2, 4)  # a shift upwards fades between so many depths from the click, or it would leak
 _SURE = 4.0  # logits are clipped here, so that an outline falls between two voxels and not on one
 
 
@@ -44,8 +45,12 @@ def propose(
     members: np.ndarray,
     adds: bool,
     place_lps_mm: np.ndarray,
+    is_wary: bool,
 ) -> Proposal | None:
-    """`class_of` turns label values into classes, of which `members` marks the clicked ones."""
+    """`class_of` turns label values into classes, of which `members` marks the clicked ones.
+
+    A click that `is_wary` never takes more than the network gives.
+    """
     centre = np.floor(indices_of(place_lps_mm, scans.grid).round(2) + 0.5).astype(int)
     box = tuple(slice(at - WINDOW_VOXELS // 2, at + WINDOW_VOXELS // 2) for at in centre)
     window = scans.grid.cropped(box)
@@ -56,7 +61,10 @@ def propose(
     changeable = members[classes] != adds
     voxels_away = distances_mm(Grid.upright(window.shape_zyx), np.full(3, WINDOW_VOXELS // 2))
     depth = voxels_away[~changeable].min(initial=np.inf)
-    change = (logits[0] if adds else -logits[0]) + float(np.interp(depth, _DEPTHS_VOXELS, _SHIFTS))
+    shift = np.interp(depth, _DEPTHS_VOXELS, _SHIFTS)
+    if shift > 0:
+        shift = 0 if is_wary else shift * np.interp(voxels_away / depth, _SHIFTED_DEPTHS, (1, 0))
+    change = ((logits[0] if adds else -logits[0]) + shift).astype(np.float32)
     pieces, _ = ndimage.label(changeable & (change > 0) & (voxels_away < REACH_VOXELS - 2))
     chosen = np.isin(pieces, np.setdiff1d(pieces[voxels_away <= _SLACK_VOXELS], 0))
     around = bounding_box(chosen, 2)

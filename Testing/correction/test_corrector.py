@@ -124,11 +124,12 @@ def test_a_click_deep_in_an_error_takes_what_the_network_doubts(by_likeness, mon
     scans = ClickScans(np.ones((1, 48, 48, 48), np.float32), Grid.upright((48, 48, 48), (2, 2, 2)), 0)
     monkeypatch.setattr(proposal, "_logits", lambda *_: np.full((9, 48, 48, 48), -1, np.float32))
 
-    def changed(mm_from_outline):
+    def changed(mm_from_outline, earlier=()):
         labels = Volume(np.zeros(scans.grid.shape_zyx, np.uint16), scans.grid)
         labels.voxels_zyx[:20] = by_likeness.task.values("LV")[0]
         click = Click.of(("add", "LV", (48, 48, 38 + mm_from_outline)))
-        return Corrector(by_likeness.model, scans).apply(labels, click)
+        return Corrector(by_likeness.model, scans).apply(labels, click, earlier)
 
     assert changed(2) == changed(30) == 1  # at the outline, and where a new finding would start
-    assert changed(10) > 1000
+    assert 1000 < changed(10) < 8000  # the whole reach holds over 20,000
+    assert changed(10, [Click.of(("remove", "LV", (48, 70, 48)))]) == 1
