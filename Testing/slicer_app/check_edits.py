@@ -212,3 +212,16 @@ def check_a_hearts_height_and_weight_come_from_dicom_and_can_be_typed(app):
     pictured(app, "heart")
     assert rows_of(app["volumesTable"])[0]["ml/m²"] == "22.0"
     assert app.is_in_sight("exportButton") and app.dock.width <= DOCK_WIDTH + 4
+
+
+def check_labels_without_a_scan_of_their_own_are_edited_on_the_volume_on_show(app):
+    voxels = np.zeros((20, 30, 30), np.uint8)
+    voxels[5:15, 8:22, 8:22] = 1
+    scan = slicer.util.addVolumeFromArray(voxels * np.int16(100), name="unnamed")
+    slicer.util.setSliceViewerLayers(background=scan)
+    labels = slicer.util.addVolumeFromArray(voxels, name="drawn", nodeClassName="vtkMRMLLabelMapVolumeNode")
+    app.open_tab("Segment")
+    app["resultSelector"].nodeActivated(labels)
+    assert app.module.segment_panel.result.get().scan is None
+    app.click("editButton")
+    assert slicer.util.getModuleWidget("SegmentEditor").editor.sourceVolumeNode() is scan

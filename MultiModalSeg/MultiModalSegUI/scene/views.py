@@ -31,7 +31,12 @@ def turn_to_slices(volume: Any) -> None:
 
 
 def is_on_show(volume: Any) -> bool:
-    return any(node.GetBackgroundVolumeID() == volume.GetID() for node in _ordinary_views()[:1])
+    return volume_on_show() is volume
+
+
+def volume_on_show() -> Any:
+    volumes = (node.GetBackgroundVolumeID() for node in _ordinary_views()[:1])
+    return next(map(slicer.mrmlScene.GetNodeByID, filter(None, volumes)), None)
 
 
 def hide_label_maps() -> None:

@@ -140,6 +140,7 @@ class ResultView:
         result = self._current.get()
         assert result
         scan = next((one for one in result.scans.values() if views.is_on_show(one)), result.scan)
+        scan = scan or views.volume_on_show()  # without any, the editor's tools are off
         measured = self._measurer.status(result).figures
         segments = measured.segments_of(self._structure, result.task) if measured else []
         sequences.play(result.node, False)
