@@ -15,7 +15,7 @@ from MultiModalSegLib.process import is_own_process
 class ReadAhead(ExitStack):
     """Starts on the first case at once. DICOM waits for its turn, as pydicom holds the interpreter's lock.
 
-    `head_start` gets each exam that was read ahead. Nobody waits for it, and its errors are dropped.
+    `head_start` gets each exam that was read ahead. `take` does not wait for it, and its errors are dropped.
     """
 
     def __init__(

@@ -71,7 +71,7 @@ class Classifier:
         name = SEQUENCES[probabilities.argmax()]
         rows = [SEQUENCES.index(alike) for alike in {name, _ALIKE.get(name, name)}]
         typical = np.abs((found - self.centres) / self.deviations)[rows].max(axis=1).min() < _MOST_DEVIATIONS
-        sure = typical and probabilities[rows].sum() > _SURE_PROBABILITY
+        sure = typical and probabilities[rows].sum() > _SURE_PROBABILITY * probabilities.sum()
         return SEQUENCES[min(rows)] if sure else None
 
 
