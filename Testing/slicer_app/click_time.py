@@ -1,10 +1,9 @@
 """Prints how long a click in Correct takes to show, in the Slicer application."""
 
 import time
-from argparse import ArgumentParser
 from pathlib import Path
 
-from slicer_app.launch import printed_by
+from slicer_app.launch import print_for_case
 
 
 def clicks(app, case, task_title, output):
@@ -38,13 +37,5 @@ def clicks(app, case, task_title, output):
     Path(output).write_text("\n".join(lines))
 
 
-def main():
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("case", type=Path, help="a case's folder, or its only scan")
-    parser.add_argument("task", help="as the panel names it, such as 'Whole heart'")
-    options = parser.parse_args()
-    print(printed_by("slicer_app.click_time:clicks", options.case.resolve(), options.task))
-
-
 if __name__ == "__main__":
-    main()
+    print_for_case("slicer_app.click_time:clicks", __doc__)

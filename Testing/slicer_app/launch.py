@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from argparse import ArgumentParser
 from contextlib import suppress
 from pathlib import Path
 
@@ -77,6 +78,15 @@ def printed_by(function, *arguments):
         finally:
             run.stop()
         return output.read_text()
+
+
+def print_for_case(function, description):
+    """The command line of a script whose `function` takes a case and a task."""
+    parser = ArgumentParser(description=description)
+    parser.add_argument("case", type=Path, help="a case's folder, or its only scan")
+    parser.add_argument("task", help="as the panel names it, such as 'Whole heart'")
+    options = parser.parse_args()
+    print(printed_by(function, options.case.resolve(), options.task))
 
 
 def verdict_file(folder, number):
